@@ -1,0 +1,69 @@
+"""Which days of a month the two day fields select."""
+
+from calendar import monthrange
+from datetime import UTC, datetime, timedelta
+from functools import cache, lru_cache
+
+from croniter import croniter
+
+from .fields import Field
+
+Shape = tuple[int, int]
+"""A month's first weekday and its length, which are all that its days depend on."""
+
+# Every month comes in each of its shapes within these years.
+_CYCLE = range(2001, 2029)
+_SAMPLES: dict[Shape, datetime] = {
+    monthrange(year, month): datetime(year, month, 1, tzinfo=UTC)
+    for year in _CYCLE
+    for month in range(1, 13)
+}
+
+
+@lru_cache(maxsize=4096)
+def select_days(day: Field, weekday: Field, shape: Shape) -> tuple[int, ...]:
+    """Return the days in order: those of both fields if one starts with `*`, else of either."""
+    length = shape[1]
+    by_date = {value for value in day.values if value <= length}
+    by_date.update(*(_by_date(rule, shape) for rule in day.rules))
+    by_weekday: set[int] = set()
+    by_weekday.update(*(_ask("*", str(value), shape) for value in weekday.values))
+    by_weekday.update(*(_by_weekday(rule, shape) for rule in weekday.rules))
+    both = day.wildcard or weekday.wildcard
+    return tuple(sorted(by_date & by_weekday if both else by_date | by_weekday))
+
+
+def ever_occurs(day: Field, month: Field, weekday: Field) -> bool:
+    """Say whether any date in any year fits all three fields."""
+    return any(
+        select_days(day, weekday, monthrange(year, number))
+        for year in _CYCLE
+        for number in month.values
+    )
+
+
+def _by_date(rule: str, shape: Shape) -> tuple[int, ...]:
+    length = shape[1]
+    if rule.endswith("W"):
+        near = length if rule == "LW" else int(rule[:-1])
+        # croniter would move a day that the month lacks to the month's end.
+        return _ask(f"{near}W", "*", shape) if near <= length else ()
+    day = length - int(rule[2:] or 0)
+    return (day,) if day > 0 else ()
+
+
+def _by_weekday(rule: str, shape: Shape) -> tuple[int, ...]:
+    return _ask("*", f"L{rule[0]}" if rule.endswith("L") else rule, shape)
+
+
+@cache
+def _ask(day: str, weekday: str, shape: Shape) -> tuple[int, ...]:
+    # One item at a time: croniter refuses some lists of them, and its versions disagree on
+    # how the two day fields combine. Items and shapes are few, so the cache is bounded.
+    start = _SAMPLES[shape]
+    end = start + timedelta(days=shape[1])
+    dates = croniter(f"0 0 {day} * {weekday}", start - timedelta(minutes=1))
+    days = []
+    while (date := dates.get_next(datetime)) < end:
+        days.append(date.day)
+    return tuple(days)
