@@ -1,0 +1,19 @@
+from importlib import import_module
+
+from django.apps import AppConfig
+from django.utils.module_loading import autodiscover_modules
+from django.utils.translation import gettext_lazy as _
+
+from . import conf
+
+
+class LeaseJobsConfig(AppConfig):
+    name = "django_leasejobs"
+    verbose_name = _("Background jobs")
+    default_auto_field = "django.db.models.BigAutoField"
+
+    def ready(self) -> None:
+        import_module("django_leasejobs.checks")
+        autodiscover_modules("jobs")
+        for module in conf.read()[0].imports:
+            import_module(module)

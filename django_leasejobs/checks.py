@@ -1,0 +1,70 @@
+"""System checks: what would otherwise go wrong later, in a worker."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from django.core import checks
+from django.core.management import get_commands
+from django.db import DEFAULT_DB_ALIAS, connections
+
+from . import conf, registry
+
+_OLDEST_POSTGRESQL = 14
+_OLDEST_SQLITE = (3, 35)
+_READ_COMMITTED = 2  # psycopg's IsolationLevel.READ_COMMITTED
+
+
+@checks.register("leasejobs")
+def check_project(**kwargs: Any) -> list[checks.CheckMessage]:
+    problems = [checks.Error(problem, id="leasejobs.E001") for problem in conf.read()[1]]
+    connected = conf.alias() in (kwargs.get("databases") or ())
+    return [*problems, *_engine(connected=connected), *_transactions(), *_command()]
+
+
+def _engine(*, connected: bool) -> Iterator[checks.CheckMessage]:
+    connection: Any = connections[conf.alias()]
+    problem = None
+    if connection.vendor == "sqlite":
+        if connection.Database.sqlite_version_info < _OLDEST_SQLITE:
+            problem = f"is SQLite {connection.Database.sqlite_version}"
+    elif connection.vendor != "postgresql":
+        problem = f"uses {connection.settings_dict['ENGINE']}"
+    elif connected and connection.get_database_version()[0] < _OLDEST_POSTGRESQL:
+        problem = f"is PostgreSQL {connection.get_database_version()[0]}"
+    if problem:
+        yield checks.Error(
+            f"The jobs database {conf.alias()!r} {problem}, but django-leasejobs needs "
+            "PostgreSQL 14 or later, or for development SQLite 3.35 or later.",
+            hint="LEASEJOBS['DATABASE'] can name another entry of DATABASES.",
+            id="leasejobs.E002",
+        )
+
+
+def _transactions() -> Iterator[checks.CheckMessage]:
+    atomic = [handler.name for handler in registry.handlers() if handler.options.atomic]
+    if atomic and conf.alias() != DEFAULT_DB_ALIAS:
+        yield checks.Error(
+            f"{atomic[0]} has atomic=True, but jobs are kept in the separate database "
+            f"{conf.alias()!r}, which cannot commit together with the handler's writes.",
+            hint="Use once(), or keep the jobs in the default database.",
+            id="leasejobs.E003",
+        )
+    options = connections[conf.alias()].settings_dict["OPTIONS"]
+    if options.get("isolation_level", _READ_COMMITTED) > _READ_COMMITTED:
+        level, code = (checks.ERROR, "E004") if atomic else (checks.WARNING, "W001")
+        yield checks.CheckMessage(
+            level,
+            f"The jobs database {conf.alias()!r} has an isolation_level above READ COMMITTED, "
+            "under which atomic=True, once() and duplicate keys raise serialization errors.",
+            hint="Remove isolation_level from its OPTIONS.",
+            id=f"leasejobs.{code}",
+        )
+
+
+def _command() -> Iterator[checks.CheckMessage]:
+    if (owner := get_commands().get("runjobs")) not in {"django_leasejobs", None}:
+        yield checks.Warning(
+            f"`manage.py runjobs` runs the command of {owner}, not the worker.",
+            hint=f"Use `manage.py leasejobs run`, or list django_leasejobs before {owner}.",
+            id="leasejobs.W002",
+        )

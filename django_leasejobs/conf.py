@@ -1,0 +1,151 @@
+"""settings.LEASEJOBS, checked and with its defaults."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+from django.apps import apps
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
+from django.core.signals import setting_changed
+from django.db import router
+from django.dispatch import receiver
+
+from .durations import to_seconds
+from .exceptions import InvalidOption
+from .text import clean_name, suggestion
+
+SHORTEST_LEASE = 1.0
+DEFAULT_MAX_AGE = 300.0
+OTHER_QUEUES = "*"
+
+
+@dataclass(frozen=True)
+class Config:
+    database: str | None = None
+    lease: float = 30.0
+    keep: float | None = 7 * 86400.0
+    poll: float = 1.0
+    listen: bool | None = None
+    max_payload: int = 1024 * 1024
+    imports: tuple[str, ...] = ()
+    token: str | None = None
+    # Health thresholds by queue. OTHER_QUEUES stands for those not named, and None for no limit.
+    max_age: Mapping[str, float | None] = field(
+        default_factory=lambda: {OTHER_QUEUES: DEFAULT_MAX_AGE}
+    )
+    max_depth: Mapping[str, float | None] = field(default_factory=lambda: {OTHER_QUEUES: None})
+    max_dead_per_hour: Mapping[str, float | None] = field(
+        default_factory=lambda: {OTHER_QUEUES: None}
+    )
+
+
+_Reader = Callable[[Any, str], Any]
+
+
+def _optional(read: _Reader) -> _Reader:
+    return lambda value, what: None if value is None else read(value, what)
+
+
+def _count(value: object, what: str) -> int:
+    if isinstance(value, bool) or not isinstance(value, int) or value < 0:
+        raise InvalidOption(f"{what} must be a whole number from 0, not {value!r:.60}.")
+    return value
+
+
+def _flag(value: object, what: str) -> bool:
+    if not isinstance(value, bool):
+        raise InvalidOption(f"{what} must be True, False or None, not {value!r:.60}.")
+    return value
+
+
+def _by_queue(read: _Reader, default: float | None) -> _Reader:
+    def read_each(value: object, what: str) -> dict[str, float | None]:
+        if not isinstance(value, Mapping):
+            return {OTHER_QUEUES: _optional(read)(value, what)}
+        return {OTHER_QUEUES: default} | {
+            clean_name(queue, f"A queue in {what}"): _optional(read)(limit, f"{what}[{queue!r}]")
+            for queue, limit in value.items()
+        }
+
+    return read_each
+
+
+def _alias(value: object, what: str) -> str:
+    if not isinstance(value, str) or value not in settings.DATABASES:
+        hint = suggestion(value, settings.DATABASES)
+        raise InvalidOption(f"{what} is {value!r:.60}, which is not in DATABASES.{hint}")
+    return value
+
+
+def _modules(value: object, what: str) -> tuple[str, ...]:
+    if not isinstance(value, list | tuple) or not all(isinstance(name, str) for name in value):
+        raise InvalidOption(f"{what} must be a list of dotted module names, not {value!r:.60}.")
+    return tuple(name.strip() for name in value)
+
+
+def _token(value: object, what: str) -> str | None:
+    if not isinstance(value, str):
+        raise InvalidOption(f"{what} must be a string, not a {type(value).__name__}.")
+    return value.strip() or None
+
+
+def _payload_size(value: object, what: str) -> int:
+    if not 1024 <= (size := _count(value, what)) <= 256 * 1024 * 1024:
+        raise InvalidOption(f"{what} is in bytes, and must be between 1 KiB and 256 MiB.")
+    return size
+
+
+_READERS: dict[str, _Reader] = {
+    "DATABASE": _optional(_alias),
+    "LEASE": lambda value, what: to_seconds(value, what, least=SHORTEST_LEASE),
+    "KEEP": _optional(to_seconds),
+    "POLL": lambda value, what: to_seconds(value, what, least=0.01),
+    "LISTEN": _optional(_flag),
+    "MAX_PAYLOAD": _payload_size,
+    "IMPORTS": _modules,
+    "TOKEN": _optional(_token),
+    "MAX_AGE": _by_queue(to_seconds, DEFAULT_MAX_AGE),
+    "MAX_DEPTH": _by_queue(_count, None),
+    "MAX_DEAD_PER_HOUR": _by_queue(_count, None),
+}
+
+
+def read() -> tuple[Config, list[str]]:
+    """Return the settings that are sound, and a message for each that is not."""
+    given = getattr(settings, "LEASEJOBS", {})
+    if not isinstance(given, Mapping):
+        return Config(), [f"LEASEJOBS must be a dict, not a {type(given).__name__}."]
+    values, problems = {}, []
+    for key, value in given.items():
+        if key not in _READERS:
+            problems.append(f"LEASEJOBS has no setting {key!r}.{suggestion(key, _READERS)}")
+            continue
+        try:
+            values[key.lower()] = _READERS[key](value, f"LEASEJOBS[{key!r}]")
+        except InvalidOption as error:
+            problems.append(str(error))
+    return Config(**values), problems
+
+
+@cache
+def config() -> Config:
+    sound, problems = read()
+    if problems:
+        raise ImproperlyConfigured(" ".join(problems))
+    return sound
+
+
+@cache
+def alias() -> str:
+    """The one database alias that serves every read and write of jobs."""
+    # Not config(): models ask for the alias while the checks are still to report bad settings.
+    return read()[0].database or router.db_for_write(apps.get_model("django_leasejobs", "Job"))
+
+
+@receiver(setting_changed)
+def _forget(setting: str, **kwargs: object) -> None:
+    if setting in {"LEASEJOBS", "DATABASE_ROUTERS"}:
+        config.cache_clear()
+        alias.cache_clear()

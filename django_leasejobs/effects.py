@@ -1,0 +1,54 @@
+"""Effects that happen once, although a job may run twice."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+
+from django.db import DEFAULT_DB_ALIAS
+
+from .context import CurrentJob, running
+from .durations import LONGEST, Duration, to_seconds
+from .exceptions import Snooze
+from .options import Options
+from .store import once as keys
+from .store.db import Database, database
+from .store.leases import transaction_tag
+from .text import clean_key
+
+# How long a job waits for its twin before it gives up its thread, and for how long it does.
+_PATIENCE = 5.0
+
+
+@contextmanager
+def once(key: str, using: str | None = None, keep: Duration | None = None) -> Iterator[bool]:
+    """Open a transaction that yields True the first time that it commits under `key`.
+
+    `using` is the database of the block's own writes, "default" unless given. An exception rolls
+    the key back with them. The key is kept for ever, or for `keep`.
+    """
+    key = clean_key(key, "once's key")
+    seconds = None if keep is None else to_seconds(keep, "once's keep")
+    db, job = database(using or DEFAULT_DB_ALIAS), running.get()
+    with job_transaction(db, job):
+        try:
+            first = keys.take(db, key, seconds, _PATIENCE if job else None)
+        except keys.TwinIsBusy:
+            raise Snooze(_PATIENCE) from None
+        undisturbed = job is not None and not job._stop_noticed
+        yield first
+        if undisturbed and job is not None and job._stop_noticed:
+            raise Stopped
+
+
+class Stopped(BaseException):
+    """The handler was asked to stop and did, so its work may be half done."""
+
+
+def job_transaction(db: Database, job: CurrentJob | None) -> AbstractContextManager[None]:
+    """A transaction around a handler's code.
+
+    Whoever takes over the job's lease ends it by its tag. The idle timeout is the backstop.
+    """
+    if job is None:
+        return db.transaction(idle=Options().timeout)
+    idle = LONGEST if job._timeout is None else job._timeout + 60
+    return db.transaction(idle=idle, tag=transaction_tag(job._claim.lease))

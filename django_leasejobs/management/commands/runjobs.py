@@ -1,0 +1,116 @@
+import os
+import signal
+import sys
+import threading
+from argparse import ArgumentParser, ArgumentTypeError
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from django.conf import settings
+from django.core.management.base import BaseCommand, CommandError
+from django.db import connections
+
+from django_leasejobs import conf, logs
+from django_leasejobs.durations import to_seconds
+from django_leasejobs.exceptions import InvalidOption
+from django_leasejobs.options import whole_number
+from django_leasejobs.text import clean_name
+from django_leasejobs.worker.plan import Plan
+
+
+class Command(BaseCommand):
+    help = "Run a worker: it runs jobs, fires schedules and prunes, until it is told to stop."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        add = parser.add_argument
+        add("--queues", nargs="+", action="extend", metavar="A,B", help="default: all queues")
+        add("--concurrency", type=int, default=Plan.concurrency, help="threads per runner (8)")
+        add("--processes", type=int, default=Plan.processes, help="runner processes (1)")
+        add("--lease", type=float, metavar="SECONDS", help="how long a claim lasts unrenewed (30)")
+        add(
+            "--grace",
+            type=float,
+            default=Plan.grace,
+            metavar="SECONDS",
+            help="how long a job may take to stop, at shutdown or after its timeout (25)",
+        )
+        add("--burst", action="store_true", help="exit when nothing is due or running")
+        add("--max-jobs", type=int, metavar="N", help="replace a runner after this many jobs")
+        add("--max-memory", type=_megabytes, metavar="MB", help="replace a runner above this size")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        _check_environment()
+        from django_leasejobs.worker.coordinator import Coordinator, RunnersCannotStart
+
+        try:
+            plan = _plan(options)
+        except InvalidOption as error:
+            raise CommandError(error) from None
+        logs.configure(plan.verbosity)
+        coordinator = Coordinator(plan)
+        with _stop_on_signals(coordinator.stop):
+            try:
+                coordinator.run()
+            except RunnersCannotStart as error:
+                raise CommandError(error) from None
+
+
+def _check_environment() -> None:
+    if sys.platform == "win32":
+        raise CommandError("The worker needs Linux or macOS. On Windows, run it under WSL.")
+    if not (settings.SETTINGS_MODULE or os.environ.get("DJANGO_SETTINGS_MODULE")):
+        raise CommandError("Runners are separate processes, and need DJANGO_SETTINGS_MODULE.")
+    connection: Any = connections[conf.alias()]
+    if connection.vendor == "sqlite" and connection.is_in_memory_db():
+        raise CommandError(
+            "Runners are separate processes, and cannot share an in-memory database. "
+            "Use a file, or in a test django_leasejobs.testing.drain()."
+        )
+
+
+def _plan(options: dict[str, Any]) -> Plan:
+    lease = conf.config().lease if options["lease"] is None else options["lease"]
+    limits = {
+        name: whole_number(options[name], f"--{name.replace('_', '-')}")
+        for name in ("max_jobs", "max_memory")
+        if options[name] is not None
+    }
+    return Plan(
+        queues=None if options["queues"] is None else _queues(options["queues"]),
+        concurrency=whole_number(options["concurrency"], "--concurrency", most=1000),
+        processes=whole_number(options["processes"], "--processes", most=256),
+        lease=to_seconds(lease, "--lease", least=conf.SHORTEST_LEASE),
+        grace=to_seconds(options["grace"], "--grace"),
+        burst=options["burst"],
+        verbosity=options["verbosity"],
+        max_jobs=limits.get("max_jobs"),
+        max_memory=limits.get("max_memory"),
+    )
+
+
+def _queues(given: str | list[str]) -> tuple[str, ...]:
+    words = (given if isinstance(given, str) else " ".join(given)).replace(",", " ").split()
+    if not words:
+        raise InvalidOption("--queues names no queue. Leave it out to serve them all.")
+    return tuple(dict.fromkeys(clean_name(word, "--queues") for word in words))
+
+
+def _megabytes(text: str) -> int:
+    number = text.strip().lower().removesuffix("b").removesuffix("i")
+    try:
+        return round(float(number.rstrip("mg")) * (1024 if number.endswith("g") else 1))
+    except (ValueError, OverflowError):
+        raise ArgumentTypeError(f"{text!r} is not a size such as 512, 512MB or 2GB.") from None
+
+
+@contextmanager
+def _stop_on_signals(stop: Callable[[], None]) -> Iterator[None]:
+    in_main = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGTERM, signal.SIGINT) if in_main else ()
+    former = {number: signal.signal(number, lambda *_: stop()) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in former.items():
+            signal.signal(number, handler)

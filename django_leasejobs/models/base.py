@@ -1,0 +1,31 @@
+"""Keeps every model on the one alias, so that no router can send a read to a replica."""
+
+from typing import Any, ClassVar, Self, TypeVar
+
+from django.db import models
+
+from django_leasejobs import conf
+
+_M = TypeVar("_M", bound=models.Model)
+
+
+class PinnedManager(models.Manager[_M]):
+    def get_queryset(self) -> models.QuerySet[_M]:
+        return super().get_queryset().using(self._db or conf.alias())
+
+
+class PinnedModel(models.Model):
+    id = models.BigAutoField(primary_key=True)
+
+    objects: ClassVar[PinnedManager[Self]] = PinnedManager()
+
+    class Meta:
+        abstract = True
+        base_manager_name = "objects"
+
+    def save(self, **kwargs: Any) -> None:
+        kwargs["using"] = kwargs.get("using") or conf.alias()
+        super().save(**kwargs)
+
+    def delete(self, using: Any = None, keep_parents: bool = False) -> tuple[int, dict[str, int]]:
+        return super().delete(using or conf.alias(), keep_parents)

@@ -1,0 +1,131 @@
+"""What went wrong: each failed attempt, and the dead letter of a job that ran out of them."""
+
+from typing import ClassVar, Self
+
+from django.db import models
+from django.db.models import Q
+from django.utils.translation import gettext_lazy as _
+
+from django_leasejobs import conf
+
+from .base import PinnedModel
+from .fields import InstantField, PayloadField
+from .jobs import Job
+
+
+class Failure(PinnedModel):
+    """An attempt that ended badly. Only those that are `counted` use up `max_attempts`."""
+
+    class Kind(models.TextChoices):
+        RAISED = "raised", _("raised")
+        TIMEOUT = "timeout", _("timed out")
+        LOST = "lost", _("lost")
+        EXPIRED = "expired", _("lease expired")
+
+    job = models.ForeignKey(
+        Job, models.CASCADE, db_constraint=False, db_index=False, related_name="history"
+    )
+    token = models.BigIntegerField()
+    attempt = models.BigIntegerField(_("attempt"))
+    kind = models.TextField(_("kind"), choices=Kind)
+    counted = models.BooleanField(_("counted"))
+    worker = models.TextField(_("worker"))
+    started_at = InstantField(_("started at"), null=True)
+    failed_at = InstantField(_("failed at"))
+    exception = models.TextField(_("exception"))
+    error = models.TextField(_("error"))
+    traceback = models.TextField(_("traceback"))
+
+    class Meta(PinnedModel.Meta):
+        db_table = "leasejobs_failure"
+        verbose_name = _("failed attempt")
+        verbose_name_plural = _("failed attempts")
+        default_permissions = ()
+        constraints = (
+            models.UniqueConstraint(fields=["job", "token"], name="leasejobs_failure_once"),
+        )
+
+    def __str__(self) -> str:
+        return f"Attempt {self.attempt} of job #{self.job_id}"
+
+
+class DeadLetterQuerySet(models.QuerySet["DeadLetter"]):
+    def open(self) -> Self:
+        """The letters that were neither replayed nor discarded."""
+        return self.filter(closed_at__isnull=True)
+
+
+class DeadLetterManager(models.Manager["DeadLetter"]):
+    def get_queryset(self) -> DeadLetterQuerySet:
+        return DeadLetterQuerySet(self.model, using=self._db or conf.alias())
+
+    def open(self) -> DeadLetterQuerySet:
+        return self.get_queryset().open()
+
+
+class DeadLetter(PinnedModel):
+    """One death of a job. A job that dies again after a replay gets a new letter."""
+
+    class Resolution(models.TextChoices):
+        REPLAYED = "replayed", _("replayed")
+        DISCARDED = "discarded", _("discarded")
+
+    job = models.ForeignKey(
+        Job,
+        models.CASCADE,
+        db_constraint=False,
+        db_index=False,
+        related_name="dead_letters",
+        verbose_name=_("job"),
+    )
+    token = models.BigIntegerField()
+    name = models.TextField(_("handler"))
+    queue = models.TextField(_("queue"))
+    error = models.TextField(_("error"))
+    exception = models.TextField(_("exception"))
+    # The innermost frame of the application's own code, as "module.function".
+    frame = models.TextField(_("raised in"))
+    # A short hash of name, exception and frame, shared by the letters of one cause.
+    cause = models.TextField(_("cause"))
+    died_at = InstantField(_("died at"))
+    closed_at = InstantField(_("closed at"), null=True)
+    resolution = models.TextField(_("resolution"), choices=Resolution, db_default="")
+    # What the job's arguments were, if the replay changed them.
+    old_args = PayloadField(_("former positional arguments"), null=True)
+    old_kwargs = PayloadField(_("former keyword arguments"), null=True)
+
+    objects: ClassVar[DeadLetterManager] = DeadLetterManager()
+
+    class Meta(PinnedModel.Meta):
+        db_table = "leasejobs_deadletter"
+        verbose_name = _("dead letter")
+        verbose_name_plural = _("dead letters")
+        default_permissions = ("view",)
+        permissions = (
+            ("replay_deadletter", "Can replay dead letter"),
+            ("edit_deadletter", "Can edit the arguments of a dead letter"),
+            ("discard_deadletter", "Can discard dead letter"),
+        )
+        indexes = (
+            models.Index(
+                "cause", "died_at", "queue",
+                condition=Q(closed_at__isnull=True),
+                name="leasejobs_letter_open",
+            ),
+            models.Index("died_at", "queue", name="leasejobs_letter_died"),
+            models.Index(
+                "closed_at", condition=Q(resolution="discarded"), name="leasejobs_letter_discarded"
+            ),
+        )  # fmt: skip
+        constraints = (
+            models.UniqueConstraint(fields=["job", "token"], name="leasejobs_letter_once"),
+        )
+
+    def __str__(self) -> str:
+        return f"{self.name} #{self.job_id}"
+
+    @property
+    def traceback(self) -> str:
+        """The traceback of the last attempt."""
+        last = Failure.objects.filter(job_id=self.job_id, token=self.token)
+        return last.values_list("traceback", flat=True).first() or ""

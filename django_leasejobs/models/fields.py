@@ -1,0 +1,91 @@
+"""Columns that mean the same on both databases, whatever the project's settings."""
+
+from datetime import UTC, datetime
+from datetime import timezone as fixed_zone
+from typing import TYPE_CHECKING, Any
+
+from django.conf import settings
+from django.db import models
+from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db.models.fields.json import KeyTransform
+from django.db.models.functions import Cast
+from django.utils import timezone
+
+from django_leasejobs import payloads
+from django_leasejobs.durations import sqlite_instant
+
+if TYPE_CHECKING:
+    _DateTimeField = models.DateTimeField[Any, Any]
+    _Field = models.Field[Any, Any]
+else:
+    _DateTimeField, _Field = models.DateTimeField, models.Field
+
+# Callers are held to MAX_PAYLOAD before a value gets here. This is PostgreSQL's own limit.
+_LARGEST = 2**30
+
+
+class InstantField(_DateTimeField):
+    """A datetime that is always aware, since local time is ambiguous when clocks go back.
+
+    With USE_TZ off, a naive value is taken as TIME_ZONE, and values come back with its offset.
+    """
+
+    def get_prep_value(self, value: Any) -> Any:
+        if isinstance(value, datetime) and not settings.USE_TZ and timezone.is_naive(value):
+            value = timezone.make_aware(value, timezone.get_default_timezone())
+        return super().get_prep_value(value)
+
+    def get_db_prep_value(
+        self, value: Any, connection: BaseDatabaseWrapper, prepared: bool = False
+    ) -> Any:
+        value = value if prepared else self.get_prep_value(value)
+        if connection.vendor == "sqlite" and isinstance(value, datetime):
+            return sqlite_instant(value)
+        return value
+
+    def select_format(self, compiler: Any, sql: str, params: Any) -> tuple[str, Any]:
+        if compiler.connection.vendor == "postgresql" and not compiler.query.subquery:
+            return f"({sql}) AT TIME ZONE 'UTC'", params
+        return sql, params
+
+    def from_db_value(self, value: datetime | None, *unused: object) -> datetime | None:
+        return value and aware(value.replace(tzinfo=UTC))
+
+
+def aware(value: datetime) -> datetime:
+    """An instant as the models give it."""
+    if settings.USE_TZ:
+        return value
+    offset = value.astimezone(timezone.get_default_timezone()).utcoffset()
+    return value.astimezone(fixed_zone(offset)) if offset else value
+
+
+class PayloadField(_Field):
+    """Arguments or a result. It is text, because jsonb reorders keys and rewrites numbers.
+
+    Keys can still be looked up, as in `kwargs__account=4`.
+    """
+
+    empty_strings_allowed = False
+
+    def get_internal_type(self) -> str:
+        return "TextField"
+
+    def get_prep_value(self, value: Any) -> str | None:
+        return None if value is None else payloads.encode(value, _LARGEST)
+
+    def from_db_value(self, value: str | None, *unused: object) -> Any:
+        try:
+            return None if value is None else payloads.decode(value)
+        except ValueError:
+            # Written by a later release, or by hand. The row must still open.
+            return value
+
+    def value_to_string(self, obj: models.Model) -> Any:
+        return self.get_prep_value(self.value_from_object(obj))
+
+    def to_python(self, value: Any) -> Any:
+        return self.from_db_value(value) if isinstance(value, str) else value
+
+    def get_transform(self, lookup_name: str) -> Any:
+        return lambda column: KeyTransform(lookup_name, Cast(column, models.JSONField()))

@@ -1,0 +1,132 @@
+"""The job. Only `store` changes its state."""
+
+from django.db import models
+from django.db.models import F, Q
+from django.utils.translation import gettext_lazy as _
+
+from .base import PinnedModel
+from .fields import InstantField, PayloadField
+
+
+class State(models.TextChoices):
+    SCHEDULED = "scheduled", _("scheduled")
+    BLOCKED = "blocked", _("blocked")
+    READY = "ready", _("ready")
+    LEASED = "leased", _("leased")
+    DONE = "done", _("done")
+    DEAD = "dead", _("dead")
+    CANCELLED = "cancelled", _("cancelled")
+
+
+class Job(PinnedModel):
+    """A handler's name, its arguments, and how far it has come."""
+
+    name = models.TextField(_("handler"))
+    queue = models.TextField(_("queue"))
+    state = models.TextField(_("state"), choices=State)
+    priority = models.SmallIntegerField(_("priority"), db_default=0)
+    args = PayloadField(_("positional arguments"), default=list)
+    kwargs = PayloadField(_("keyword arguments"), default=dict)
+    # Where the job came from: its schedule and occurrence, the batch it reports on, a trace.
+    meta = PayloadField(null=True)
+    batch = models.ForeignKey(
+        "Batch",
+        models.DO_NOTHING,
+        null=True,
+        db_constraint=False,
+        db_index=False,
+        related_name="members",
+        verbose_name=_("batch"),
+    )
+
+    enqueued_at = InstantField(_("enqueued at"))
+    run_at = InstantField(_("run at"))
+    # Since when a wait counts as age: run_at, but never before the enqueue or the replay.
+    due_at = InstantField(_("due at"), null=True)
+    started_at = InstantField(_("last started at"), null=True)
+    finished_at = InstantField(_("finished at"), null=True)
+
+    attempts = models.BigIntegerField(_("attempts"), db_default=0)
+    failures = models.IntegerField(_("failures"), db_default=0)
+    # Attempts that ended with their process. The second makes the job a suspect.
+    losses = models.IntegerField(_("losses"), db_default=0)
+    apart = models.BooleanField(_("runs apart"), db_default=False)
+
+    token = models.BigIntegerField(_("token"), db_default=0)
+    leased_by = models.TextField(_("leased by"), db_default="")
+    leased_until = InstantField(_("leased until"), null=True)
+    cancel_requested = models.BooleanField(_("cancel requested"), db_default=False)
+    # The shape of the call, once a worker found that its code does not take it.
+    declined = models.TextField(null=True)
+
+    key = models.TextField(_("key"), null=True)
+    key_held = models.BooleanField(_("holds its key"), db_default=False)
+    # "started", "finished", or "expired": key_seconds after the job is done.
+    key_until = models.TextField(null=True)
+    key_seconds = models.FloatField(null=True)
+    key_expires_at = InstantField(_("key expires at"), null=True)
+    limit_key = models.TextField(_("limit"), null=True)
+
+    progress_done = models.BigIntegerField(null=True)
+    progress_total = models.BigIntegerField(null=True)
+    checkpoint = PayloadField(_("checkpoint"), null=True)
+    result = PayloadField(_("result"), null=True)
+
+    #: True on a job that `enqueue` returned because its key was taken.
+    duplicate = False
+
+    class Meta(PinnedModel.Meta):
+        db_table = "leasejobs_job"
+        verbose_name = _("job")
+        verbose_name_plural = _("jobs")
+        default_permissions = ("view",)
+        permissions = (("cancel_job", "Can cancel job"), ("run_job", "Can run job now"))
+        # Each condition matches one statement and no other, so that stale statistics cannot
+        # lead the planner to the wrong index. Priority is negated to compare positions as rows.
+        indexes = (
+            models.Index(
+                "queue", -F("priority"), "run_at", "id",
+                condition=Q(state="ready", apart=False),
+                name="leasejobs_job_ready",
+            ),
+            models.Index(
+                "queue", -F("priority"), "run_at", "id",
+                condition=Q(state="ready", apart=True),
+                name="leasejobs_job_apart",
+            ),
+            models.Index(
+                "queue", "limit_key", -F("priority"), "run_at", "id",
+                condition=Q(state="blocked"),
+                name="leasejobs_job_blocked",
+            ),
+            models.Index("run_at", condition=Q(state="scheduled"), name="leasejobs_job_scheduled"),
+            models.Index("limit_key", condition=Q(state="leased"), name="leasejobs_job_leased"),
+            models.Index(
+                "queue", "state", "due_at",
+                condition=Q(state__in=["scheduled", "blocked", "ready"], due_at__isnull=False),
+                name="leasejobs_job_waiting",
+            ),
+            models.Index(
+                "state", "finished_at",
+                condition=Q(state__in=["done", "cancelled"], key_held=False),
+                name="leasejobs_job_prunable",
+            ),
+            models.Index(
+                "key_expires_at",
+                condition=Q(key_expires_at__isnull=False),
+                name="leasejobs_job_key_expiry",
+            ),
+            models.Index(
+                "batch", "state",
+                condition=Q(batch__isnull=False) & ~Q(state="done"),
+                name="leasejobs_job_member",
+            ),
+        )  # fmt: skip
+        constraints = (
+            models.UniqueConstraint(
+                fields=["key", "name"], condition=Q(key_held=True), name="leasejobs_job_key"
+            ),
+        )
+
+    def __str__(self) -> str:
+        return f"{self.name} #{self.pk}"

@@ -1,0 +1,60 @@
+"""Workers as they report themselves, and queues as operators leave them."""
+
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+from .base import PinnedModel
+from .fields import InstantField, PayloadField
+
+
+class Worker(PinnedModel):
+    """One `runjobs`. It is live until `expires_at`; leases do not depend on this row."""
+
+    # What its jobs have as `leased_by`.
+    name = models.TextField(_("name"))
+    host = models.TextField(_("host"))
+    pid = models.BigIntegerField(_("process id"))
+    version = models.TextField(_("version"))
+    # None when it serves all queues.
+    queues = PayloadField(_("queues"), null=True)
+    # The names that it knows, with aliases, and the schedules that its code declares.
+    handlers = PayloadField(_("handlers"), default=list)
+    schedules = PayloadField(_("schedules"), default=list)
+    threads = models.IntegerField(_("threads"))
+    grace = models.FloatField(_("grace"))
+    started_at = InstantField(_("started at"))
+    heartbeat_at = InstantField(_("last heartbeat"))
+    expires_at = InstantField(_("live until"))
+    stopped_at = InstantField(_("stopped at"), null=True)
+    # How many times it has added to the totals, which makes a repeated write harmless.
+    tallies = models.BigIntegerField(db_default=0)
+
+    class Meta(PinnedModel.Meta):
+        db_table = "leasejobs_worker"
+        verbose_name = _("worker")
+        verbose_name_plural = _("workers")
+        default_permissions = ("view",)
+        constraints = (models.UniqueConstraint(fields=["name"], name="leasejobs_worker_name"),)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Queue(PinnedModel):
+    """A queue that has been paused at some time. Others need no row."""
+
+    name = models.TextField(_("name"))
+    paused_at = InstantField(_("paused at"), null=True)
+    # A queue's age counts from here at the earliest.
+    resumed_at = InstantField(_("resumed at"), null=True)
+
+    class Meta(PinnedModel.Meta):
+        db_table = "leasejobs_queue"
+        verbose_name = _("queue")
+        verbose_name_plural = _("queues")
+        default_permissions = ("view",)
+        permissions = (("pause_queue", "Can pause queue"), ("resume_queue", "Can resume queue"))
+        constraints = (models.UniqueConstraint(fields=["name"], name="leasejobs_queue_name"),)
+
+    def __str__(self) -> str:
+        return self.name

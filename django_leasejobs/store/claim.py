@@ -1,0 +1,157 @@
+"""The claim: ready jobs become leased, each under a token that no one has held before.
+
+It is one statement, because a worker frozen between two would hold a lock rather than a lease.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any, NamedTuple
+
+from django.db import transaction
+from django.db.models import BooleanField
+from django.db.models.expressions import RawSQL
+
+from .db import Database, database, from_epoch
+
+# A job's id and token.
+Lease = tuple[int, int]
+# Where a job stands in its queue: negated priority, run_at and id.
+Position = tuple[int, float, int]
+
+ORDER = "priority * -1, run_at, id"
+SUSPECT_AFTER = 2
+# Larger arguments are fetched by the thread that runs the job, so that a claim stays small.
+_LARGEST_INLINE = 4096
+
+
+class Claim(NamedTuple):
+    """A leased job. Claims sort in the order that they should start in."""
+
+    rank: int
+    run_at: float
+    id: int
+    token: int
+    name: str
+    queue: str
+    attempt: int
+    failures: int
+    losses: int
+    apart: bool
+    enqueued_at: float
+    waited: float
+    limit_key: str | None
+    meta: str | None
+    # None when the job has large arguments or a checkpoint: see `fetch`.
+    args: str | None
+    kwargs: str | None
+
+    @property
+    def lease(self) -> Lease:
+        return self[2:4]
+
+
+@dataclass
+class Claimant:
+    """Who claims, and what its code has turned out not to know."""
+
+    name: str
+    lease: float
+    unknown_names: set[str] = field(default_factory=set)
+    declined_shapes: set[str] = field(default_factory=set)
+
+    def params(self) -> dict[str, Any]:
+        return {
+            "worker": self.name,
+            "lease": self.lease,
+            "unknown": list(self.unknown_names),
+            "declined": list(self.declined_shapes),
+        }
+
+
+def claim(claimant: Claimant, queue: str, limit: int, after: Position | None = None) -> list[Claim]:
+    """Lease up to `limit` of a queue's first ready jobs, or of those behind `after`."""
+    db = database()
+    conditions = [may_take(db, claimant), "NOT apart"]
+    params = claimant.params()
+    if after is not None:
+        conditions.append(f"({ORDER}) > (%(rank)s, %(run_at)s, %(id)s)")
+        params |= {"rank": after[0], "run_at": from_epoch(after[1]), "id": after[2]}
+    return _claim(db, conditions, queue=queue, limit=limit, **params)
+
+
+def claim_apart(claimant: Claimant, queue: str, *, suspect_too: bool) -> list[Claim]:
+    """Lease the first job that must have a runner to itself."""
+    db = database()
+    conditions = [may_take(db, claimant), "apart"]
+    if not suspect_too:
+        conditions.append(f"losses < {SUSPECT_AFTER}")
+    return _claim(db, conditions, queue=queue, limit=1, **claimant.params())
+
+
+def _claim(db: Database, conditions: list[str], **params: object) -> list[Claim]:
+    ready = _first_ready(db.connection.alias, " AND ".join(conditions))
+    return claims(db.write(lease_picked(db, f"{ready} LIMIT %(limit)s"), **params))
+
+
+@cache
+def _first_ready(alias: str, condition: str) -> str:
+    from django_leasejobs.models import Job
+
+    # The state is a literal, or a generic plan would ignore the partial index.
+    where = f"state = 'ready' AND queue = %(queue)s AND {condition}"
+    ready = (
+        Job.objects.using(alias)
+        .filter(RawSQL(where, (), output_field=BooleanField()))
+        .order_by(RawSQL("priority * -1", ()).asc(), "run_at", "id")
+        .select_for_update(skip_locked=True)
+        .values("id")
+    )
+    with transaction.atomic(using=alias):  # Django compiles a locking query only in a transaction.
+        return str(ready.query.get_compiler(alias).as_sql()[0])
+
+
+def may_take(db: Database, claimant: Claimant) -> str:
+    """The condition that the queue is not paused, and the job is not one for newer code."""
+    condition = """NOT EXISTS (
+        SELECT 1 FROM leasejobs_queue AS paused
+        WHERE paused.name = %(queue)s AND paused_at IS NOT NULL)"""
+    if claimant.unknown_names:
+        condition += f" AND name NOT IN ({db.listed('%(unknown)s')})"
+    if claimant.declined_shapes:
+        condition += f" AND coalesce(declined, '') NOT IN ({db.listed('%(declined)s')})"
+    return condition
+
+
+def lease_picked(db: Database, picked: str) -> str:
+    """The statement that leases the jobs whose ids the query `picked` selects and locks."""
+    # Without MATERIALIZED the query may run again for each row, and take more than its LIMIT.
+    return f"""
+        WITH picked AS MATERIALIZED ({picked})
+        UPDATE leasejobs_job SET
+            state = 'leased', token = token + 1, attempts = attempts + 1,
+            leased_by = %(worker)s, leased_until = {db.after("%(lease)s")}, started_at = {db.now},
+            key_held = key_held AND key_until <> 'started'
+        WHERE {db.among("id", "SELECT id FROM picked")}
+        RETURNING {claim_columns(db)}"""
+
+
+def claim_columns(db: Database) -> str:
+    size = f"{db.size('args')} + {db.size('kwargs')}"
+    inline = f"checkpoint IS NULL AND {size} <= {_LARGEST_INLINE}"
+    return f"""
+        -priority, {db.epoch("run_at")}, id, token, name, queue, attempts, failures, losses, apart,
+        {db.epoch("enqueued_at")}, -{db.seconds_until("due_at")}, limit_key, meta,
+        CASE WHEN {inline} THEN args END, CASE WHEN {inline} THEN kwargs END"""
+
+
+def claims(rows: Iterable[tuple[Any, ...]]) -> list[Claim]:
+    return [tuple.__new__(Claim, row) for row in sorted(rows)]
+
+
+def fetch(job_id: int) -> tuple[str, str, str | None] | None:
+    """The encoded args, kwargs and checkpoint that a claim left out."""
+    rows = database().read(
+        "SELECT args, kwargs, checkpoint FROM leasejobs_job WHERE id = %(id)s", id=job_id
+    )
+    return rows[0] if rows else None

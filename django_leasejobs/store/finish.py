@@ -1,0 +1,122 @@
+"""Outcomes. Each is fenced, so only the lease's holder can store it, and only once."""
+
+import hashlib
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from .claim import Lease
+from .db import database
+from .leases import fenced, given_leases
+
+# Where a job waits once it is due.
+DUE_STATE = "CASE WHEN limit_key IS NULL THEN 'ready' ELSE 'blocked' END"
+
+
+class Error(NamedTuple):
+    """An entry for a job's history. Its texts are already storable."""
+
+    kind: str
+    exception: str
+    message: str
+    traceback: str = ""
+    frame: str = ""
+    worker: str = ""
+
+
+class Setback(NamedTuple):
+    """Any outcome but success. As it stands, it hands the job back to where it was."""
+
+    id: int
+    token: int
+    started: bool = True
+    dead: bool = False
+    delay: float = 0.0
+    # Whether the job's age goes on counting, because it never got its turn.
+    keeps_age: bool = False
+    counted: bool = False
+    # None leaves these as they are.
+    losses: int | None = None
+    apart: bool | None = None
+    declined: str | None = None
+    limit_key: str | None = None
+    error: Error | None = None
+
+
+def succeed(rows: Sequence[tuple[int, int, str | None]], *, wait: bool = False) -> set[Lease]:
+    """Store each (id, token, encoded result). Return the leases for which it was stored."""
+    db = database()
+    given = given_leases(db, rows, returned="text")
+    keeps_key = "key_held AND key_until = 'expired'"
+    changes = f"""
+        state = 'done', result = returned, finished_at = {db.now}, leased_until = NULL,
+        key_held = {keeps_key},
+        key_expires_at = CASE WHEN {keeps_key} THEN {db.after("key_seconds")} END"""
+    statement = fenced(db, given, changes, wait=wait)
+    return set(db.write(f"{statement} RETURNING id, token", **given.params))
+
+
+def set_back(setbacks: Sequence[tuple[str, Setback]]) -> dict[Lease, tuple[str, str]]:
+    """Store each (handler's name, setback), with its history and dead letter.
+
+    Return the state and queue of each job for which it was stored. A request to cancel wins.
+    """
+    db = database()
+    given = given_leases(db, [_row(*pair) for pair in setbacks], **_COLUMNS)
+    ends = "(cancel_requested OR dead)"
+    changes = f"""
+        state = CASE WHEN cancel_requested THEN 'cancelled' WHEN dead THEN 'dead'
+                     WHEN delay > 0 THEN 'scheduled'
+                     WHEN new_limit_key IS NOT NULL THEN 'blocked' ELSE {DUE_STATE} END,
+        leased_until = NULL,
+        leased_by = CASE WHEN {ends} THEN leased_by ELSE '' END,
+        finished_at = CASE WHEN {ends} THEN {db.now} END,
+        run_at = CASE WHEN delay > 0 THEN {db.after("delay")} ELSE run_at END,
+        due_at = CASE WHEN keeps_age AND delay = 0 THEN due_at ELSE {db.after("delay")} END,
+        attempts = attempts - CASE WHEN started THEN 0 ELSE 1 END,
+        failures = failures + CASE WHEN counts THEN 1 ELSE 0 END,
+        losses = coalesce(new_losses, losses),
+        apart = coalesce(new_apart, apart),
+        declined = new_declined,
+        limit_key = coalesce(new_limit_key, limit_key),
+        key_held = key_held AND NOT cancel_requested AND NOT (dead AND key_until = 'finished')"""
+    # What this holder has just stored, or had stored before: then the inserts are no-ops.
+    stored = f"""
+        FROM {given.sql} JOIN leasejobs_job ON id = job_id AND token = job_token
+        WHERE leased_until IS NULL AND state <> 'done'"""
+    rows = db.write(
+        f"{fenced(db, given, changes)} RETURNING id, token, state, queue",
+        f"""INSERT INTO leasejobs_failure (
+                job_id, token, attempt, kind, counted, worker, started_at, failed_at,
+                exception, error, traceback)
+            SELECT id, token, attempts, kind, counts, worker, started_at, {db.now},
+                exception, message, traceback
+            {stored} AND kind IS NOT NULL ON CONFLICT DO NOTHING""",
+        f"""INSERT INTO leasejobs_deadletter (
+                job_id, token, name, queue, error, exception, frame, cause, died_at)
+            SELECT id, token, name, queue, message, exception, frame, cause, {db.now}
+            {stored} AND dead AND finished_at IS NOT NULL AND NOT cancel_requested
+            ON CONFLICT DO NOTHING""",
+        **given.params,
+    )
+    return {(job_id, token): (state, queue) for job_id, token, state, queue in rows}
+
+
+_COLUMNS = {
+    "started": "boolean",
+    "dead": "boolean",
+    "delay": "float8",
+    "keeps_age": "boolean",
+    "counts": "boolean",
+    "new_losses": "integer",
+    "new_apart": "boolean",
+    "new_declined": "text",
+    "new_limit_key": "text",
+    **dict.fromkeys((*Error._fields, "cause"), "text"),
+}
+
+
+def _row(name: str, setback: Setback) -> tuple[object, ...]:
+    if (error := setback.error) is None:
+        return (*setback[:-1], *[None] * (len(Error._fields) + 1))
+    cause = hashlib.sha256(f"{name} {error.exception} {error.frame}".encode()).hexdigest()[:12]
+    return (*setback[:-1], *error, cause)

@@ -1,0 +1,55 @@
+"""Telling workers that there is something to do. Polling alone is correct; this is only sooner."""
+
+import logging
+import time
+from collections.abc import Iterable
+from functools import partial
+
+from django.db import Error
+
+from django_leasejobs import conf
+
+from .db import Database
+
+CHANNEL = "leasejobs"
+# NOTIFY takes a server-wide lock through commit, so a process sends each topic at most this often.
+# A worker looks a second time this long after it was woken, and so misses nothing.
+THROTTLE = 0.05
+
+# A topic is one of these, or a waiting state and a queue, such as "ready billing".
+CANCEL = "cancel"
+SURVEY = "survey"
+
+logger = logging.getLogger("django_leasejobs")
+_sent_at: dict[str, float] = {}
+
+
+def waiting(db: Database, places: Iterable[tuple[str, str]]) -> None:
+    """Announce that jobs now wait in these (state, queue) places."""
+    for state, queue in set(places):
+        if state in {"ready", "blocked", "scheduled"}:
+            send(db, f"{state} {queue}")
+
+
+def send(db: Database, topic: str) -> None:
+    """Send `topic` once the caller's transaction, if any, has committed."""
+    if not db.postgres or conf.config().listen is False:
+        return
+    if db.connection.in_atomic_block:
+        db.connection.on_commit(partial(_send_now, db, topic))
+    else:
+        _send_now(db, topic)
+
+
+def _send_now(db: Database, topic: str) -> None:
+    now = time.monotonic()
+    if now - _sent_at.get(topic, -THROTTLE) < THROTTLE:
+        return
+    if len(_sent_at) > 1000:
+        _sent_at.clear()
+    _sent_at[topic] = now
+    try:
+        db.write(f"NOTIFY {CHANNEL}, %(topic)s", topic=topic)
+    except Error as error:
+        # The job is stored, so its caller must not be told otherwise.
+        logger.warning("Could not wake the workers, which will find the job by polling: %s", error)

@@ -1,0 +1,131 @@
+"""What an operator does. Each change is conditional, so doing it twice does it once."""
+
+from collections.abc import Sequence
+
+from . import notify
+from .db import Database, database
+from .finish import DUE_STATE
+
+# Not `state IN (...)`: only the primary key should answer these statements.
+_WAITING = "finished_at IS NULL AND leased_until IS NULL"
+
+
+def replay(
+    letters: Sequence[tuple[int, float]], args: str | None = None, kwargs: str | None = None
+) -> int:
+    """Close each open (letter id, delay) and let its job run again, with new arguments if given."""
+    db = database()
+    with db.transaction():
+        closed = _close(db, [letter for letter, _ in letters], "replayed")
+        if not closed:
+            return 0
+        given = db.given(
+            [(letter, closed[letter], delay) for letter, delay in letters if letter in closed],
+            letter_id="bigint",
+            dead_id="bigint",
+            delay="float8",
+        )
+        statements = [f"""
+            UPDATE leasejobs_job SET
+                state = CASE WHEN delay > 0 THEN 'scheduled' ELSE {DUE_STATE} END,
+                run_at = {db.after("delay")}, due_at = {db.after("delay")}, finished_at = NULL,
+                failures = 0, losses = 0, apart = false, declined = NULL, leased_by = '',
+                args = coalesce(%(args)s, args), kwargs = coalesce(%(kwargs)s, kwargs)
+            FROM {given.sql} WHERE id = dead_id AND state = 'dead'
+            RETURNING state, queue"""]  # fmt: skip
+        if args is not None or kwargs is not None:
+            statements.insert(0, f"""
+                UPDATE leasejobs_deadletter SET old_args = job.args, old_kwargs = job.kwargs
+                FROM {given.sql} JOIN leasejobs_job AS job ON job.id = dead_id
+                WHERE leasejobs_deadletter.id = letter_id""")  # fmt: skip
+        places = db.write(*statements, args=args, kwargs=kwargs, **given.params)
+        notify.waiting(db, places)
+    return len(places)
+
+
+def discard(letter_ids: list[int]) -> int:
+    """Close open letters. Their jobs stay dead, free their keys, and are pruned in time."""
+    db = database()
+    with db.transaction():
+        closed = _close(db, letter_ids, "discarded")
+        db.write(
+            f"UPDATE leasejobs_job SET key_held = false WHERE {_listed(db)}",
+            ids=list(closed.values()),
+        )
+    return len(closed)
+
+
+def _close(db: Database, letter_ids: list[int], resolution: str) -> dict[int, int]:
+    """Return the job of each letter that this call, and no other, has closed."""
+    rows = db.write(
+        f"""UPDATE leasejobs_deadletter SET closed_at = {db.now}, resolution = %(resolution)s
+            WHERE {_locked(db, "leasejobs_deadletter")} AND resolution = ''
+            RETURNING id, job_id""",
+        ids=letter_ids,
+        resolution=resolution,
+    )
+    return dict(rows)
+
+
+def cancel(job_ids: list[int]) -> int:
+    """Cancel jobs that wait, and ask the holders of those that are leased to stop them."""
+    db = database()
+    rows = db.write(
+        f"""UPDATE leasejobs_job SET
+                cancel_requested = true,
+                state = CASE WHEN {_WAITING} THEN 'cancelled' ELSE state END,
+                finished_at = CASE WHEN {_WAITING} THEN {db.now} END,
+                key_held = key_held AND NOT ({_WAITING})
+            WHERE {_locked(db, "leasejobs_job")} AND finished_at IS NULL AND NOT cancel_requested
+            RETURNING state""",
+        ids=job_ids,
+    )
+    if ("leased",) in rows:
+        notify.send(db, notify.CANCEL)
+    return len(rows)
+
+
+def run_now(job_ids: list[int]) -> int:
+    """Make scheduled jobs due. Limits and pauses still hold."""
+    db = database()
+    places = db.write(
+        f"""UPDATE leasejobs_job SET
+                state = {DUE_STATE},
+                run_at = {db.least}(run_at, {db.now}), due_at = {db.least}(due_at, {db.now})
+            WHERE {_locked(db, "leasejobs_job")} AND state || '' = 'scheduled'
+            RETURNING state, queue""",
+        ids=job_ids,
+    )
+    notify.waiting(db, places)
+    return len(places)
+
+
+def _listed(db: Database) -> str:
+    return db.among("id", db.listed("%(ids)s", "bigint"))
+
+
+def _locked(db: Database, table: str) -> str:
+    """The listed rows, locked in order so that two operators cannot deadlock."""
+    lock = db.lock("FOR NO KEY UPDATE")
+    return db.among("id", f"SELECT id FROM {table} WHERE {_listed(db)} ORDER BY id {lock}")
+
+
+def pause(queue: str) -> bool:
+    """Return whether the queue was running."""
+    db = database()
+    statement = f"""
+        INSERT INTO leasejobs_queue (name, paused_at) VALUES (%(queue)s, {db.now})
+        ON CONFLICT (name) DO UPDATE SET paused_at = {db.now}
+        WHERE leasejobs_queue.paused_at IS NULL RETURNING 1"""
+    return bool(db.write(statement, queue=queue))
+
+
+def resume(queue: str) -> bool:
+    """Return whether the queue was paused."""
+    db = database()
+    statement = f"""
+        UPDATE leasejobs_queue SET paused_at = NULL, resumed_at = {db.now}
+        WHERE name = %(queue)s AND paused_at IS NOT NULL RETURNING 1"""
+    resumed = bool(db.write(statement, queue=queue))
+    notify.send(db, notify.SURVEY)
+    return resumed

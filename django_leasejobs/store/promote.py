@@ -1,0 +1,29 @@
+"""Future jobs stay out of the claim's index until they are due."""
+
+from datetime import datetime
+
+from . import notify
+from .db import database
+from .finish import DUE_STATE
+
+
+def promote(limit: int, until: datetime | None = None) -> list[tuple[str, str]]:
+    """Move the earliest due jobs to where claims find them. Return the state and queue of each.
+
+    `until` stands in for the present, for tests that look ahead.
+    """
+    db = database()
+    places = db.write(
+        f"""WITH picked AS MATERIALIZED (
+                SELECT id FROM leasejobs_job
+                WHERE state = 'scheduled'
+                  AND run_at <= coalesce({db.instant("%(until)s")}, {db.now})
+                ORDER BY run_at LIMIT %(limit)s {db.lock()})
+            UPDATE leasejobs_job SET state = {DUE_STATE}
+            WHERE {db.among("id", "SELECT id FROM picked")}
+            RETURNING state, queue""",
+        limit=limit,
+        until=until,
+    )
+    notify.waiting(db, places)
+    return places

@@ -1,0 +1,83 @@
+"""A worker's own row, and the totals that it adds to."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from .db import database, from_epoch
+
+
+class Profile(NamedTuple):
+    """What a worker says about itself. `queues`, `handlers` and `schedules` are encoded."""
+
+    name: str
+    host: str
+    pid: int
+    version: str
+    queues: str | None
+    handlers: str
+    schedules: str
+    threads: int
+    grace: float
+
+
+def heartbeat(profile: Profile, lease: float) -> None:
+    db = database()
+    params = profile._asdict() | {"lease": lease}
+    until = db.after("%(lease)s")
+    # Most beats are this short update, since the list of handlers can be long.
+    beat = f"""
+        UPDATE leasejobs_worker SET heartbeat_at = {db.now}, expires_at = {until}
+        WHERE name = %(name)s RETURNING 1"""
+    if not db.write(beat, name=profile.name, lease=lease):
+        db.write(
+            f"""INSERT INTO leasejobs_worker
+                    ({", ".join(Profile._fields)}, started_at, heartbeat_at, expires_at)
+                VALUES ({", ".join(f"%({field})s" for field in Profile._fields)},
+                    {db.now}, {db.now}, {until})
+                ON CONFLICT DO NOTHING""",
+            **params,
+        )
+
+
+def sign_off(name: str) -> None:
+    db = database()
+    db.write(
+        f"""UPDATE leasejobs_worker SET stopped_at = {db.now}, expires_at = {db.now}
+            WHERE name = %(name)s""",
+        name=name,
+    )
+
+
+def add_totals(worker: str, number: int, rows: Sequence[tuple[str, str, str, str, float]]) -> None:
+    """Add each (span, queue, handler, measure, value), unless tally `number` is already in."""
+    db = database()
+    # In one order, so that two workers cannot deadlock.
+    given = db.given(
+        sorted(rows),
+        of_span="text",
+        of_queue="text",
+        of_name="text",
+        of_measure="text",
+        more="float8",
+    )
+    if db.postgres:
+        start = f"date_trunc(of_span, {db.now}, 'UTC')"
+    else:
+        start = f"""CASE of_span WHEN 'hour' THEN substr({db.now}, 1, 13) || ':00:00.000000'
+            ELSE substr({db.now}, 1, 16) || ':00.000000' END"""
+    db.write(
+        f"""INSERT INTO leasejobs_total (span, start, queue, name, measure, value)
+            SELECT of_span,
+                CASE WHEN of_span = 'ever' THEN {db.instant("%(epoch)s")} ELSE {start} END,
+                of_queue, of_name, of_measure, more
+            FROM {given.sql}
+            WHERE NOT EXISTS (
+                SELECT 1 FROM leasejobs_worker WHERE name = %(worker)s AND tallies >= %(number)s)
+            ON CONFLICT (span, start, queue, name, measure)
+            DO UPDATE SET value = leasejobs_total.value + excluded.value""",
+        "UPDATE leasejobs_worker SET tallies = %(number)s WHERE name = %(worker)s",
+        worker=worker,
+        number=number,
+        epoch=from_epoch(0),
+        **given.params,
+    )

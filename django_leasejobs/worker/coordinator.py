@@ -1,0 +1,215 @@
+"""The process that claims, renews and records. It runs no handler."""
+
+import math
+import time
+from collections import deque
+from contextlib import ExitStack, closing
+
+from django_leasejobs import logs, registry
+from django_leasejobs.durations import describe
+from django_leasejobs.store import notify, survey, workers
+from django_leasejobs.store.claim import Claimant
+
+from . import blame, identity
+from .alarm import Alarm
+from .chores import Chores
+from .ledger import RETRY_LOCKED, Ledger
+from .link import Link
+from .listener import Listener
+from .plan import Plan
+from .pool import Pool
+from .sources import Sources
+from .watchdog import Watchdog
+
+# A runner's forked child can keep its pipe open, so its death is also looked for this often.
+_LONGEST_WAIT = 0.5
+# While runners have a backlog, outcomes gather for this long and are written together.
+_LINGER = 0.02
+# How long after the grace a worker goes on trying to write what it has in hand.
+_LAST_WORDS = 3.0
+
+
+class RunnersCannotStart(Exception):
+    pass
+
+
+class Coordinator:
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.ticked_at = time.monotonic()
+        self._profile = identity.profile(plan)
+        self._claimant = Claimant(self._profile.name, plan.lease)
+        self._alarm = Alarm()
+        self._ledger = Ledger(self._claimant)
+        self._pool = Pool(plan, self._ledger)
+        self._sources = Sources(self._claimant)
+        self._topics: deque[str] = deque()
+        self._second_looks: dict[str, float] = {}
+        self._renew_at = 0.0
+        self._grace_ends = math.inf
+        self._greeted = False
+        self._quiet_surveys = 0
+
+    def run(self) -> None:
+        """Work until stopped, or with --burst until nothing is due or running."""
+        identity.introduce(self.plan, self._profile.name)
+        with self._connect():
+            while not self._is_over():
+                self.ticked_at = time.monotonic()
+                runners_due = self._pool.tend()
+                self._heed_topics()
+                self._link.attempt(self._turn)
+                self._wait(runners_due)
+            self._link.attempt(self._sign_off)
+        if self._pool.broken:
+            raise RunnersCannotStart("Runners keep dying as they start. Their error is above.")
+        logs.logger.info("Worker %s has stopped.", self._profile.name)
+
+    def _turn(self) -> None:
+        if time.monotonic() >= self._renew_at:
+            self._renew()
+        self._ledger.record()
+        if not self.stopping:
+            self._chores.run()
+            self._claim()
+
+    def stop(self) -> None:
+        """Begin the grace, or end it if it has begun. Safe from any thread or signal handler."""
+        self._grace_ends = time.monotonic() + (0 if self.stopping else self.plan.grace)
+        self._alarm.ring()
+
+    @property
+    def stopping(self) -> bool:
+        return self._grace_ends < math.inf
+
+    def _connect(self) -> ExitStack:
+        with ExitStack() as parts:
+            watchdog = Watchdog(self.plan.patience)
+            for part in (self._alarm, watchdog, self._ledger, self._pool):
+                parts.enter_context(closing(part))
+            self._link = parts.enter_context(closing(Link(self.plan, watchdog)))
+            self._listener = parts.enter_context(closing(Listener(self.plan, watchdog, self._hear)))
+            self._chores = Chores(
+                self.plan, self._ledger, self._link, self._found, lambda: self._listener.listening
+            )
+            self._link.on_return = self._reconnected
+            self._ledger.on_stop, self._ledger.on_saved = self._pool.stop, self._pool.saved
+            self._ledger.on_waiting = self._found
+            return parts.pop_all()
+
+    def _renew(self) -> None:
+        began = time.monotonic()
+        self._ledger.renew()
+        workers.heartbeat(self._profile, self.plan.lease)
+        self._renew_at = began + self.plan.lease / 3
+
+    def _claim(self) -> None:
+        if self._pool.ready and not self._greeted:
+            self._greeted = True
+            logs.logger.info("Worker %s is ready.", self._profile.name)
+        if self.stopping or not self._greeted:
+            return
+        valid_until = time.monotonic() + self.plan.lease
+        if claims := self._sources.claim(self._pool.room()):
+            self._quiet_surveys = 0
+            self._ledger.hold(claims)
+            unknown = {name for name in {c.name for c in claims} if not registry.find(name)}
+            for name in unknown:
+                logs.logger.warning("Leaving jobs of %r for a worker that knows it.", name)
+                self._claimant.unknown_names.add(name)
+            for claim in claims if unknown else ():
+                if claim.name in unknown:
+                    self._ledger.set_back(claim, blame.unstarted(claim))
+            self._pool.give([c for c in claims if c.name not in unknown], valid_until)
+        elif self.plan.burst:
+            self._end_burst_if_quiet()
+
+    def _end_burst_if_quiet(self) -> None:
+        if self._ledger.held or self._sources.due() < math.inf:
+            return
+        if self._chores.due <= time.monotonic():
+            return
+        if any(map(self.plan.serves, survey.running_queues())):
+            self._quiet_surveys = 0
+        elif self._quiet_surveys < 2:  # The chores that the first one starts may make jobs.
+            self._quiet_surveys += 1
+            self._chores.wake("survey")
+        else:
+            self.stop()
+
+    def _found(self, place: str, queue: str, limit_key: str | None = None) -> None:
+        """Jobs may be waiting there."""
+        if place == "scheduled":
+            self._chores.wake("promote")
+        elif place in {"ready", "apart", "blocked"} and self.plan.serves(queue):
+            self._sources.wake(place, queue, limit_key)
+
+    def _hear(self, topic: str) -> None:
+        self._topics.append(topic)
+        self._alarm.ring()
+
+    def _heed_topics(self) -> None:
+        now = time.monotonic()
+        heard = {self._topics.popleft() for _ in range(len(self._topics))}
+        again = {topic for topic, at in self._second_looks.items() if at <= now}
+        for topic in again:
+            del self._second_looks[topic]
+        # Senders keep quiet for a moment after a topic, so look once more when that has passed.
+        self._second_looks |= dict.fromkeys(heard, now + notify.THROTTLE + 0.005)
+        for topic in heard | again:
+            if topic == notify.CANCEL:
+                self._renew_at = 0.0
+            elif topic == notify.SURVEY:
+                self._chores.wake("survey")
+            else:
+                self._found(*topic.partition(" ")[::2])
+
+    def _reconnected(self, swallowed: bool) -> None:
+        self._renew_at = 0.0
+        self._chores.wake("survey")
+        if swallowed:
+            self._pool.reconnect()
+            self._listener.reconnect()
+
+    def _wait(self, runners_due: float) -> None:
+        now, room = time.monotonic(), self._pool.room()
+        work = [self._renew_at, now + RETRY_LOCKED if self._ledger.unwritten else math.inf]
+        if not self.stopping:
+            work += [self._chores.due, self._sources.due(room) if self._greeted else math.inf]
+        until = min(
+            runners_due,
+            max(min(work), self._link.retry_at),
+            now + _LONGEST_WAIT,
+            self._grace_ends if self._grace_ends > now else math.inf,
+            *self._second_looks.values(),
+        )
+        processes = [runner.process for runner in self._pool.runners if not runner.process.silent]
+        backlog = room.ahead and not room.jobs and not self.stopping
+        self._alarm.wait(
+            min(until, now + _LINGER) if backlog else until,
+            readable=() if backlog else [process.reports for process in processes],
+            writable=[process.commands for process in processes if process.unsent],
+        )
+
+    def _is_over(self) -> bool:
+        if self._pool.broken and not self.stopping:
+            self.stop()
+        if not self.stopping:
+            return False
+        now = time.monotonic()
+        if not self._pool.closing and (running := self._pool.running):
+            logs.logger.info(
+                "Stopping. %d running jobs have %s to finish; a second signal ends that.",
+                running,
+                describe(max(self._grace_ends - now, 0)),
+            )
+        self._pool.wind_down(grace_is_over=now >= self._grace_ends)
+        if self._ledger.held and now > self._grace_ends + _LAST_WORDS:
+            logs.logger.error("%d leases are left to expire.", len(self._ledger.held))
+            return True
+        return not self._pool.runners and not self._ledger.held
+
+    def _sign_off(self) -> None:
+        self._ledger.record()
+        self._ledger.tally.flush()
+        workers.sign_off(self._profile.name)

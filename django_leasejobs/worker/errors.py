@@ -1,0 +1,89 @@
+"""Turning an exception, however hostile, into an entry for a job's history."""
+
+import sysconfig
+import traceback
+from collections.abc import Iterator
+from pathlib import Path
+
+from django import db
+
+from django_leasejobs.store.finish import Error
+from django_leasejobs.text import storable
+
+LONGEST_MESSAGE = 2000
+LONGEST_TRACEBACK = 32_000
+
+_PACKAGE = f"{Path(__file__).parent.parent}/"
+_STDLIB = sysconfig.get_path("stdlib")
+# Connection lost, server shut down or starting, session timed out, or a failover left it read-only.
+_OUTAGE_STATES = ("08", "57P", "25P03", "25006", "53300")
+
+
+def describe(error: BaseException, kind: str = "raised", stack: str = "") -> Error:
+    """`stack` stands in for the traceback of an error that was not raised in this process."""
+    cls = type(error)
+    path = f"{cls.__module__}.{cls.__qualname__}"
+    return Error(
+        kind=kind,
+        exception=storable(path, 300),
+        message=storable(f"{cls.__name__}: {_text(error)}".removesuffix(": "), LONGEST_MESSAGE),
+        traceback=storable(stack or _traceback(error), LONGEST_TRACEBACK),
+        frame=storable(_own_frame(error), 300),
+    )
+
+
+def _text(error: BaseException) -> str:
+    try:
+        return storable(str(error), LONGEST_MESSAGE - 400)
+    except BaseException:
+        return "(its __str__ raised)"
+
+
+def _traceback(error: BaseException) -> str:
+    if (first := error.__traceback__) is None:
+        return ""
+    while first.tb_next and first.tb_frame.f_code.co_filename.startswith(_PACKAGE):
+        first = first.tb_next
+    try:
+        parts = traceback.format_exception(type(error), error, first)
+    except BaseException:
+        parts = traceback.format_tb(first)
+    return "".join(storable(part, 2 * LONGEST_MESSAGE) for part in parts)
+
+
+def _own_frame(error: BaseException) -> str:
+    """The innermost frame of the application's code, or else the outermost that is not ours."""
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    theirs = [frame for frame in frames if not _is_plumbing(frame.f_code.co_filename)]
+    own = [frame for frame in theirs if "-packages" not in frame.f_code.co_filename]
+    if not theirs:
+        return ""
+    frame = own[-1] if own else theirs[0]
+    # No line number, so that a deploy does not split a cause in two.
+    return f"{frame.f_globals.get('__name__')}.{frame.f_code.co_qualname}"
+
+
+def _is_plumbing(path: str) -> bool:
+    in_stdlib = path.startswith(_STDLIB) and "-packages" not in path
+    return in_stdlib or path.startswith((_PACKAGE, "<")) or "/asgiref/" in path
+
+
+def is_outage(error: BaseException) -> bool:
+    """Whether this is a database being unavailable, rather than a fault of the handler."""
+    for link in _chain(error):
+        if isinstance(link, db.Error) and (cause := link.__cause__) is not None:
+            if getattr(cause, "sqlite_errorname", "").startswith("SQLITE_BUSY"):
+                return True
+            state = getattr(cause, "sqlstate", "")
+            broken = state is None and isinstance(link, db.OperationalError | db.InterfaceError)
+            if broken or (state or "").startswith(_OUTAGE_STATES):
+                return True
+    return False
+
+
+def _chain(error: BaseException | None) -> Iterator[BaseException]:
+    for _ in range(10):
+        if error is None:
+            return
+        yield error
+        error = error.__cause__ or error.__context__

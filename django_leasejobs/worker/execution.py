@@ -1,0 +1,207 @@
+"""Running one job, the same way in a runner's thread and in `testing.drain()`."""
+
+import asyncio
+import logging
+import threading
+import time
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from types import CoroutineType
+from typing import Any, NamedTuple
+
+from asgiref.sync import async_to_sync
+from django.core.exceptions import ImproperlyConfigured
+from django.db import DEFAULT_DB_ALIAS
+
+from django_leasejobs import conf, logs, payloads, registry, signals
+from django_leasejobs.context import CurrentJob, running
+from django_leasejobs.durations import describe
+from django_leasejobs.effects import Stopped, job_transaction
+from django_leasejobs.exceptions import GiveUp, InvalidArguments, JobTimeout, Snooze
+from django_leasejobs.handlers import Handler
+from django_leasejobs.store import finish
+from django_leasejobs.store.claim import Claim, fetch
+from django_leasejobs.store.db import database
+from django_leasejobs.store.finish import Setback
+from django_leasejobs.text import one_line
+
+from . import blame, errors, telling
+
+
+class Success(NamedTuple):
+    result: str | None
+    # True when the handler's own transaction has already marked the job done.
+    stored: bool
+
+
+_PLAIN_SUCCESS = Success(None, stored=False)
+
+
+class _Declined(Exception):
+    """This code cannot take the call, whose shape is the argument. Newer code may."""
+
+
+def execute(
+    job: CurrentJob, on_failure: Callable[[BaseException], object] | None = None
+) -> Success | Setback:
+    """Run a claimed job and say how it went. Whatever the handler does, this returns.
+
+    Call it in a context of its own. `on_failure` is given the exception of a failed attempt.
+    """
+    claim = job._claim
+    if (handler := registry.find(claim.name)) is None:
+        return _decline(claim, f"{claim.name}(unknown handler)")
+    began = time.monotonic()
+    try:
+        args, kwargs = _arguments(job, handler)
+        # The job may have been enqueued by code that had other limits, or none.
+        if handler._limited and (key := handler._limit_key(args, kwargs)) != claim.limit_key:
+            return blame.unstarted(claim)._replace(limit_key=key)
+        job._timeout, job._atomic = handler.options.timeout, handler.options.atomic
+        running.set(job)
+        if signals.job_started.receivers:
+            signals.send(signals.job_started, telling.info(claim))
+        run = _run_atomically if job._atomic else _run
+        value, success = run(job, handler, args, kwargs)
+    except _Declined as declined:
+        return _decline(claim, str(declined))
+    except BaseException as error:
+        return _setback(job, handler, error, on_failure)
+    if logs.logger.isEnabledFor(logging.INFO):
+        logs.about(claim, logging.INFO, f"done in {describe(time.monotonic() - began)}")
+    if signals.job_succeeded.receivers:
+        signals.send(signals.job_succeeded, telling.info(claim), result=value)
+    return success
+
+
+def _arguments(job: CurrentJob, handler: Handler[..., Any]) -> tuple[list[Any], dict[str, Any]]:
+    args_text, kwargs_text = job._claim[-2:]
+    if args_text is None or kwargs_text is None:
+        if (row := fetch(job.id)) is None:
+            raise Stopped
+        args_text, kwargs_text, job._checkpoint = row
+    job._arguments = (args_text, kwargs_text)
+    try:
+        args = [] if args_text == "[]" else payloads.decode(args_text)
+        kwargs = {} if kwargs_text == "{}" else payloads.decode(kwargs_text)
+    except ValueError:
+        args = kwargs = None
+    if type(args) is not list or type(kwargs) is not dict:
+        raise _Declined(f"{job.name}(unreadable arguments)")
+    try:
+        handler._parameters.check(args, kwargs)
+    except InvalidArguments:
+        shape = [f"{len(args)} positional"] * bool(args) + sorted(kwargs)
+        raise _Declined(f"{job.name}({', '.join(shape)})") from None
+    return args, kwargs
+
+
+def _decline(claim: Claim, shape: str) -> Setback:
+    return blame.unstarted(claim)._replace(declined=one_line(shape, 1000))
+
+
+def _run(
+    job: CurrentJob, handler: Handler[..., Any], args: list[Any], kwargs: dict[str, Any]
+) -> tuple[object, Success]:
+    value = handler.func(*args, **kwargs)
+    if type(value) is CoroutineType:
+        # Its calls to the ORM come back to this thread, and so to this thread's transaction.
+        value, error = async_to_sync(_await)(job, value)
+        if error is not None:
+            raise error
+    if job._stop_noticed:
+        raise Stopped
+    return value, _PLAIN_SUCCESS if value is None else Success(_encoded(job, value), stored=False)
+
+
+async def _await(
+    job: CurrentJob, coroutine: Coroutine[Any, Any, object]
+) -> tuple[object, BaseException | None]:
+    loop, task = asyncio.get_running_loop(), asyncio.current_task()
+
+    def cancel() -> None:
+        if job._interrupt and task and not job._stop_noticed:
+            job._stop_noticed = True
+            task.cancel()
+
+    def interrupt() -> None:
+        with suppress(RuntimeError):  # The loop has just closed.
+            loop.call_soon_threadsafe(cancel)
+
+    job._thread, job._interrupt = threading.get_ident(), interrupt
+    if job._stop_reason:
+        interrupt()
+    try:
+        return await coroutine, None
+    except BaseException as error:  # Returned, since SystemExit would tear the loop down.
+        return None, error
+    finally:
+        job._interrupt = None
+
+
+def _run_atomically(
+    job: CurrentJob, handler: Handler[..., Any], args: list[Any], kwargs: dict[str, Any]
+) -> tuple[object, Success]:
+    if conf.alias() != DEFAULT_DB_ALIAS:
+        raise ImproperlyConfigured("atomic=True needs the jobs in the default database.")
+    db, committed = database(), []
+    try:
+        with job_transaction(db, job):
+            db.connection.on_commit(lambda: committed.append(True))
+            value, success = _run(job, handler, args, kwargs)
+            db.check_unbroken()
+            if not finish.succeed([(*job._claim.lease, success.result)], wait=True):
+                job._stop_reason = "lost"
+                raise Stopped
+    except BaseException as error:
+        if not committed:
+            raise
+        logs.about(job._claim, logging.ERROR, "has committed, but an on_commit hook failed", error)
+    return value, success._replace(stored=True)
+
+
+def _encoded(job: CurrentJob, value: object) -> str | None:
+    try:
+        return payloads.encode(value, conf.config().max_payload)
+    except Exception as error:
+        unstorable = isinstance(error, payloads.Unstorable)
+        why = error.about("it") if unstorable else type(error).__name__  # type: ignore[attr-defined]
+        logs.about(job._claim, logging.WARNING, f"is done without its result: {one_line(why)}")
+        return None
+
+
+def _setback(
+    job: CurrentJob,
+    handler: Handler[..., Any],
+    error: BaseException,
+    on_failure: Callable[[BaseException], object] | None,
+) -> Setback:
+    claim, options = job._claim, handler.options
+    if job._stop_reason == "timeout" and not isinstance(error, Snooze | GiveUp):
+        timeout = overran(options.timeout)
+        timeout.__cause__ = None if isinstance(error, Stopped) else error
+        error = timeout.with_traceback(error.__traceback__)
+        setback = blame.failed(claim, options, errors.describe(error, "timeout"))
+    elif isinstance(error, Snooze):
+        seconds = getattr(error, "seconds", 0.0)
+        logs.about(claim, logging.INFO, f"snoozes for {describe(seconds)}")
+        return blame.snoozed(claim, seconds)
+    elif isinstance(error, Stopped) or (job._stop_reason and not isinstance(error, Exception)):
+        why = "it was cancelled" if job._stop_reason == "cancel" else "its lease was lost"
+        logs.about(claim, logging.INFO, f"has stopped, since {why}")
+        return blame.interrupted(claim)
+    elif errors.is_outage(error) and not isinstance(error, GiveUp):
+        setback = blame.disconnected(claim, options, errors.describe(error, "lost"))
+    else:
+        final = isinstance(error, GiveUp)
+        setback = blame.failed(claim, options, errors.describe(error), final=final)
+    telling.log_failure(claim, options, setback, error)
+    if signals.job_failed.receivers:
+        signals.send(signals.job_failed, telling.info(claim), exception=error)
+    if on_failure is not None:
+        on_failure(error)
+    return setback
+
+
+def overran(timeout: float | None) -> JobTimeout:
+    return JobTimeout(f"It ran for longer than its timeout of {describe(timeout or 0)}.")

@@ -1,0 +1,85 @@
+"""Keeping a runner's thread as clean between jobs as it would be between requests."""
+
+import contextvars
+import logging
+import select
+import time
+from contextlib import suppress
+
+from django.core.cache import caches
+from django.db import Error, connections
+from django.db.backends.base.base import BaseDatabaseWrapper
+
+from django_leasejobs import logs
+from django_leasejobs.store.claim import Claim
+
+from .watchdog import Watchdog
+
+# A connection that has rested for longer is tried before a job depends on it.
+_TRUSTED_FOR = 1.0
+
+
+class Housekeeper:
+    """One thread's database connections, which it keeps from job to job."""
+
+    def __init__(self, watchdog: Watchdog) -> None:
+        self.connections = connections.all()
+        self._watchdog = watchdog
+        self._used_at = 0.0
+        with suppress(Exception):  # A broken cache is the business of the job that uses it.
+            caches.all()
+        # A job's active language and time zone end with its copy of this. Cache clients live on.
+        self._context = contextvars.copy_context()
+
+    def prepare(self, now: float) -> contextvars.Context:
+        """Drop connections that no longer work, and return a context for the next job."""
+        for connection in self.connections:
+            if connection.connection is not None and self._is_doubtful(connection, now):
+                self._watchdog.watch(connection)
+                usable = connection.is_usable()
+                self._watchdog.release(connection)
+                if not usable:
+                    self._replace(connection)
+        return self._context.copy()
+
+    def _is_doubtful(self, connection: BaseDatabaseWrapper, now: float) -> bool:
+        if connection.errors_occurred or now - self._used_at > _TRUSTED_FOR:
+            connection.errors_occurred = False
+            return True
+        if connection.vendor != "postgresql":
+            return False
+        if connection.connection.closed:
+            return True
+        # An idle connection has nothing to read, unless the server has said goodbye.
+        poll = select.poll()
+        poll.register(connection.connection.fileno(), select.POLLIN)
+        return bool(poll.poll(0))
+
+    def tidy(self, claim: Claim) -> None:
+        """Roll back what the job left open."""
+        for connection in self.connections:
+            if connection.connection is None and not connection.in_atomic_block:
+                continue
+            self._used_at = time.monotonic()
+            connection.queries_log.clear()
+            if _in_transaction(connection):
+                text = f"left a transaction open on {connection.alias!r}, which is rolled back"
+                logs.about(claim, logging.ERROR, text)
+                self._replace(connection)
+
+    def _replace(self, connection: BaseDatabaseWrapper) -> None:
+        with suppress(Error):
+            connection.close()
+        fresh = connections[connection.alias] = connections.create_connection(connection.alias)
+        self.connections = [fresh if kept is connection else kept for kept in self.connections]
+
+
+def _in_transaction(connection: BaseDatabaseWrapper) -> bool:
+    if (
+        connection.in_atomic_block
+        or connection.autocommit != connection.settings_dict["AUTOCOMMIT"]
+    ):
+        return True
+    if connection.vendor == "postgresql":
+        return connection.connection.pgconn.transaction_status in {2, 3}  # open, or failed
+    return bool(getattr(connection.connection, "in_transaction", False))

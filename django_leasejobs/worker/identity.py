@@ -1,0 +1,52 @@
+"""How a worker introduces itself: in its row, and in its first lines of output."""
+
+import os
+import secrets
+import socket
+from importlib import metadata
+
+from django_leasejobs import conf, logs, payloads, registry
+from django_leasejobs.durations import describe
+from django_leasejobs.store.workers import Profile
+
+from .plan import Plan
+
+_LARGEST = 2**30
+
+
+def profile(plan: Plan) -> Profile:
+    host, pid = socket.gethostname(), os.getpid()
+    try:
+        version = metadata.version("django-leasejobs")
+    except metadata.PackageNotFoundError:
+        version = "unknown"
+    return Profile(
+        # Containers repeat both host and process id.
+        name=f"{host}:{pid}:{secrets.token_hex(3)}",
+        host=host,
+        pid=pid,
+        version=version,
+        queues=payloads.encode(plan.queues, _LARGEST) if plan.queues else None,
+        handlers=payloads.encode(registry.names(), _LARGEST),
+        schedules="[]",
+        threads=plan.concurrency * plan.processes,
+        grace=plan.grace,
+    )
+
+
+def introduce(plan: Plan, name: str) -> None:
+    logs.logger.info(
+        "Worker %s serves %s from the database %r: %d threads, lease %s, grace %s.",
+        name,
+        "all queues" if plan.queues is None else ", ".join(plan.queues),
+        conf.alias(),
+        plan.processes * plan.concurrency,
+        describe(plan.lease),
+        describe(plan.grace),
+    )
+    names = [handler.name for handler in registry.handlers()]
+    if names:
+        more = f" and {len(names) - 20} more" if len(names) > 20 else ""
+        logs.logger.info("Handlers: %s%s.", ", ".join(names[:20]), more)
+    elif not registry.finders:
+        logs.logger.warning("No handlers were found. Put @job functions in an app's jobs.py.")

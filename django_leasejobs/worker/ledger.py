@@ -1,0 +1,244 @@
+"""The leases that a worker holds, and what it has yet to write about them.
+
+Nothing leaves the ledger before the database has answered, so an outage only delays it.
+"""
+
+import logging
+import math
+import time
+from collections.abc import Callable, Collection
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from django.db import DataError, close_old_connections
+from django.dispatch import Signal
+
+from django_leasejobs import logs, signals
+from django_leasejobs.context import StopReason
+from django_leasejobs.store import finish, leases, limits, notify
+from django_leasejobs.store.claim import Claim, Claimant, Lease
+from django_leasejobs.store.db import database
+from django_leasejobs.store.finish import Error, Setback
+
+from . import blame, telling
+from .tally import Tally
+
+# How soon to try again on a row that someone has locked.
+RETRY_LOCKED = 0.1
+_BATCH = 1000
+
+
+class Ledger:
+    def __init__(self, claimant: Claimant) -> None:
+        self.held: dict[Lease, Claim] = {}
+        # Held or once held, and to be stopped as soon as they are seen running.
+        self.to_stop: dict[Lease, StopReason] = {}
+        # Until this monotonic time, no lease that is held can have expired.
+        self.valid_until = math.inf
+        self.tally = Tally(claimant.name)
+        self._claimant = claimant
+        self._successes: dict[Lease, tuple[str | None, float]] = {}
+        self._setbacks: dict[Lease, tuple[Setback, float]] = {}
+        self._progress: dict[Lease, tuple[int, int | None]] = {}
+        self._checkpoints: dict[Lease, str] = {}
+        self._starts: set[Lease] = set()
+        self._non_starts: set[Lease] = set()
+        self._left_open: set[Lease] = set()
+        # Receivers are the project's code, and must not hold up the loop.
+        self._announcer = ThreadPoolExecutor(1, "announcer")
+        # What the coordinator connects.
+        self.on_stop: Callable[[Lease, StopReason], object] = lambda lease, reason: None
+        self.on_saved: Callable[[Lease], object] = lambda lease: None
+        self.on_waiting: Callable[[str, str, str | None], object] = lambda state, queue, key: None
+
+    @property
+    def unwritten(self) -> bool:
+        return bool(self._successes or self._setbacks or self._checkpoints)
+
+    # What the runners report.
+
+    def hold(self, claims: list[Claim]) -> None:
+        self.held.update({claim[2:4]: claim for claim in claims})
+
+    def started(self, claim: Claim) -> None:
+        if blame.options_of(claim).rate:
+            self._starts.add(claim.lease)
+
+    def progressed(self, lease: Lease, done: int, total: int | None) -> None:
+        self._progress[lease] = done, total
+
+    def checkpointed(self, lease: Lease, text: str) -> None:
+        self._checkpoints[lease] = text
+
+    def succeeded(self, claim: Claim, result: str | None, seconds: float, *, stored: bool) -> None:
+        lease = claim[2:4]
+        if lease not in self.held:
+            self.to_stop.pop(lease, None)
+        elif stored:
+            self.tally.ran(self._release(lease), "done", seconds)
+        else:
+            self._successes[lease] = result, seconds
+
+    def set_back(self, claim: Claim, setback: Setback, seconds: float = 0.0) -> None:
+        if setback.error and not setback.error.worker:
+            setback = setback._replace(error=setback.error._replace(worker=self._claimant.name))
+        if setback.declined and setback.declined not in self._claimant.declined_shapes:
+            self._claimant.declined_shapes.add(setback.declined)
+            logs.logger.warning("Leaving %s for a worker whose code takes it.", setback.declined)
+        if claim.limit_key and not setback.started:
+            self._non_starts.add(claim.lease)
+        if claim.lease in self.held:
+            self._setbacks[claim.lease] = setback, seconds
+        else:
+            self.to_stop.pop(claim.lease, None)
+
+    def interrupted(
+        self, claim: Claim, setback: Setback, seconds: float = 0.0, error: Exception | None = None
+    ) -> None:
+        """The job's process is gone, so it could neither tell anyone nor end its transaction."""
+        if error is not None:
+            telling.log_failure(claim, blame.options_of(claim), setback, error)
+            self._announce(signals.job_failed, claim, exception=error)
+        self._left_open.add(claim.lease)
+        self.set_back(claim, setback, seconds)
+
+    # What goes to the database.
+
+    def renew(self) -> None:
+        began = time.monotonic()
+        if self.held:
+            renewed = leases.renew(self.held, self._claimant.lease)
+            for lease in [lease for lease, cancel in renewed.items() if cancel]:
+                self._stop(lease, "cancel")
+            # An outcome that is on its way finds out for itself.
+            passed_over = (
+                self.held.keys() - renewed - self._successes.keys() - self._setbacks.keys()
+            )
+            for lease, standing in self._standing(passed_over).items():
+                if standing == "lost":
+                    self._lose(lease)
+                    self._stop(lease, "lost")
+        self.valid_until = began + self._claimant.lease
+
+    def record(self) -> None:
+        """Write what there is. A job's checkpoint and progress go before its outcome."""
+        for pending, write in (
+            (self._left_open, leases.end_transactions),
+            (self._starts, limits.confirm_starts),
+            (self._non_starts, limits.forget_starts),
+        ):
+            if pending:
+                write(pending)
+                pending.clear()
+        if self._progress:
+            leases.save_progress([(*lease, *p) for lease, p in self._progress.items()])
+            self._progress.clear()
+        if self._checkpoints:
+            self._record_checkpoints()
+        for batch in _batches(self._successes):
+            self._record_successes(batch)
+        for batch in _batches(self._setbacks):
+            self._record_setbacks(batch)
+
+    def _record_checkpoints(self) -> None:
+        saved = leases.save_checkpoints([(*lease, t) for lease, t in self._checkpoints.items()])
+        standings = self._standing(self._checkpoints.keys() - saved)
+        for lease in list(self._checkpoints):
+            if standings.get(lease) == "lost":
+                self._stop(lease, "lost")
+            if standings.get(lease) != "held":
+                del self._checkpoints[lease]
+                self.on_saved(lease)
+
+    def _record_successes(self, batch: list[Lease]) -> None:
+        try:
+            stored = finish.succeed([(*lease, self._successes[lease][0]) for lease in batch])
+        except DataError:
+            if len(batch) == 1 and self._successes[batch[0]][0] is not None:
+                logs.about(self.held[batch[0]], logging.WARNING, "is done without its result")
+                self._successes[batch[0]] = None, self._successes[batch[0]][1]
+            elif len(batch) == 1:
+                raise
+            for lease in batch:
+                self._record_successes([lease])
+            return
+        for lease in (*stored, *self._settle_refused(batch, stored, self._successes)):
+            self.tally.ran(self._release(lease), "done", self._successes.pop(lease)[1])
+
+    def _record_setbacks(self, batch: list[Lease]) -> None:
+        rows = [(self.held[lease].name, self._setbacks[lease][0]) for lease in batch]
+        try:
+            stored = finish.set_back(rows)
+        except DataError:
+            # A database that is not UTF-8 refuses some characters.
+            stored = finish.set_back([(name, _in_ascii(setback)) for name, setback in rows])
+        for lease in (*stored, *self._settle_refused(batch, stored, self._setbacks)):
+            setback, seconds = self._setbacks.pop(lease)
+            claim = self._release(lease)
+            if setback.counted and seconds:
+                self.tally.ran(claim, "failed", seconds)
+            elif setback.counted:
+                self.tally.count(claim, "failed")
+            if setback.error and stored.get(lease, ("dead",))[0] == "dead" and setback.dead:
+                self.tally.count(claim, "dead")
+                self._announce(signals.job_dead_lettered, claim, error=setback.error.message)
+        for state, queue in set(stored.values()):
+            self.on_waiting(state, queue, None)
+        notify.waiting(database(), stored.values())
+
+    def _settle_refused(
+        self, batch: list[Lease], stored: Collection[Lease], pending: dict[Lease, Any]
+    ) -> list[Lease]:
+        """Drop outcomes whose lease is lost. Return those that turn out to be stored already."""
+        if len(stored) == len(batch):
+            return []
+        standings = self._standing(set(batch).difference(stored))
+        for lease, standing in standings.items():
+            if standing == "lost":
+                del pending[lease]
+                self._lose(lease)
+        return [lease for lease, standing in standings.items() if standing == "ended"]
+
+    def _standing(self, passed_over: Collection[Lease]) -> dict[Lease, leases.Standing]:
+        return leases.standing(passed_over) if passed_over else {}
+
+    def _release(self, lease: Lease) -> Claim:
+        claim = self.held.pop(lease)
+        if self.to_stop:
+            self.to_stop.pop(lease, None)
+        if claim.limit_key:
+            self.on_waiting("blocked", claim.queue, claim.limit_key)
+        return claim
+
+    def _lose(self, lease: Lease) -> None:
+        claim = self._release(lease)
+        logs.about(claim, logging.WARNING, "has lost its lease, so this attempt will not count")
+        self.tally.count(claim, "lost")
+        self._announce(signals.lease_lost, claim)
+
+    def _stop(self, lease: Lease, reason: StopReason) -> None:
+        self.to_stop[lease] = reason
+        self.on_stop(lease, reason)
+
+    def _announce(self, signal: Signal, claim: Claim, **details: object) -> None:
+        def send() -> None:
+            signals.send(signal, telling.info(claim), **details)
+            close_old_connections()
+
+        if signal.receivers:
+            self._announcer.submit(send)
+
+    def close(self) -> None:
+        self._announcer.shutdown()
+
+
+def _batches(pending: Collection[Lease]) -> list[list[Lease]]:
+    waiting = list(pending)
+    return [waiting[start : start + _BATCH] for start in range(0, len(waiting), _BATCH)]
+
+
+def _in_ascii(setback: Setback) -> Setback:
+    if setback.error is None:
+        return setback
+    texts = (text.encode("ascii", "backslashreplace").decode() for text in setback.error)
+    return setback._replace(error=Error(*texts))

@@ -1,0 +1,136 @@
+"""The coordinator's own connection to the database, and getting through its outages."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from django.db import Error, connections
+from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db.utils import load_backend
+
+from django_leasejobs import conf, logs
+from django_leasejobs.durations import describe
+from django_leasejobs.store import server
+from django_leasejobs.text import one_line
+
+from .plan import Plan
+from .watchdog import Watchdog, for_a_worker
+
+_RETRY = 0.5
+_UNMIGRATED = ("42P01", "42703")
+
+
+def own_connection(plan: Plan) -> BaseDatabaseWrapper:
+    """A connection to the jobs database that is outside any pool, and not yet open."""
+    settings = for_a_worker(connections.settings[conf.alias()], plan.patience)
+    backend = load_backend(settings["ENGINE"])
+    connection: BaseDatabaseWrapper = backend.DatabaseWrapper(
+        settings | {"AUTOCOMMIT": True}, conf.alias()
+    )
+    # With DEBUG on, Django would keep the text of thousands of large statements.
+    connection.make_debug_cursor = connection.make_cursor  # type: ignore[method-assign, assignment]
+    return connection
+
+
+def is_direct(connection: BaseDatabaseWrapper) -> bool:
+    """Whether the session is ours alone. A pooler such as PgBouncer invents a process id."""
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_backend_pid()")
+        return bool(cursor.fetchone()[0] == connection.connection.info.backend_pid)
+
+
+class Link:
+    """While it is open, this thread's statements use it."""
+
+    def __init__(self, plan: Plan, watchdog: Watchdog) -> None:
+        self.retry_at = 0.0
+        # Called after a reconnect, with whether the old connection had been swallowed in silence.
+        self.on_return: Callable[[bool], object] = lambda swallowed: None
+        self._plan, self._watchdog = plan, watchdog
+        self._down_since: float | None = None
+        self._complaint = ""
+        self._settled_at = 0.0
+        self._worked = False
+        self._backend = 0
+        self._abandoned: int | None = None
+        self._former = connections[conf.alias()]
+        self._connection = connections[conf.alias()] = own_connection(plan)
+        self._connection.execute_wrappers.append(self._watched)
+
+    def close(self) -> None:
+        self._disconnect()
+        connections[conf.alias()] = self._former
+
+    @property
+    def up(self) -> bool:
+        return self._worked and self._down_since is None
+
+    def unsettled_for(self) -> float:
+        """For how much longer other workers may still be finding their way back."""
+        return self._settled_at - time.monotonic()
+
+    def attempt(self, work: Callable[[], object]) -> None:
+        """Do `work`, unless the database is down and it is too soon to try again."""
+        if time.monotonic() < self.retry_at:
+            return
+        self._watchdog.watch(self._connection)
+        try:
+            if self._connection.connection is None:
+                self._connect()
+            work()
+        except Error as error:
+            self._fail(error, cut=self._watchdog.release(self._connection))
+        else:
+            self._watchdog.release(self._connection)
+            self._recover()
+
+    def _watched(self, execute: Callable[..., Any], *details: object) -> Any:
+        self._watchdog.watch(self._connection)
+        return execute(*details)
+
+    def _connect(self) -> None:
+        self._connection.ensure_connection()
+        self._backend = 0
+        if self._connection.vendor == "postgresql" and is_direct(self._connection):
+            self._backend = self._connection.connection.info.backend_pid
+            server.prepare_session(self._plan.lease)
+        if self._down_since is not None:
+            # A server that is still at the old statement was slow or locked, not cut off.
+            swallowed = self._abandoned is not None and not server.end_if_busy(self._abandoned)
+            self._abandoned = None
+            if self._worked:
+                outage = time.monotonic() - self._down_since
+                self._settled_at = time.monotonic() + min(self._plan.lease, max(outage, 3.0))
+            self.on_return(swallowed)
+
+    def _fail(self, error: Error, *, cut: bool) -> None:
+        complaint = _complaint(error, self._plan.patience if cut else None)
+        # One line for an outage, however its errors vary, and one more if tables are missing.
+        if self._down_since is None or ("migrate" in complaint and complaint != self._complaint):
+            logs.logger.error("%s Waiting for it.", complaint)
+            self._complaint = complaint
+        if cut:
+            self._abandoned = self._backend
+        # The first try is at once: a connection that was merely dropped is no outage.
+        self.retry_at = 0.0 if self._down_since is None else time.monotonic() + _RETRY
+        self._down_since = self._down_since or time.monotonic()
+        self._disconnect()
+
+    def _recover(self) -> None:
+        if self._down_since is not None:
+            waited = describe(time.monotonic() - self._down_since)
+            logs.logger.warning("The database is back, after %s.", waited)
+        self._down_since, self._worked, self._complaint = None, True, ""
+
+    def _disconnect(self) -> None:
+        with suppress(Error):
+            self._connection.close()
+
+
+def _complaint(error: Error, silent_for: float | None) -> str:
+    if silent_for is not None:
+        return f"The database has not answered for {describe(silent_for)}."
+    if getattr(error.__cause__, "sqlstate", None) in _UNMIGRATED or "no such " in str(error):
+        return "The database lacks the tables of django_leasejobs: run `manage.py migrate`."
+    return f"The database is unavailable ({one_line(' '.join(str(error).split()))})."

@@ -1,0 +1,164 @@
+"""A runner as the operating system sees it: spawning it, its pipes, its stacks and its end."""
+
+import fcntl
+import json
+import linecache
+import os
+import re
+import signal
+import subprocess
+import sys
+import tempfile
+from contextlib import suppress
+from dataclasses import asdict
+
+from django.conf import settings
+from django.db import connections
+
+from . import protocol
+from .plan import Plan
+from .protocol import Message
+from .runner import DUMP_SIGNAL
+
+_PIPE_SIZE = 1 << 20
+# Spawned and not forked, since inherited connections and pools corrupt. A supervisor may signal
+# every process of the worker, but only the coordinator decides when a runner stops.
+_BOOTSTRAP = """\
+import json, os, signal, sys
+for number in signal.SIGINT, signal.SIGTERM: signal.signal(number, lambda *_: None)
+brief = json.loads(os.environ.pop("LEASEJOBS_RUNNER")); sys.path[:] = brief["path"]
+sys.stdout.reconfigure(line_buffering=True)
+import django; django.setup()
+from django_leasejobs.worker.runner import main; main(brief)"""
+
+
+class RunnerProcess:
+    """A child in a session of its own, so that ending it ends its subprocesses too."""
+
+    def __init__(self, plan: Plan) -> None:
+        their_commands, self.commands = os.pipe()
+        self.reports, their_reports = os.pipe()
+        their_lifeline, self._lifeline = os.pipe()
+        self._stacks = tempfile.TemporaryFile()  # noqa: SIM115
+        self._reader = protocol.Reader()
+        self.unsent = bytearray()
+        self.silent = False
+        theirs = {"commands": their_commands, "reports": their_reports, "lifeline": their_lifeline}
+        try:
+            self._process = _spawn(plan, theirs | {"stacks": self._stacks.fileno()})
+            self.pid = self._process.pid
+            _tie(their_lifeline, self.pid)
+        except OSError:
+            self._close()
+            raise
+        finally:
+            for fd in theirs.values():
+                os.close(fd)
+        for fd in (self.commands, self.reports):
+            os.set_blocking(fd, False)
+            with suppress(AttributeError, OSError):
+                fcntl.fcntl(fd, fcntl.F_SETPIPE_SZ, _PIPE_SIZE)
+
+    def send(self, *message: object) -> None:
+        """Never blocks: a runner that does not read must not hold up renewals."""
+        self.unsent += b"".join(protocol.frames([message]))
+        self.flush()
+
+    def flush(self) -> None:
+        try:
+            del self.unsent[: os.write(self.commands, self.unsent)]
+        except BlockingIOError:
+            pass
+        except BrokenPipeError:
+            self.unsent.clear()
+
+    def receive(self) -> list[Message]:
+        """Everything that the runner had written before this call."""
+        try:
+            data = os.read(self.reports, _PIPE_SIZE)
+        except BlockingIOError:
+            return []
+        if not data and not self.silent:
+            self.silent = True
+            self.kill()
+        return self._reader.feed(data)
+
+    def status(self) -> int | None:
+        return self._process.poll()
+
+    def ask_for_stacks(self) -> None:
+        self._process.send_signal(DUMP_SIGNAL)
+
+    def stack(self, threads: list[int]) -> str:
+        """Where these threads were when the runner crashed, or was asked for its stacks."""
+        dump = os.pread(self._stacks.fileno(), _PIPE_SIZE, 0).decode(errors="replace")
+        return "".join(_stack_of(thread, dump) for thread in threads)
+
+    def kill(self) -> None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self.pid, signal.SIGKILL)
+
+    def close(self) -> None:
+        self.kill()
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(1)
+        self._close()
+
+    def _close(self) -> None:
+        for fd in (self.commands, self.reports, self._lifeline):
+            os.close(fd)
+        self._stacks.close()
+
+
+def _spawn(plan: Plan, fds: dict[str, int]) -> subprocess.Popen[bytes]:
+    brief = {
+        "plan": asdict(plan),
+        "fds": fds,
+        "path": sys.path,
+        "databases": {alias: connections[alias].settings_dict["NAME"] for alias in connections},
+    }
+    environment = os.environ | {"LEASEJOBS_RUNNER": json.dumps(brief, default=str)}
+    if settings.SETTINGS_MODULE:
+        environment["DJANGO_SETTINGS_MODULE"] = settings.SETTINGS_MODULE
+    return subprocess.Popen(
+        [sys.executable, "-c", _BOOTSTRAP, "leasejobs-runner"],
+        env=environment,
+        stdin=subprocess.DEVNULL,
+        pass_fds=list(fds.values()),
+        start_new_session=True,
+    )
+
+
+def _tie(lifeline: int, group: int) -> None:
+    """Have Linux kill the runner's whole group when this process ends, however it ends.
+
+    The kernel signals a pipe's owner when the other end closes. Elsewhere the runner sees its
+    command pipe close, for which it needs the GIL.
+    """
+    if sys.platform == "linux":
+        with suppress(ProcessLookupError):
+            fcntl.fcntl(lifeline, fcntl.F_SETOWN, -group)
+            fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
+            fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
+
+
+def _stack_of(thread: int, dump: str) -> str:
+    """One thread's part of faulthandler's dump, in the order and form of a traceback."""
+    sections = re.findall(rf"hread 0x0*{thread:x} .*\n((?:  .*\n)*)", dump)
+    if not sections:
+        return ""
+    lines = ["Stack (most recent call last):\n"]
+    for path, line, name in reversed(re.findall(r'File "(.*)", line (\d+) in (.*)', sections[-1])):
+        lines.append(f'  File "{path}", line {line}, in {name}\n')
+        if source := linecache.getline(path, int(line)).strip():
+            lines.append(f"    {source}\n")
+    return "".join(lines)
+
+
+def describe_status(status: int) -> str:
+    if status >= 0:
+        return f"exited with status {status}"
+    try:
+        return f"was killed by {signal.Signals(-status).name} (signal {-status})"
+    except ValueError:
+        return f"was killed by signal {-status}"

@@ -1,0 +1,208 @@
+"""A runner: the child process whose threads run handlers. It never claims, renews or records."""
+
+import faulthandler
+import itertools
+import os
+import resource
+import select
+import signal
+import sys
+import threading
+import time
+import traceback
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from typing import Any
+
+from django.db import connections
+
+from django_leasejobs import conf, logs
+from django_leasejobs.context import CurrentJob
+from django_leasejobs.store.claim import Claim, Lease
+from django_leasejobs.store.finish import Setback
+
+from . import blame, protocol
+from .execution import execute
+from .housekeeping import Housekeeper
+from .plan import Plan
+from .protocol import Message
+from .watchdog import Watchdog, cut, for_a_worker
+
+DUMP_SIGNAL = signal.SIGUSR1
+_PROGRESS_EVERY = 0.5
+
+
+def main(brief: dict[str, Any]) -> None:
+    """Run with Django set up, until told to exit. `brief` comes from `process.RunnerProcess`."""
+    plan = Plan(**brief["plan"])
+    for fd in brief["fds"].values():
+        os.set_inheritable(fd, False)
+    # These work without the GIL, so they show a stack even for a handler that is stuck in C.
+    faulthandler.enable(brief["fds"]["stacks"])
+    faulthandler.register(DUMP_SIGNAL, brief["fds"]["stacks"])
+    connections.close_all()
+    for alias, settings in connections.settings.items():
+        # The name is the coordinator's, which differs under a test runner.
+        settings.update(for_a_worker(settings, plan.patience), NAME=brief["databases"][alias])
+    logs.configure(plan.verbosity)
+    Runner(plan, brief["fds"]["reports"]).serve(brief["fds"]["commands"])
+
+
+class Runner:
+    def __init__(self, plan: Plan, reports: int) -> None:
+        self._plan = plan
+        self._reports = reports
+        self._waiting: SimpleQueue[tuple[float, tuple[Any, ...]]] = SimpleQueue()
+        self._running: dict[Lease, CurrentJob] = {}
+        self._saving: dict[Lease, threading.Event] = {}
+        self._progress_sent: dict[Lease, object] = {}
+        self._housekeepers: list[Housekeeper] = []
+        self._watchdog = Watchdog(plan.patience)
+        self._starts = itertools.count(1)
+        self._accepting = True
+        self._sending = threading.Lock()
+
+    # The main thread: takes the coordinator's commands.
+
+    def serve(self, commands: int) -> None:
+        for number in range(1, self._plan.concurrency + 1):
+            name = f"leasejobs-{number}"
+            threading.Thread(target=self._thread, args=[number], name=name, daemon=True).start()
+        self._say((protocol.READY,))
+        reader, poll, progress_due = protocol.Reader(), select.poll(), 0.0
+        poll.register(commands, select.POLLIN)
+        while True:
+            if poll.poll(_PROGRESS_EVERY * 1000):
+                if not (data := os.read(commands, 1 << 20)):
+                    os.killpg(0, signal.SIGKILL)  # The coordinator is gone, and so are the leases.
+                for kind, *details in reader.feed(data):
+                    if kind == protocol.EXIT:
+                        return
+                    self._obey(kind, details)
+            if time.monotonic() >= progress_due:
+                progress_due = time.monotonic() + _PROGRESS_EVERY
+                self._send_progress()
+
+    def _obey(self, kind: int, details: list[Any]) -> None:
+        if kind == protocol.JOBS:
+            for row in details[1]:
+                self._waiting.put((details[0], row))
+        elif kind == protocol.STOP and (job := self._running.get(details[0])):
+            job._stop(details[1])
+            if job._thread:
+                self._say((protocol.THREAD, details[0], job._thread))
+        elif kind == protocol.SAVED and (saved := self._saving.get(details[0])):
+            saved.set()
+        elif kind == protocol.RECALL:
+            self._accepting = False
+            self._hand_back_waiting()
+        elif kind == protocol.RECONNECT:
+            for housekeeper in self._housekeepers:
+                for connection in housekeeper.connections:
+                    if connection.alias == conf.alias():
+                        cut(connection)
+
+    def _hand_back_waiting(self) -> None:
+        try:
+            while True:
+                claim = Claim(*self._waiting.get_nowait()[1])
+                self._say(_report(blame.unstarted(claim), 0.0))
+        except Empty:
+            pass
+
+    def _send_progress(self) -> None:
+        now = {lease: job._progress for lease, job in self._running.copy().items()}
+        for lease, progress in now.items():
+            if progress and progress != self._progress_sent.get(lease):
+                self._say((protocol.PROGRESS, lease, *progress))
+        self._progress_sent = dict(now)
+
+    # The other threads: each runs one job after another.
+
+    def _thread(self, number: int) -> None:
+        try:
+            self._work(number)
+        except BaseException:
+            traceback.print_exc()
+            os._exit(os.EX_SOFTWARE)  # Better replaced than a thread short.
+
+    def _work(self, number: int) -> None:
+        housekeeper, thread = Housekeeper(self._watchdog), threading.get_ident()
+        self._housekeepers.append(housekeeper)
+        unsent: list[Message] = []
+        while True:
+            try:
+                start_by, row = self._waiting.get(block=not unsent)
+            except Empty:
+                self._send(unsent, number)
+                continue
+            job = CurrentJob(tuple.__new__(Claim, row), self._store_checkpoint)
+            lease, began = row[2:4], time.monotonic()
+            if began <= start_by and self._may_start(unsent):
+                self._running[lease] = job
+                # One write carries the last outcome and this start. It comes before the second
+                # look at the clock: what the coordinator has not heard of by then never starts.
+                unsent.append((protocol.STARTED, lease, began, thread))
+                self._send(unsent, number)
+                if time.monotonic() <= start_by:
+                    self._run(job, housekeeper, began, unsent)
+                    del self._running[lease]
+                    continue
+                del self._running[lease]
+            unsent.append(_report(blame.unstarted(job._claim), 0.0))
+
+    def _run(
+        self, job: CurrentJob, housekeeper: Housekeeper, began: float, unsent: list[Message]
+    ) -> None:
+        outcome = housekeeper.prepare(began).run(execute, job)
+        housekeeper.tidy(job._claim)
+        seconds, lease = time.monotonic() - began, job._claim.lease
+        if job._progress:
+            unsent.append((protocol.PROGRESS, lease, *job._progress))
+        if isinstance(outcome, Setback):
+            unsent.append(_report(outcome, seconds))
+        else:
+            unsent.append((protocol.DONE, lease, outcome.result, outcome.stored, seconds))
+        if (limit := self._plan.max_memory) and self._accepting and _megabytes() > limit:
+            self._retire(unsent, f"uses more than {limit} MB")
+
+    def _may_start(self, unsent: list[Message]) -> bool:
+        if self._accepting and (limit := self._plan.max_jobs):
+            if (number := next(self._starts)) == limit:
+                self._retire(unsent, f"has started {limit:,} jobs")
+            return number <= limit
+        return self._accepting
+
+    def _retire(self, unsent: list[Message], why: str) -> None:
+        self._accepting = False
+        unsent.append((protocol.FULL, why))
+
+    def _store_checkpoint(self, job: CurrentJob, text: str) -> None:
+        lease = job._claim.lease
+        saved = self._saving[lease] = threading.Event()
+        self._say((protocol.CHECKPOINT, lease, text))
+        saved.wait()
+        self._saving.pop(lease, None)
+
+    def _say(self, message: Message) -> None:
+        """Send from a thread that has no sender number of its own."""
+        with self._sending:
+            self._send([message], 0)
+
+    def _send(self, messages: list[Message], sender: int) -> None:
+        for frame in protocol.frames(messages, sender):
+            os.write(self._reports, frame)
+        messages.clear()
+
+
+def _report(setback: Setback, seconds: float) -> Message:
+    error = setback.error and tuple(setback.error)
+    return (protocol.SETBACK, setback[:2], setback[:-1], error, seconds)
+
+
+def _megabytes() -> float:
+    """The memory that this process has resident, or on macOS the most that it has had."""
+    if sys.platform == "linux":
+        pages = int(Path("/proc/self/statm").read_text().split()[1])
+        return pages * resource.getpagesize() / 2**20
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
