@@ -1,0 +1,163 @@
+"""`batch()`: a batch and its members, stored in one transaction."""
+
+import logging
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from types import TracebackType
+from typing import TYPE_CHECKING, Any, Self
+
+from django_leasejobs import logs
+from django_leasejobs.context import CurrentJob, running
+from django_leasejobs.effects import Stopped, job_transaction
+from django_leasejobs.exceptions import InvalidArguments, InvalidOption
+from django_leasejobs.handlers import Bound, Handler
+from django_leasejobs.store import batches as store
+from django_leasejobs.store.db import Database, database
+from django_leasejobs.store.insert import Envelope
+from django_leasejobs.text import clean_key
+
+from . import callbacks
+
+if TYPE_CHECKING:
+    from django_leasejobs.models import Job
+
+
+class OpenBatch:
+    """A batch that takes members, for the length of a `with` block."""
+
+    #: The batch's id, from the start of the block.
+    id: int
+    #: True if the key was taken. `id` is then the earlier batch's, and nothing is added.
+    duplicate = False
+
+    _block: AbstractContextManager[None] | None = None
+    _db: Database | None = None
+
+    def __init__(self, key: str | None, on_success: str | None, on_finish: str | None) -> None:
+        self._key = key
+        self._callbacks = (on_success, on_finish)
+        self._name = ""
+        self._duplicates = 0
+
+    def __enter__(self) -> Self:
+        if self._block is not None:
+            raise RuntimeError("A batch is opened only once. Call batch() again for another.")
+        self._block = self._stored(database(), running.get())
+        self._block.__enter__()
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        self._db = None
+        if self._block is not None:
+            self._block.__exit__(kind, error, traceback)
+
+    @contextmanager
+    def _stored(self, db: Database, job: CurrentJob | None) -> Iterator[None]:
+        key = self._key
+        if key is None and job is not None:
+            job._batches_opened += 1
+            key = f"job:{job.id}:{job._batches_opened}"
+        with job_transaction(db, job):
+            self.id, self.duplicate = store.create(key, job.id if job else None, *self._callbacks)
+            if self.duplicate and job is not None and self._key is None:
+                _tell_of_rerun(job, self.id)
+            undisturbed = job is not None and not job._stop_noticed
+            self._db = db
+            yield
+            db.check_unbroken()
+            if undisturbed and job is not None and job._stop_noticed:
+                raise Stopped  # Half a batch would keep the next attempt from storing all of it.
+            if not self.duplicate:
+                store.seal(self.id, self._name, self._duplicates)
+
+    def add(self, bound: Bound, /) -> "Job | None":
+        """Enqueue `handler.bind(...)` as a member, and return its job.
+
+        If its key is taken, that is the holder, with `duplicate` set, and it is not waited for.
+        In a batch that is itself a duplicate, return None.
+        """
+        bound = _as_bound(bound, "A batch's member")
+        envelope = self._envelope(bound.handler)
+        if self.duplicate:
+            return None
+        job = bound.handler._insert(envelope, bound.content)
+        self._duplicates += job.duplicate
+        self._name = self._name or envelope.name
+        return job
+
+    def add_many(self, handler: Handler[..., Any], calls: Iterable[Mapping[str, Any]], /) -> int:
+        """Add a member for each dict of keyword arguments, all or none. Return how many were new.
+
+        In a batch that is a duplicate, `calls` is not read.
+        """
+        if not isinstance(handler, Handler):
+            raise InvalidArguments(
+                f"add_many takes a function under @job, then dicts of its arguments, "
+                f"not {handler!r:.60}."
+            )
+        envelope = self._envelope(handler)
+        if self.duplicate:
+            return 0
+        created, duplicates = handler._insert_many(envelope, handler._contents(calls))
+        self._duplicates += duplicates
+        self._name = self._name or envelope.name
+        return created
+
+    def _envelope(self, handler: Handler[..., Any]) -> Envelope:
+        if self._db is None:
+            raise RuntimeError("A batch takes members only inside its `with batch() as ...` block.")
+        if self._db.connection is not database().connection:
+            raise RuntimeError(
+                "A batch is one transaction, so only the thread that opened it can add members."
+            )
+        return handler._envelope._replace(batch_id=self.id)
+
+
+def batch(
+    key: object = None,
+    *,
+    on_success: Bound | Handler[..., Any] | None = None,
+    on_finish: Bound | Handler[..., Any] | None = None,
+) -> OpenBatch:
+    """Open a batch in a `with` block. It is stored when the block ends, unless that raises.
+
+    `on_finish` is enqueued once no member is still to run, and `on_success` once all are done.
+    A batch whose `key` is taken adds nothing. Inside a job the key defaults to the job's id and
+    how many batches the attempt has opened, so that a rerun adds nothing.
+    """
+    return OpenBatch(
+        None if key is None else clean_key(key, "batch's key"),
+        _callback(on_success, "on_success"),
+        _callback(on_finish, "on_finish"),
+    )
+
+
+def _callback(given: object, what: str) -> str | None:
+    try:
+        return None if given is None else callbacks.encode(_as_bound(given, "It"))
+    except InvalidArguments as error:
+        raise InvalidOption(f"batch's {what}: {error}") from None
+
+
+def _as_bound(given: object, what: str) -> Bound:
+    if isinstance(given, Handler):
+        return given.bind()
+    if not isinstance(given, Bound):
+        raise InvalidArguments(
+            f"{what} must be handler.bind(...) for a function under @job, not {given!r:.60}."
+        )
+    return given
+
+
+def _tell_of_rerun(job: CurrentJob, batch_id: int) -> None:
+    text = f"stored batch #{batch_id} in an earlier attempt, and adds nothing to it"
+    if job._checkpoint is None:
+        logs.about(job._claim, logging.INFO, text)
+    else:
+        advice = "A job that resumes from a checkpoint should give each batch a key"
+        logs.about(job._claim, logging.WARNING, f"{text}. {advice}")

@@ -1,0 +1,105 @@
+"""The chore that notices the ends of batches, enqueues their callbacks, and advances trials."""
+
+from django_leasejobs import payloads
+from django_leasejobs.store import batches, trials
+from django_leasejobs.store.batches import Standing, Step
+from django_leasejobs.store.db import database
+
+from . import callbacks
+from .counting import BatchCounts, counts
+
+_BATCHES = 100
+_ROWS = 1000
+
+
+def settle() -> int:
+    """Take one bounded step, and return how many batches and trials it changed.
+
+    A batch's step and its callbacks commit together under its row's lock, which is what makes
+    each callback one job, however many workers race and whichever replies are lost.
+    """
+    if not batches.anything_due():
+        return 0
+    with database().transaction():
+        changed = _settle_batches()
+    with database().transaction(), batches.unless_locked():
+        changed += _advance_trial()
+    return changed
+
+
+def next_step(batch: Standing) -> Step:
+    at_rest = batch.pending_id is None
+    return Step(
+        batch.id,
+        finishes=at_rest and not batch.finished,
+        succeeds=bool(batch.complete) and not batch.succeeded and not batch.cancelled,
+        awaits=batch.lingering_id if at_rest else batch.pending_id,
+    )
+
+
+def _settle_batches() -> int:
+    due = batches.take_due(_BATCHES)
+    ending = counts(batch.id for batch in due if batch.pending_id is None)
+    steps: list[Step] = []
+    cancelling = 0
+    for batch in due:
+        if batch.cancelled and batch.pending_id is not None:
+            # One at a time keeps the step bounded. It stays due until no member is left.
+            if cancelling:
+                continue
+            found = None
+            with batches.unless_locked():
+                found = batches.cancel_members(batch.id, _ROWS)
+            if found != 0:
+                cancelling = int(found is not None)
+                continue
+        if step := _with_callbacks(batch, next_step(batch), ending):
+            steps.append(step)
+    if steps:
+        batches.advance(steps)
+    return len(steps) + cancelling
+
+
+def _with_callbacks(batch: Standing, step: Step, ending: dict[int, BatchCounts]) -> Step | None:
+    """Enqueue the step's callbacks, and return it with their jobs. None means not now."""
+    stored = (step.finishes and batch.on_finish, step.succeeds and batch.on_success)
+    due = [payloads.decode(text) if text else None for text in stored]
+
+    def enqueued() -> Step:
+        finish, success = (c and callbacks.enqueue(c, ending[batch.id]) for c in due)
+        return step._replace(finish_job=finish, success_job=success)
+
+    if not any(callback and callback["key"] for callback in due):
+        return enqueued()
+    # A transaction that is taking the same key may last, and the worker has leases to renew.
+    taken = None
+    with batches.unless_locked():
+        taken = enqueued()
+    return taken
+
+
+def failure(state: str | None, new_error: str | None) -> str | None:
+    """Why a job of a trial's sample fails the trial, if it does."""
+    if new_error is not None:
+        return f"It died again: {new_error}"
+    return {
+        None: "It was pruned before its outcome was seen.",
+        "cancelled": "It was cancelled.",
+        "dead": "It was discarded.",
+    }.get(state)
+
+
+def _advance_trial() -> int:
+    if (due := trials.take_due()) is None:
+        return 0
+    trial, state = due
+    if state != "trying":
+        trials.let_go(trial, _ROWS, replay=state == "releasing")
+        return 1
+    sample = trials.sample_of(trial)
+    for job_id, job_state, new_error in sample:
+        if error := failure(job_state, new_error):
+            trials.fail(trial, job_id, error)
+            return 1
+    trials.note_done(trial, [job_id for job_id, job_state, _ in sample if job_state == "done"])
+    return 1

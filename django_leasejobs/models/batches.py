@@ -1,0 +1,147 @@
+"""Jobs that are waited for together, and replays on trial."""
+
+from django.db import models
+from django.db.models import Q, QuerySet
+from django.utils.translation import gettext_lazy as _
+
+from .base import PinnedModel
+from .fields import InstantField, PayloadField
+from .jobs import Job
+
+
+class Batch(PinnedModel):
+    """Jobs that are waited for together. Members never write to this row."""
+
+    class State(models.TextChoices):
+        RUNNING = "running", _("running")
+        SUCCEEDED = "succeeded", _("succeeded")
+        # Finished with members that are not done. Replaying the dead can still make it succeed.
+        INCOMPLETE = "incomplete", _("incomplete")
+        CANCELLED = "cancelled", _("cancelled")
+
+    key = models.TextField(_("key"), null=True)
+    # The handler of its first member, to tell batches apart by.
+    name = models.TextField(_("handler"), db_default="")
+    total = models.BigIntegerField(_("members"), db_default=0)
+    duplicates = models.BigIntegerField(_("duplicates"), db_default=0)
+    # No index holds the members that are done, so they are found by the range of their ids.
+    first_member_id = models.BigIntegerField(null=True)
+    last_member_id = models.BigIntegerField(null=True)
+    # Members that were pruned without being done. Those that are done need no count.
+    pruned_cancelled = models.BigIntegerField(db_default=0)
+    pruned_dead = models.BigIntegerField(db_default=0)
+
+    # Each callback as a dict, with its handler under "name", and then the job that it became.
+    on_finish = PayloadField(null=True)
+    on_success = PayloadField(null=True)
+    on_finish_job_id = models.BigIntegerField(null=True)
+    on_success_job_id = models.BigIntegerField(null=True)
+    # The job whose handler opened the batch.
+    parent_job_id = models.BigIntegerField(null=True)
+    # One job that holds up the batch's next step. Until it ends, no other needs looking at.
+    awaited_job_id = models.BigIntegerField(null=True)
+
+    created_at = InstantField(_("created at"))
+    finished_at = InstantField(_("finished at"), null=True)
+    succeeded_at = InstantField(_("succeeded at"), null=True)
+    cancelled_at = InstantField(_("cancelled at"), null=True)
+    # Set when neither a member nor the parent can run again. Pruning counts from here.
+    closed_at = InstantField(_("closed at"), null=True)
+
+    class Meta(PinnedModel.Meta):
+        db_table = "leasejobs_batch"
+        verbose_name = _("batch")
+        verbose_name_plural = _("batches")
+        default_permissions = ("view",)
+        permissions = (("cancel_batch", "Can cancel batch"),)
+        indexes = (
+            models.Index("id", condition=Q(closed_at__isnull=True), name="leasejobs_batch_open"),
+            models.Index(
+                "closed_at", condition=Q(closed_at__isnull=False), name="leasejobs_batch_closed"
+            ),
+        )
+        constraints = (
+            models.UniqueConstraint(
+                fields=["key"], condition=Q(key__isnull=False), name="leasejobs_batch_key"
+            ),
+        )
+
+    def __str__(self) -> str:
+        return f"Batch #{self.pk}"
+
+    @property
+    def state(self) -> "Batch.State":
+        if self.succeeded_at:
+            return self.State.SUCCEEDED
+        if self.cancelled_at:
+            return self.State.CANCELLED
+        return self.State.INCOMPLETE if self.finished_at else self.State.RUNNING
+
+    @property
+    def can_be_cancelled(self) -> bool:
+        return not (self.succeeded_at or self.cancelled_at or self.closed_at)
+
+    def jobs(self) -> QuerySet[Job]:
+        """The members that are not pruned. Unlike `members`, it never reads the whole table."""
+        ids = (self.first_member_id or 0, self.last_member_id or 0)
+        return Job.objects.filter(pk__range=ids, batch_id=self.pk)
+
+
+class Trial(PinnedModel):
+    """A replay of a few dead letters, on whose success the rest are replayed."""
+
+    class State(models.TextChoices):
+        TRYING = "trying", _("trying")
+        RELEASING = "releasing", _("releasing")
+        PASSED = "passed", _("passed")
+        FAILED = "failed", _("failed")
+
+    state = models.TextField(_("state"), choices=State)
+    # What all of its letters have in common, or "" where they differ.
+    name = models.TextField(_("handler"), db_default="")
+    cause = models.TextField(_("cause"), db_default="")
+    total = models.BigIntegerField(_("dead letters"), db_default=0)
+    sample_job_ids = PayloadField(_("sample"), default=list)
+    # How many of the rest it has replayed.
+    released = models.BigIntegerField(_("released"), db_default=0)
+    failed_job_id = models.BigIntegerField(null=True)
+    error = models.TextField(_("error"), db_default="")
+    created_at = InstantField(_("created at"))
+    # Set once it has let go of every letter.
+    closed_at = InstantField(_("closed at"), null=True)
+
+    class Meta(PinnedModel.Meta):
+        db_table = "leasejobs_trial"
+        verbose_name = _("trial replay")
+        verbose_name_plural = _("trial replays")
+        default_permissions = ("view",)
+        indexes = (
+            models.Index("id", condition=Q(closed_at__isnull=True), name="leasejobs_trial_open"),
+        )
+
+    def __str__(self) -> str:
+        return f"Trial #{self.pk}"
+
+
+class TrialLetter(PinnedModel):
+    """A dead letter that a trial has yet to deal with."""
+
+    trial = models.ForeignKey(
+        Trial, models.CASCADE, db_constraint=False, db_index=False, related_name="+"
+    )
+    letter_id = models.BigIntegerField(unique=True)
+    # Set for the letters of the sample, which are already replayed.
+    sample_job_id = models.BigIntegerField(null=True)
+
+    class Meta(PinnedModel.Meta):
+        db_table = "leasejobs_trialletter"
+        default_permissions = ()
+        indexes = (
+            models.Index("trial", "letter_id", name="leasejobs_trial_letters"),
+            models.Index(
+                "trial", condition=Q(sample_job_id__isnull=False), name="leasejobs_trial_sample"
+            ),
+        )
+
+    def __str__(self) -> str:
+        return f"Dead letter #{self.letter_id} of trial #{self.trial_id}"

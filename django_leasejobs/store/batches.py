@@ -1,0 +1,246 @@
+"""Batches. Members never write to their batch: a chore notices its end.
+
+An open batch names one job that it awaits, so the probe costs one lookup by primary key for each,
+however many members it has. Only when that job has ended are the other members looked at.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from django.db import OperationalError
+
+from . import notify, operate, trials
+from .db import Database, Row, database
+
+_LOCK_NOT_AVAILABLE = "55P03"
+# In the order in which they are likely to outlast one another.
+_PENDING = ("scheduled", "blocked", "ready", "leased")
+
+
+class Standing(NamedTuple):
+    """A batch and its members at one instant."""
+
+    id: int
+    finished: bool
+    succeeded: bool
+    cancelled: bool
+    # Whether every member is done.
+    complete: bool
+    # A member that waits or runs.
+    pending_id: int | None
+    # Failing that, a job that may run again: a member with an open dead letter, or the parent.
+    lingering_id: int | None
+    on_finish: str | None
+    on_success: str | None
+
+
+def _members(batch_id: str) -> str:
+    """The members that are not done, in the words of their index, as SQLite needs."""
+    return f"leasejobs_job AS member WHERE batch_id = {batch_id} AND NOT (state = 'done')"
+
+
+def _members_in(batch_id: str, state: str, condition: str = "true") -> str:
+    # A range and an order, which only the members' index can give, whatever the statistics say.
+    # Backwards, because the entries of members that have moved on pile up at the front.
+    return f"""SELECT id FROM {_members(batch_id)}
+        AND state BETWEEN '{state}' AND '{state}' AND {condition} ORDER BY state DESC"""
+
+
+def _has_open_letter(job: str) -> str:
+    return f"""(SELECT closed_at IS NULL FROM leasejobs_deadletter
+        WHERE job_id = {job}.id ORDER BY token DESC LIMIT 1)"""
+
+
+_DUE = f"""
+    SELECT id FROM leasejobs_batch AS batch WHERE closed_at IS NULL AND NOT coalesce((
+        SELECT CASE WHEN job.finished_at IS NULL THEN true
+                    WHEN job.state = 'dead' AND batch.finished_at IS NOT NULL
+                    THEN {_has_open_letter("job")} END
+        FROM leasejobs_job AS job WHERE job.id = awaited_job_id), false)
+    ORDER BY id"""
+
+
+def probe(db: Database) -> str:
+    """A query that gives 0 when a batch or a trial has a step to take, and otherwise NULL."""
+    return f"""
+        SELECT CAST(0 AS float8)
+        WHERE ({_DUE} LIMIT 1) IS NOT NULL OR ({trials.DUE} LIMIT 1) IS NOT NULL"""
+
+
+def anything_due() -> bool:
+    db = database()
+    return bool(db.read(probe(db)))
+
+
+def create(
+    key: str | None, parent_id: int | None, on_success: str | None, on_finish: str | None
+) -> tuple[int, bool]:
+    """Insert a batch in the open transaction. Return its id, and whether its key was taken."""
+    db = database()
+    statement = f"""
+        INSERT INTO leasejobs_batch (key, parent_job_id, on_success, on_finish, created_at)
+        VALUES (%(key)s, %(parent)s, %(on_success)s, %(on_finish)s, {db.now})
+        ON CONFLICT DO NOTHING RETURNING id"""
+    params = {"key": key, "parent": parent_id, "on_success": on_success, "on_finish": on_finish}
+    while not (rows := db.write(statement, **params)):
+        # The holder may have been pruned since, which is what the loop is for.
+        if holder := db.read("SELECT id FROM leasejobs_batch WHERE key = %(key)s", key=key):
+            return holder[0][0], True
+    return rows[0][0], False
+
+
+def seal(batch_id: int, name: str, duplicates: int) -> None:
+    """Count the members from the table, since a savepoint may have taken some back."""
+    db = database()
+    [(total,)] = db.write(
+        f"""UPDATE leasejobs_batch SET
+                name = %(name)s, duplicates = %(duplicates)s,
+                (total, first_member_id, last_member_id, awaited_job_id) = (
+                    SELECT count(*), min(id), max(id), max(id) FROM {_members("%(id)s")})
+            WHERE id = %(id)s RETURNING total""",
+        id=batch_id,
+        name=name,
+        duplicates=duplicates,
+    )
+    if not total:
+        notify.send(db, notify.SURVEY)
+
+
+def counts(batch_ids: list[int]) -> list[Row]:
+    """Each batch's id, total, done, dead, cancelled and duplicates, from one snapshot."""
+    db = database()
+    return db.read(
+        f"""WITH counted AS MATERIALIZED (
+                SELECT id, total, duplicates,
+                    pruned_dead + ({_count("state BETWEEN 'dead' AND 'dead'")}) AS dead,
+                    pruned_cancelled
+                        + ({_count("state BETWEEN 'cancelled' AND 'cancelled'")}) AS cancelled,
+                    pruned_dead + pruned_cancelled + ({_count("true")}) AS not_done
+                FROM leasejobs_batch AS batch WHERE {_listed(db)})
+            SELECT id, total, total - not_done, dead, cancelled, duplicates FROM counted""",
+        ids=batch_ids,
+    )
+
+
+def _count(condition: str) -> str:
+    return f"SELECT count(*) FROM {_members('batch.id')} AND {condition}"
+
+
+def _listed(db: Database) -> str:
+    return db.among("id", db.listed("%(ids)s", "bigint"))
+
+
+def take_due(limit: int) -> list[Standing]:
+    """Lock batches whose awaited job has ended, for the open transaction, and say how they stand.
+
+    The standing is read after the lock is had, and in one snapshot: a member that moves between
+    states, or from the job table to the pruned counts, is seen in exactly one place.
+    """
+    db = database()
+    ids = [row[0] for row in db.write(f"{_DUE} LIMIT %(limit)s {db.lock()}", limit=limit)]
+    if not ids:
+        return []
+    pending = ", ".join(f"({_members_in('batch.id', state)} LIMIT 1)" for state in _PENDING)
+    rows = db.read(
+        f"""SELECT id, finished_at IS NOT NULL, succeeded_at IS NOT NULL, cancelled_at IS NOT NULL,
+                pruned_dead + pruned_cancelled = 0
+                    AND (SELECT id FROM {_members("batch.id")} ORDER BY state DESC LIMIT 1) IS NULL,
+                coalesce({pending}),
+                coalesce(
+                    ({_members_in("batch.id", "dead", _has_open_letter("member"))} LIMIT 1),
+                    (SELECT id FROM leasejobs_job AS parent WHERE id = parent_job_id
+                     AND CASE WHEN state = 'dead' THEN {_has_open_letter("parent")}
+                              ELSE finished_at IS NULL END)),
+                on_finish, on_success
+            FROM leasejobs_batch AS batch WHERE {_listed(db)} ORDER BY id""",
+        ids=ids,
+    )
+    return [Standing(*row) for row in rows]
+
+
+class Step(NamedTuple):
+    """What happens to a batch now."""
+
+    id: int
+    finishes: bool
+    succeeds: bool
+    # With nothing to await, the batch closes.
+    awaits: int | None
+    finish_job: int | None = None
+    success_job: int | None = None
+
+
+def advance(steps: list[Step]) -> None:
+    """Store the steps of batches that `take_due` has locked."""
+    db = database()
+    given = db.given(
+        steps,
+        stepping="bigint",
+        finishes="boolean",
+        succeeds="boolean",
+        awaits="bigint",
+        finish_job="bigint",
+        success_job="bigint",
+    )
+    db.write(
+        f"""UPDATE leasejobs_batch SET
+                awaited_job_id = awaits,
+                finished_at = CASE WHEN finishes THEN {db.now} ELSE finished_at END,
+                succeeded_at = CASE WHEN succeeds THEN {db.now} ELSE succeeded_at END,
+                closed_at = CASE WHEN awaits IS NULL THEN {db.now} END,
+                on_finish_job_id = coalesce(on_finish_job_id, finish_job),
+                on_success_job_id = coalesce(on_success_job_id, success_job)
+            FROM {given.sql} WHERE id = stepping AND {_listed(db)}""",
+        ids=[step.id for step in steps],
+        **given.params,
+    )
+
+
+@contextmanager
+def unless_locked() -> Iterator[None]:
+    """A savepoint that is dropped, with the rest of its block, rather than wait for a lock."""
+    db = database()
+    if not db.postgres:
+        yield
+        return
+    [(usual,)] = db.read("SHOW lock_timeout")
+    try:
+        with db.transaction():
+            db.write("SET LOCAL lock_timeout = 5")
+            yield
+            db.write("SET LOCAL lock_timeout = %(usual)s", usual=usual)
+    except OperationalError as error:
+        if getattr(error.__cause__, "sqlstate", None) != _LOCK_NOT_AVAILABLE:
+            raise
+
+
+def mark_cancelled(batch_ids: list[int]) -> list[int]:
+    """Rule out success. Return the batches for which this call, and no other, did."""
+    db = database()
+    locked = f"""
+        SELECT id FROM leasejobs_batch WHERE {_listed(db)}
+        ORDER BY id {db.lock("FOR NO KEY UPDATE")}"""
+    rows = db.write(
+        f"""UPDATE leasejobs_batch SET cancelled_at = {db.now}, awaited_job_id = NULL
+            WHERE {db.among("id", locked)}
+              AND coalesce(cancelled_at, succeeded_at, closed_at) IS NULL
+            RETURNING id""",
+        ids=batch_ids,
+    )
+    if rows:
+        notify.send(db, notify.SURVEY)
+    return [batch_id for (batch_id,) in rows]
+
+
+def cancel_members(batch_id: int, limit: int) -> int:
+    """Cancel some members that wait or run. Return how many there were, so 0 when none is left."""
+    found = " UNION ALL ".join(
+        f"""SELECT id FROM (
+            {_members_in("%(id)s", state, "NOT cancel_requested")} LIMIT %(limit)s) AS {state}"""
+        for state in _PENDING
+    )
+    rows = database().read(f"{found} LIMIT %(limit)s", id=batch_id, limit=limit)
+    if rows:
+        operate.cancel([job_id for (job_id,) in rows])
+    return len(rows)

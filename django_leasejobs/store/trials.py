@@ -1,0 +1,172 @@
+"""Trial replays. A trial holds a row for each of its letters until it has dealt with it."""
+
+from collections.abc import Iterable
+
+from django_leasejobs import conf
+
+from . import operate
+from .db import Database, database
+
+_SAMPLE = "leasejobs_trialletter WHERE sample_job_id IS NOT NULL AND trial_id ="
+
+#: The trials that have a step to take: they are decided, or a job of their sample has ended.
+DUE = f"""
+    SELECT id FROM leasejobs_trial AS trial WHERE closed_at IS NULL AND (
+        state <> 'trying' OR (
+            SELECT count(*) FROM {_SAMPLE} trial.id AND coalesce(
+                (SELECT finished_at IS NOT NULL FROM leasejobs_job AS job
+                 WHERE job.id = sample_job_id), true)) > 0)
+    ORDER BY id"""
+
+
+def start(pages: Iterable[list[int]], sample: int) -> int | None:
+    """Hold the letters, given as pages of ids in order, and replay a sample. Return the trial."""
+    db = database()
+    with db.transaction():
+        _prune(db)
+        [(trial,)] = db.write(
+            f"""INSERT INTO leasejobs_trial (state, sample_job_ids, created_at)
+                VALUES ('trying', '[]', {db.now}) RETURNING id"""
+        )
+        for letter_ids in pages:
+            _hold(db, trial, letter_ids)
+        if _replay_sample(db, trial, sample):
+            return int(trial)
+        db.write(
+            "DELETE FROM leasejobs_trialletter WHERE trial_id = %(trial)s",
+            "DELETE FROM leasejobs_trial WHERE id = %(trial)s",
+            trial=trial,
+        )
+    return None
+
+
+def _prune(db: Database) -> None:
+    """Only operators make trials, so each new one can clear away the old."""
+    if (keep := conf.config().keep) is not None:
+        old = f"""
+            SELECT id FROM leasejobs_trial WHERE closed_at < {db.after(str(-keep))}
+            {db.lock("FOR UPDATE SKIP LOCKED")}"""
+        db.write(f"DELETE FROM leasejobs_trial WHERE {db.among('id', old)}")
+
+
+def _hold(db: Database, trial: int, letter_ids: list[int]) -> None:
+    """A letter is in one trial at a time, but a failed trial need not have let go of it yet."""
+    db.write(
+        f"""INSERT INTO leasejobs_trialletter (trial_id, letter_id)
+            SELECT %(trial)s, id FROM leasejobs_deadletter
+            WHERE {db.among("id", db.listed("%(ids)s", "bigint"))} AND resolution = '' ORDER BY id
+            ON CONFLICT (letter_id) DO UPDATE SET trial_id = %(trial)s
+            WHERE leasejobs_trialletter.trial_id IN (
+                SELECT id FROM leasejobs_trial WHERE closed_at IS NULL AND state = 'failed')""",
+        trial=trial,
+        ids=letter_ids,
+    )
+
+
+def _replay_sample(db: Database, trial: int, size: int) -> bool:
+    """Replay the oldest letters, taking each cause in turn. Return whether there was any."""
+    # Lookups and not a join, for which the planner knows too little of the new rows.
+    column = "(SELECT {0} FROM leasejobs_deadletter AS letter WHERE letter.id = letter_id) AS {0}"
+    columns = ", ".join(map(column.format, ("job_id", "name", "cause")))
+    rows = db.read(
+        f"""WITH held AS MATERIALIZED (
+                SELECT letter_id, {columns} FROM leasejobs_trialletter WHERE trial_id = %(trial)s),
+            turns AS (
+                SELECT *, row_number() OVER (PARTITION BY cause ORDER BY letter_id) AS turn
+                FROM held WHERE job_id IS NOT NULL),
+            places AS (
+                SELECT *, row_number() OVER (ORDER BY turn, letter_id) AS place
+                FROM turns WHERE turn <= %(size)s)
+            SELECT letter_id, job_id, name, cause, (SELECT count(*) FROM held) FROM places
+            WHERE turn = 1 OR place <= %(size)s ORDER BY letter_id""",
+        trial=trial,
+        size=size,
+    )
+    if not rows:
+        return False
+    letters, jobs, names, causes, totals = zip(*rows, strict=True)
+    given = db.given([row[:2] for row in rows], letter="bigint", job="bigint")
+    db.write(
+        f"""UPDATE leasejobs_trialletter SET sample_job_id = job
+            FROM {given.sql} WHERE letter_id = letter""",
+        """UPDATE leasejobs_trial
+           SET name = %(name)s, cause = %(cause)s, total = %(total)s, sample_job_ids = %(jobs)s
+           WHERE id = %(trial)s""",
+        trial=trial,
+        name=names[0] if len(set(names)) == 1 else "",
+        cause=causes[0] if len(set(causes)) == 1 else "",
+        total=totals[0],
+        jobs=list(jobs),
+        **given.params,
+    )
+    operate.replay([(letter, 0.0) for letter in letters])
+    return True
+
+
+def take_due() -> tuple[int, str] | None:
+    """Lock a trial that has a step to take, for the open transaction. Return its id and state."""
+    db = database()
+    picked = db.write(f"{DUE} LIMIT 1 {db.lock()}")
+    if not picked:
+        return None
+    [(state,)] = db.read("SELECT state FROM leasejobs_trial WHERE id = %(id)s", id=picked[0][0])
+    return picked[0][0], state
+
+
+def sample_of(trial: int) -> list[tuple[int, str | None, str | None]]:
+    """The sample's jobs that are not known to be done: id, state, and any new death's error."""
+    return database().read(
+        f"""SELECT sample_job_id,
+                (SELECT state FROM leasejobs_job AS job WHERE job.id = sample_job_id),
+                (SELECT error FROM leasejobs_deadletter AS later
+                 WHERE job_id = sample_job_id AND later.id > letter_id ORDER BY token LIMIT 1)
+            FROM {_SAMPLE} %(trial)s ORDER BY letter_id""",
+        trial=trial,
+    )
+
+
+def note_done(trial: int, job_ids: list[int]) -> None:
+    """Strike these jobs off the sample. With the last of them, the trial starts to release."""
+    db = database()
+    db.write(
+        f"""DELETE FROM {_SAMPLE} %(trial)s
+            AND sample_job_id IN ({db.listed("%(ids)s", "bigint")})""",
+        f"""UPDATE leasejobs_trial SET state = 'releasing'
+            WHERE id = %(trial)s AND NOT EXISTS (SELECT 1 FROM {_SAMPLE} %(trial)s)""",
+        trial=trial,
+        ids=job_ids,
+    )
+
+
+def fail(trial: int, job_id: int, error: str) -> None:
+    database().write(
+        """UPDATE leasejobs_trial SET state = 'failed', failed_job_id = %(job)s, error = %(error)s
+           WHERE id = %(trial)s""",
+        trial=trial,
+        job=job_id,
+        error=error,
+    )
+
+
+def let_go(trial: int, limit: int, *, replay: bool) -> None:
+    """Let go of the oldest letters, and replay those still open if told to. The last closes it."""
+    db = database()
+    oldest = f"""
+        SELECT id FROM leasejobs_trialletter WHERE trial_id = %(trial)s
+        ORDER BY letter_id LIMIT %(limit)s {db.lock("FOR UPDATE")}"""
+    rows = db.write(
+        f"DELETE FROM leasejobs_trialletter WHERE {db.among('id', oldest)} RETURNING letter_id",
+        trial=trial,
+        limit=limit,
+    )
+    released = operate.replay([(letter, 0.0) for (letter,) in rows]) if replay and rows else 0
+    db.write(
+        f"""UPDATE leasejobs_trial SET
+                released = released + %(released)s,
+                state = CASE WHEN %(last)s AND state = 'releasing' THEN 'passed' ELSE state END,
+                closed_at = CASE WHEN %(last)s THEN {db.now} END
+            WHERE id = %(trial)s""",
+        trial=trial,
+        released=released,
+        last=len(rows) < limit,
+    )
