@@ -1,0 +1,67 @@
+"""A queue's age: how long its oldest due job has waited. It relies on no worker."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.utils.translation import gettext as _
+
+from django_leasejobs.models import Queue
+from django_leasejobs.store import observe
+from django_leasejobs.store.observe import Head
+
+from .fleet import Fleet
+from .reasons import Reason, no_taker
+
+
+@dataclass(frozen=True, slots=True)
+class Wait:
+    job: Head
+    age: float
+
+
+@dataclass(frozen=True, slots=True)
+class Ages:
+    """Each queue's longest wait, and the paused queues, which have none."""
+
+    waits: dict[str, Wait]
+    paused: dict[str, datetime]
+    fleet: Fleet
+
+    def cause(self, queue: str) -> Reason:
+        """Why the queue's oldest job has not been taken."""
+        job = self.waits[queue].job
+        reason = no_taker(self.fleet, queue, job.name, job.declined, job.started_at)
+        if job.state == "leased":
+            text = _("Its lease has expired, and no worker has taken it over.")
+            return Reason("lease_expired", f"{text} {reason or ''}".strip())
+        return reason or Reason("backlog", _("Its workers are busy, or are not keeping up."))
+
+
+def ages(now: float) -> Ages:
+    fleet, paused, resumed = Fleet(), {}, {}
+    for name, paused_at, resumed_at in Queue.objects.values_list("name", "paused_at", "resumed_at"):
+        if paused_at is not None:
+            paused[name] = paused_at
+        elif resumed_at is not None:
+            resumed[name] = resumed_at.timestamp()
+    waits: dict[str, Wait] = {}
+    for head in observe.heads():
+        if head.queue in paused:
+            continue
+        for job, since in _stranded(head, fleet) if head.state == "blocked" else [(head, 0.0)]:
+            age = now - max(since, job.due_at, resumed.get(job.queue, 0.0))
+            if age >= (waits[job.queue].age if job.queue in waits else 0):
+                waits[job.queue] = Wait(job, age)
+    return Ages(waits, paused, fleet)
+
+
+def _stranded(oldest: Head, fleet: Fleet) -> Iterator[tuple[Head, float]]:
+    """Blocked jobs that no live worker could admit, each with since when that is so."""
+    for job in (oldest, *observe.limit_heads(oldest.queue)):
+        if no_taker(fleet, job.queue, job.name, job.declined, job.started_at) is None:
+            continue
+        if fleet.newest_start(job.queue, job.name) is None:
+            yield job, fleet.able_until(job.queue, job.name)
+        else:
+            yield job, job.started_at or 0.0

@@ -1,0 +1,166 @@
+"""What a snapshot holds. Durations are seconds, and instants are aware."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TYPE_CHECKING, Literal
+
+from django.utils.translation import gettext as _
+
+from django_leasejobs.durations import describe
+
+if TYPE_CHECKING:
+    from .verdict import Health
+
+
+@dataclass(frozen=True, slots=True)
+class Count:
+    """A number that was too large to count is a lower bound or an estimate. `str` says which."""
+
+    value: int = 0
+    kind: Literal["exact", "at_least", "estimate"] = "exact"
+
+    def __str__(self) -> str:
+        return {"exact": "{:,}", "at_least": "{:,}+", "estimate": "~{:,}"}[self.kind].format(
+            self.value
+        )
+
+    def __bool__(self) -> bool:
+        return self.value > 0
+
+
+@dataclass(frozen=True, slots=True)
+class QueueStatus:
+    name: str
+    # How long its oldest due job has waited. None when there is none, or the queue is paused.
+    age: float | None
+    oldest_job_id: int | None
+    max_age: float | None
+    ready: Count
+    scheduled: Count
+    blocked: Count
+    running: int
+    # Leases that have run out, and that no worker has taken over yet.
+    expired: int
+    # Open dead letters, and all that were written in the last hour.
+    dead: Count
+    dead_last_hour: Count
+    # Live workers that serve it.
+    workers: int
+    paused_at: datetime | None
+    # False when a check fails for this queue.
+    healthy: bool
+
+    @property
+    def paused(self) -> bool:
+        return self.paused_at is not None
+
+
+@dataclass(frozen=True, slots=True)
+class WorkerStatus:
+    """A live worker, or one that fell silent in the last hour without stopping."""
+
+    id: int
+    name: str
+    host: str
+    pid: int
+    version: str
+    # None when it serves all queues.
+    queues: tuple[str, ...] | None
+    threads: int
+    grace: float
+    # Jobs in hand.
+    jobs: int
+    started_at: datetime
+    heartbeat_at: datetime
+    live: bool
+
+
+@dataclass(frozen=True, slots=True)
+class ScheduleStatus:
+    """A schedule that is neither paused nor retired."""
+
+    id: int
+    name: str
+    queue: str
+    next_run_at: datetime | None
+    # How long ago an occurrence was due that is not fired, or whose job is dead. Otherwise 0.
+    lateness: float
+    late_after: float
+    # The latest job, if that is what the lateness is about.
+    dead_job_id: int | None
+
+    @property
+    def overdue(self) -> bool:
+        return self.lateness > self.late_after
+
+
+@dataclass(frozen=True, slots=True)
+class RunningJob:
+    id: int
+    name: str
+    queue: str
+    worker: str
+    attempt: int
+    seconds: float
+    progress_done: int | None
+    progress_total: int | None
+
+    @property
+    def percent(self) -> int | None:
+        if self.progress_done is None or not self.progress_total:
+            return None
+        return max(0, min(100, 100 * self.progress_done // self.progress_total))
+
+
+@dataclass(frozen=True, slots=True)
+class OldTransaction:
+    """What keeps vacuum from freeing the rows of finished jobs. `str` names it and the way out."""
+
+    kind: Literal["session", "prepared", "slot"]
+    # A session's application_name, a prepared transaction's identifier, or a slot's name.
+    name: str
+    pid: int | None
+    user: str | None
+    state: str | None
+    seconds: float | None
+    # How many transactions have begun since.
+    transactions: int
+
+    def __str__(self) -> str:
+        if self.kind == "slot":
+            text = _("The replication slot “%(name)s” has held up vacuum for %(age)s.")
+        elif self.kind == "prepared":
+            text = _("The prepared transaction “%(name)s” has held up vacuum for %(age)s.")
+        else:
+            text = _(
+                "A transaction in PostgreSQL process %(pid)s (%(who)s) has held up vacuum for "
+                "%(age)s. End it, or run SELECT pg_terminate_backend(%(pid)s)."
+            )
+        age = _("%(count)s transactions") % {"count": f"{self.transactions:,}"}
+        return text % {
+            "name": self.name,
+            "pid": self.pid,
+            "who": ", ".join(filter(None, (self.user, self.name, self.state))),
+            "age": age if self.seconds is None else describe(self.seconds),
+        }
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    taken_at: datetime
+    health: "Health"
+    # The oldest first.
+    queues: tuple[QueueStatus, ...]
+    workers: tuple[WorkerStatus, ...]
+    schedules: tuple[ScheduleStatus, ...]
+    # Up to a hundred: those that report progress, then those that have run longest.
+    running: tuple[RunningJob, ...]
+    old_transaction: OldTransaction | None
+
+    @property
+    def overdue_schedules(self) -> tuple[ScheduleStatus, ...]:
+        return tuple(schedule for schedule in self.schedules if schedule.overdue)
+
+    @property
+    def live_workers(self) -> tuple[WorkerStatus, ...]:
+        return tuple(worker for worker in self.workers if worker.live)

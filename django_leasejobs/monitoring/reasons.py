@@ -1,0 +1,44 @@
+"""Why a job is not running, in the words that health and `why` share."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from .fleet import Fleet
+
+
+@dataclass(frozen=True, slots=True)
+class Reason:
+    """`code` is for programs and `text` for people. `job_ids` are jobs that stand in the way."""
+
+    code: str
+    text: str
+    job_ids: tuple[int, ...] = ()
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def no_taker(
+    fleet: Fleet, queue: str, name: str, declined: str | None, tried_at: float | None
+) -> Reason | None:
+    """Why no live worker will take a job, if none will. `tried_at` is its latest claim."""
+    if not fleet.serves(queue):
+        text = _("No live worker serves the queue “%(queue)s”.")
+        return Reason("no_worker", text % {"queue": queue})
+    newest = fleet.newest_start(queue, name)
+    # A worker that started after the refusal may have newer code.
+    refused = declined is not None and (newest or 0) <= (tried_at or 0)
+    if newest is None or (refused and declined == f"{name}(unknown handler)"):
+        text = _("No live worker of the queue “%(queue)s” knows the handler %(name)s.")
+        return Reason("unknown_handler", text % {"queue": queue, "name": name})
+    if refused:
+        text = _("No live worker has code that takes the call %(call)s.")
+        return Reason("declined", text % {"call": declined})
+    return None
+
+
+def when(instant: datetime) -> str:
+    return f"{instant.astimezone(timezone.get_current_timezone()):%Y-%m-%d %H:%M:%S %Z}"

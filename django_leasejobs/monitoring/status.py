@@ -1,0 +1,125 @@
+"""Taking the snapshot. Counts are capped, so its cost does not grow with the tables."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.db.models import F, Q
+from django.db.models.lookups import IsNull
+
+from django_leasejobs import conf
+from django_leasejobs.models import Job, Worker
+from django_leasejobs.store import observe
+from django_leasejobs.store.db import clock
+
+from .ages import Ages, ages
+from .figures import Count, OldTransaction, QueueStatus, RunningJob, Snapshot, WorkerStatus
+from .lateness import lateness
+from .verdict import MOST_LETTERS, Health, judge, limit_for
+
+MOST_COUNTED = 10_000
+MOST_RUNNING = 100
+OLD_SECONDS = 60.0
+OLD_TRANSACTIONS = 10_000
+
+_Leases = Sequence[tuple[str, str, int, int]]
+
+
+def snapshot() -> Snapshot:
+    """Read the state of the system, on the caller's connection."""
+    now = clock()
+    waiting, schedules, leases = ages(now.timestamp()), lateness(now), observe.leases()
+    health = judge(waiting, schedules)
+    workers = tuple(_workers(now, leases))
+    queues = _queues(waiting, leases, [worker for worker in workers if worker.live], health)
+    old: Any = observe.oldest_snapshot(OLD_SECONDS, OLD_TRANSACTIONS)
+    return Snapshot(
+        taken_at=now,
+        health=health,
+        queues=tuple(sorted(queues, key=lambda queue: (-(queue.age or 0), queue.name))),
+        workers=workers,
+        schedules=schedules,
+        running=tuple(_running(now)),
+        old_transaction=OldTransaction(*old) if old else None,
+    )
+
+
+def _queues(
+    waiting: Ages, leases: _Leases, live: list[WorkerStatus], health: Health
+) -> Iterator[QueueStatus]:
+    counts = {(q, state): _count(q, state, n) for q, state, n in observe.counts(MOST_COUNTED + 1)}
+    dead, deaths = observe.open_letters(MOST_LETTERS), observe.deaths_last_hour(MOST_LETTERS)
+    running, expired = Counter[str](), Counter[str]()
+    for queue, _, held, run_out in leases:
+        running[queue] += held
+        expired[queue] += run_out
+    names = {*(queue for queue, _ in counts), *waiting.waits, *waiting.paused, *running}
+    names |= {*dead, *deaths, *observe.recent_queues()}
+    names |= {queue for worker in live for queue in worker.queues or ()}
+    troubled = {problem.queue for problem in health.problems}
+    for name in names:
+        wait = waiting.waits.get(name)
+        yield QueueStatus(
+            name=name,
+            age=wait.age if wait else None,
+            oldest_job_id=wait.job.id if wait else None,
+            max_age=limit_for(conf.config().max_age, name),
+            ready=counts.get((name, "ready"), Count()),
+            scheduled=counts.get((name, "scheduled"), Count()),
+            blocked=counts.get((name, "blocked"), Count()),
+            running=running[name],
+            expired=expired[name],
+            dead=_letters(dead, name),
+            dead_last_hour=_letters(deaths, name),
+            workers=sum(worker.queues is None or name in worker.queues for worker in live),
+            paused_at=waiting.paused.get(name),
+            healthy=name not in troubled,
+        )
+
+
+def _count(queue: str, state: str, counted: int) -> Count:
+    if counted <= MOST_COUNTED:
+        return Count(counted)
+    if (estimate := observe.estimate(queue, state)) > MOST_COUNTED:
+        return Count(int(float(f"{estimate:.2g}")), "estimate")
+    return Count(MOST_COUNTED, "at_least")
+
+
+def _letters(by_queue: dict[str, int], queue: str) -> Count:
+    capped = sum(by_queue.values()) >= MOST_LETTERS
+    return Count(by_queue.get(queue, 0), "at_least" if capped else "exact")
+
+
+def _workers(now: datetime, leases: _Leases) -> Iterator[WorkerStatus]:
+    in_hand = Counter[str]()
+    for _, name, held, run_out in leases:
+        in_hand[name] += held + run_out
+    silent = Q(stopped_at=None, expires_at__gt=now - timedelta(hours=1))
+    rows = Worker.objects.filter(Q(expires_at__gt=now) | silent).defer("handlers", "schedules")
+    for row in sorted(rows, key=lambda row: (row.expires_at <= now, row.name)):
+        yield WorkerStatus(
+            id=row.pk,
+            name=row.name,
+            host=row.host,
+            pid=row.pid,
+            version=row.version,
+            queues=None if row.queues is None else tuple(row.queues),
+            threads=row.threads,
+            grace=row.grace,
+            jobs=in_hand[row.name],
+            started_at=row.started_at,
+            heartbeat_at=row.heartbeat_at,
+            live=row.expires_at > now,
+        )
+
+
+def _running(now: datetime) -> Iterator[RunningJob]:
+    leased = Job.objects.filter(state="leased", leased_until__gte=now)
+    rows = leased.order_by(IsNull(F("progress_done"), True), "started_at", "id").values_list(
+        "id", "name", "queue", "leased_by", "attempts", "started_at",
+        "progress_done", "progress_total",
+    )  # fmt: skip
+    for job_id, name, queue, worker, attempt, started_at, done, total in rows[:MOST_RUNNING]:
+        seconds = max((now - (started_at or now)).total_seconds(), 0.0)
+        yield RunningJob(job_id, name, queue, worker, attempt, seconds, done, total)

@@ -1,0 +1,141 @@
+"""Why one job is not running."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+
+from django.db.models import Count, Min
+from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
+
+from django_leasejobs import registry
+from django_leasejobs.durations import describe
+from django_leasejobs.models import DeadLetter, Job, Queue, Start
+from django_leasejobs.options import Rate
+from django_leasejobs.store import observe
+from django_leasejobs.store.claim import SUSPECT_AFTER
+from django_leasejobs.store.db import clock
+
+from .fleet import Fleet
+from .reasons import Reason, no_taker, when
+
+MOST_AHEAD = 10_000
+_MOST_HOLDERS = 20
+
+
+def why(job: Job | int) -> list[Reason]:
+    """All that keeps a job from running, the weightiest first. The list is never empty.
+
+    The job is read anew, and one that is gone raises Job.DoesNotExist. A job that does not wait
+    gets one reason, whose code is "running", "done", "dead" or "cancelled".
+    """
+    unread = ("args", "kwargs", "meta", "checkpoint", "result")
+    job = Job.objects.defer(*unread).get(pk=job.pk if isinstance(job, Job) else job)
+    now = clock()
+    if job.state in ("done", "dead", "cancelled"):
+        return [_ended(job, when(job.finished_at or now))]
+    if job.leased_until is not None and job.leased_until >= now:
+        return [_running(job, now)]
+    return list(_obstacles(job, now)) or [
+        Reason("next", _("It is next in line, and starts when a worker has a free thread."))
+    ]
+
+
+def _ended(job: Job, at: str) -> Reason:
+    if job.state == "done":
+        text = _("It was done at %(when)s.")
+    elif job.state == "cancelled":
+        text = _("It was cancelled at %(when)s.")
+    elif DeadLetter.objects.open().filter(job=job).exists():
+        text = _("It was dead-lettered at %(when)s, and runs again only if it is replayed.")
+    else:
+        text = _("It was dead-lettered at %(when)s, and its letter was discarded.")
+    return Reason(job.state, text % {"when": at})
+
+
+def _running(job: Job, now: datetime) -> Reason:
+    text = _("It is running: the worker %(worker)s took it %(since)s ago.")
+    text %= {"worker": job.leased_by, "since": _between(job.started_at or now, now)}
+    if job.cancel_requested:
+        text += " " + _("It has been asked to stop.")
+    return Reason("running", text)
+
+
+def _obstacles(job: Job, now: datetime) -> Iterator[Reason]:
+    if job.leased_until is not None:
+        text = _("Its lease expired %(since)s ago: the worker %(worker)s died or froze.")
+        since = _between(job.leased_until, now)
+        yield Reason("lease_expired", text % {"since": since, "worker": job.leased_by})
+    elif job.state == "scheduled" and job.run_at > now:
+        text = (
+            _("It has failed, and its retry is not due until %(when)s, in %(wait)s.")
+            if job.failures
+            else _("It is not due until %(when)s, in %(wait)s.")
+        )
+        yield Reason(
+            "not_due", text % {"when": when(job.run_at), "wait": _between(now, job.run_at)}
+        )
+    pauses = Queue.objects.filter(name=job.queue).values_list("paused_at", flat=True)
+    if paused_at := pauses.first():
+        text = _("The queue “%(queue)s” has been paused since %(when)s.")
+        yield Reason("paused", text % {"queue": job.queue, "when": when(paused_at)})
+    tried_at = job.started_at.timestamp() if job.started_at else None
+    if reason := no_taker(Fleet(), job.queue, job.name, job.declined, tried_at):
+        yield reason
+    if job.state == "blocked":
+        yield from _limits(job, now)
+    if job.state in ("ready", "blocked"):
+        yield from _line(job)
+
+
+def _limits(job: Job, now: datetime) -> Iterator[Reason]:
+    handler = registry.find(job.name)
+    most, rate = (handler.options.max_running, handler.options.rate) if handler else (None, None)
+    leased = Job.objects.filter(state="leased", limit_key=job.limit_key)
+    holders = sorted(leased.values_list("id", flat=True))
+    # Where the handler is unknown, so is its limit, but not who holds it.
+    if holders and (handler is None or (most is not None and len(holders) >= most)):
+        text = (
+            _("The limit “%(key)s” is held by %(jobs)s.")
+            if most is None
+            else _("The limit “%(key)s” lets %(most)s run at once, and is held by %(jobs)s.")
+        )
+        shown = tuple(holders[:_MOST_HOLDERS])
+        jobs = ", ".join(f"#{holder}" for holder in shown) + ", …" * (len(holders) > len(shown))
+        yield Reason("limit", text % {"key": job.limit_key, "most": most, "jobs": jobs}, shown)
+    if rate is not None:
+        yield from _rate(job, rate, now)
+
+
+def _rate(job: Job, rate: Rate, now: datetime) -> Iterator[Reason]:
+    since = now - timedelta(seconds=rate.seconds)
+    recent = Start.objects.filter(limit_key=job.limit_key, started_at__gt=since)
+    found = recent.aggregate(starts=Count("*"), first=Min("started_at"))
+    if found["starts"] >= rate.starts:
+        text = _("The limit “%(key)s” lets %(n)s start in %(period)s, and has room in %(wait)s.")
+        text %= {
+            "key": job.limit_key,
+            "n": rate.starts,
+            "period": describe(rate.seconds),
+            "wait": _between(since, min(found["first"], now)),
+        }
+        yield Reason("rate", text)
+
+
+def _line(job: Job) -> Iterator[Reason]:
+    if job.apart:
+        text = (
+            _("It waits for a runner of its own, since its process has died under it before.")
+            if job.losses >= SUSPECT_AFTER
+            else _("It waits for a runner of its own, since a timeout ended its last runner.")
+        )
+        yield Reason("apart", text)
+    ahead = observe.ahead_of(job.pk, MOST_AHEAD + 1)
+    if ahead > MOST_AHEAD:
+        yield Reason("ahead", _("More than %(n)s jobs are ahead of it.") % {"n": f"{MOST_AHEAD:,}"})
+    elif ahead:
+        text = ngettext("%(n)s job is ahead of it.", "%(n)s jobs are ahead of it.", ahead)
+        yield Reason("ahead", text % {"n": f"{ahead:,}"})
+
+
+def _between(earlier: datetime, later: datetime) -> str:
+    return describe(max((later - earlier).total_seconds(), 0.0))
