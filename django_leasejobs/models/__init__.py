@@ -1,6 +1,9 @@
+from .batches import Batch, Trial
 from .failures import DeadLetter, Failure
-from .flow import Batch, Once, Start
+from .flow import Once, Start
 from .jobs import Job, State
+from .occurrences import Occurrence
+from .schedules import Schedule
 from .totals import Total
 from .workers import Queue, Worker
 
@@ -9,10 +12,13 @@ __all__ = [
     "DeadLetter",
     "Failure",
     "Job",
+    "Occurrence",
     "Once",
     "Queue",
+    "Schedule",
     "Start",
     "State",
     "Total",
+    "Trial",
     "Worker",
 ]

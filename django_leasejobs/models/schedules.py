@@ -1,0 +1,202 @@
+"""Recurring schedules, and what became of their occurrences."""
+
+from collections.abc import Callable, Collection, Iterable
+from datetime import datetime
+from functools import partial
+from typing import Any, ClassVar, Protocol, Self
+
+from django.core.exceptions import ValidationError
+from django.db import models
+from django.db.models import Case, F, Q, When
+from django.db.models.functions import Coalesce, Now
+from django.utils import timezone as django_timezone
+from django.utils.translation import gettext_lazy as _
+
+from django_leasejobs import conf
+from django_leasejobs.cron import MAX_LENGTH
+from django_leasejobs.text import LONGEST_NAME
+
+from .base import PinnedModel
+from .failures import DeadLetter
+from .fields import InstantField, PayloadField
+from .jobs import Job
+from .schedule_fields import ArgumentsField, SecondsField
+
+
+class Editor(Protocol):
+    """Checks and plans rows. That needs the handlers, so the app supplies it when it is ready."""
+
+    def problems(self, schedule: "Schedule") -> dict[str, str]: ...
+    def prepare(self, schedules: list["Schedule"], using: str) -> None: ...
+    def save(
+        self, schedule: "Schedule", using: str, fields: Any, write: Callable[..., None]
+    ) -> None: ...
+
+
+class _Epoch(models.Func):
+    template = "date_part('epoch', %(expressions)s)"
+    output_field = models.FloatField()
+
+    def as_sqlite(self, compiler: Any, connection: Any, **extra: Any) -> Any:
+        template = "((julianday(%(expressions)s) - 2440587.5) * 86400)"
+        return self.as_sql(compiler, connection, template=template)
+
+
+class ScheduleQuerySet(models.QuerySet["Schedule"]):
+    def active(self) -> Self:
+        """Those that are neither paused nor retired."""
+        return self.filter(next_run_at__isnull=False)
+
+    def overdue(self, now: datetime | None = None) -> Self:
+        """Those with an occurrence that has waited for longer than `late_after`."""
+        seconds = _Epoch(Now()) if now is None else now.timestamp()
+        return self.alias(late_at=_Epoch("next_run_at") + F("late_after")).filter(
+            next_run_at__lt=now or Now(), late_at__lt=seconds
+        )
+
+    def failing(self) -> Self:
+        """The active ones whose latest job has an open dead letter."""
+        return self.active().filter(last_job__in=DeadLetter.objects.open().values("job_id"))
+
+    def broken(self) -> Self:
+        """The active ones that cannot make a job. `error` says why."""
+        return self.active().filter(retry_at__isnull=False)
+
+    def bulk_create(self, objs: Iterable["Schedule"], *args: Any, **kwargs: Any) -> list[Any]:
+        """Checks every row as `save` does, before any is stored."""
+        Schedule._editor.prepare(rows := list(objs), self.db)
+        return super().bulk_create(rows, *args, **kwargs)
+
+    def update(self, **kwargs: Any) -> int:
+        """Checks nothing. A worker takes up new times, or shows what is wrong with them."""
+        if kwargs.keys() & {"cron", "every", "timezone"}:
+            from_now = Case(When(next_run_at__gt=Now(), then=Now()), default="next_run_at",
+                            output_field=InstantField())  # fmt: skip
+            kwargs = {"next_run_at": from_now, "retry_at": None} | kwargs
+        return super().update(**kwargs)
+
+
+class ScheduleManager(models.Manager["Schedule"]):
+    def get_queryset(self) -> ScheduleQuerySet:
+        return ScheduleQuerySet(self.model, using=self._db or conf.alias())
+
+    def active(self) -> ScheduleQuerySet:
+        return self.get_queryset().active()
+
+    def overdue(self, now: datetime | None = None) -> ScheduleQuerySet:
+        return self.get_queryset().overdue(now)
+
+    def failing(self) -> ScheduleQuerySet:
+        return self.get_queryset().failing()
+
+    def broken(self) -> ScheduleQuerySet:
+        return self.get_queryset().broken()
+
+
+class Schedule(PinnedModel):
+    """A handler's call, and when it recurs.
+
+    `save` raises ValidationError for a row that could not fire. It writes only the editable
+    fields of an existing row, so a stale instance cannot undo a pause or repeat an occurrence.
+    """
+
+    class CatchUp(models.TextChoices):
+        LATEST = "latest", _("the latest missed occurrence")
+        ALL = "all", _("all missed occurrences")
+        NONE = "none", _("no missed occurrence")
+
+    class Overlap(models.TextChoices):
+        ALLOW = "allow", _("allow")
+        SKIP = "skip", _("skip while a job is unfinished")
+
+    name = models.CharField(_("name"), max_length=LONGEST_NAME, unique=True)
+    handler = models.CharField(_("handler"), max_length=LONGEST_NAME)
+    args = ArgumentsField(_("positional arguments"), default=list, blank=True)
+    kwargs = ArgumentsField(_("keyword arguments"), default=dict, blank=True)
+    # Blank for the handler's own.
+    queue = models.CharField(_("queue"), max_length=LONGEST_NAME, blank=True, default="")
+    priority = models.SmallIntegerField(_("priority"), null=True, blank=True)
+
+    cron = models.CharField(_("cron expression"), max_length=MAX_LENGTH, blank=True, default="")
+    every = SecondsField(_("every (seconds)"), null=True, blank=True)
+    timezone = models.CharField(_("time zone"), max_length=100, blank=True, default="")
+    catch_up = models.CharField(_("catch up"), max_length=10, choices=CatchUp, default="latest")
+    overlap = models.CharField(_("overlap"), max_length=10, choices=Overlap, default="allow")
+    late_after = SecondsField(_("late after (seconds)"), default=300.0, blank=True)
+
+    declared = models.BooleanField(_("declared in code"), default=False, editable=False)
+    # Which versions the code has declared, and which workers stand behind the present one.
+    declaration = PayloadField(null=True, editable=False)
+    paused_at = InstantField(_("paused at"), null=True, editable=False)
+    retired_at = InstantField(_("retired at"), null=True, editable=False)
+
+    # Occurrences from here on are still to come. While paused or retired it is None, and
+    # `stopped_from` has its value. The default serves fixtures and data migrations.
+    next_run_at = InstantField(
+        _("next run at"), null=True, default=django_timezone.now, editable=False
+    )
+    stopped_from = InstantField(null=True, editable=False)
+    error = models.TextField(_("error"), default="", editable=False)
+    retry_at = InstantField(_("next try at"), null=True, editable=False)
+
+    last_occurrence = InstantField(_("latest occurrence"), null=True, editable=False)
+    # The job may have been pruned. Read it with select_related, which then gives None.
+    last_job = models.ForeignKey(
+        Job,
+        models.DO_NOTHING,
+        null=True,
+        editable=False,
+        db_constraint=False,
+        related_name="+",
+        verbose_name=_("latest job"),
+    )
+
+    objects: ClassVar[ScheduleManager] = ScheduleManager()
+    _editor: ClassVar[Editor]
+
+    class Meta(PinnedModel.Meta):
+        db_table = "leasejobs_schedule"
+        verbose_name = _("schedule")
+        verbose_name_plural = _("schedules")
+        permissions = (
+            ("pause_schedule", "Can pause schedule"),
+            ("resume_schedule", "Can resume schedule"),
+            ("run_schedule", "Can run schedule now"),
+            ("backfill_schedule", "Can backfill schedule"),
+        )
+        indexes = (
+            models.Index(
+                Coalesce("retry_at", "next_run_at"),
+                condition=Q(next_run_at__isnull=False),
+                name="leasejobs_schedule_due",
+            ),
+            models.Index("next_run_at", name="leasejobs_schedule_next"),
+            models.Index(
+                "retry_at", condition=Q(retry_at__isnull=False), name="leasejobs_schedule_broken"
+            ),
+            models.Index("id", condition=Q(declared=True), name="leasejobs_schedule_declared"),
+        )
+
+    def __str__(self) -> str:
+        return self.name
+
+    def save(self, **kwargs: Any) -> None:
+        using = kwargs.pop("using", None) or conf.alias()
+        fields = kwargs.pop("update_fields", None)
+        self._editor.save(self, using, fields, partial(super().save, using=using, **kwargs))
+
+    def clean_fields(self, exclude: Collection[str] | None = None) -> None:
+        """Bring every field to its clean form, and check the times and the call."""
+        problems, left_out = self._editor.problems(self), set(exclude or ())
+        super().clean_fields(left_out | problems.keys())
+        if shown := {field: text for field, text in problems.items() if field not in left_out}:
+            raise ValidationError(shown)
+
+    @property
+    def paused(self) -> bool:
+        return self.paused_at is not None
+
+    @property
+    def retired(self) -> bool:
+        """Whether it was declared in code that no live worker runs any more."""
+        return self.retired_at is not None
