@@ -1,7 +1,12 @@
 """The handlers that this process knows. A stored name can only ever run one of these."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
 from typing import TYPE_CHECKING, Any
+
+from django.conf import settings
+from django.utils.module_loading import import_string
 
 from .exceptions import InvalidOption
 
@@ -27,7 +32,35 @@ def register(handler: "Handler[..., Any]") -> None:
 
 def find(name: str) -> "Handler[..., Any] | None":
     """The handler with this name or alias."""
-    return _handlers.get(name) or next(filter(None, (finder(name) for finder in finders)), None)
+    if handler := _handlers.get(name):
+        return handler
+    _import_task_backends()
+    return next(filter(None, (finder(name) for finder in finders)), None)
+
+
+@cache
+def _import_task_backends() -> None:
+    """Ours adds its finder as it is imported, which nothing else may have done in a worker."""
+    for params in getattr(settings, "TASKS", {}).values():
+        with suppress(Exception):  # Django reports a broken backend where it is used.
+            import_string(params["BACKEND"])
+
+
+def adapt(obj: object) -> "Handler[..., Any]":
+    """`obj` if it is a handler, or the handler that runs it if it is a django.tasks task."""
+    from .handlers import Handler
+
+    if isinstance(obj, Handler):
+        return obj
+    if hasattr(obj, "get_backend") and not isinstance(obj, type):
+        from .adapter import Task, handler_of
+
+        if isinstance(obj, Task):
+            return handler_of(obj)
+    raise InvalidOption(
+        f"{obj!r:.100} is not a handler. Pass a function that is under @job or @task, "
+        "without calling it."
+    )
 
 
 def names() -> list[str]:
@@ -36,4 +69,5 @@ def names() -> list[str]:
 
 
 def handlers() -> list["Handler[..., Any]"]:
+    _import_task_backends()
     return [handler for name, handler in sorted(_handlers.items()) if name == handler.name]

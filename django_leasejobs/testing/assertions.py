@@ -1,0 +1,68 @@
+"""Assertions about what was enqueued."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from django.db.models import QuerySet
+
+from django_leasejobs import registry
+from django_leasejobs.handlers import Handler
+from django_leasejobs.models import Job
+
+_SHOWN = 10
+
+
+def assert_enqueued(handler: object, /, *args: Any, **kwargs: Any) -> Job:
+    """Fail unless a job with these arguments is stored, in any state. Return the first such job.
+
+    Positional, keyword and default arguments are alike, and `mock.ANY` matches anything.
+    """
+    __tracebackhide__ = True
+    known = registry.adapt(handler)
+    known._parameters.check(args, kwargs)
+    wanted = _by_name(known, args, kwargs)
+    for job in _jobs_of(known):
+        if wanted == _by_name(known, job.args, job.kwargs):
+            return job
+    raise AssertionError(f"{_call(known.name, args, kwargs)} was not enqueued. {_listed(known)}")
+
+
+def assert_not_enqueued(handler: object, /) -> None:
+    """Fail if any job of this handler is stored."""
+    __tracebackhide__ = True
+    known = registry.adapt(handler)
+    if _jobs_of(known).exists():
+        raise AssertionError(f"{known.name} was enqueued. {_listed(known)}")
+
+
+def _jobs_of(handler: Handler[..., Any]) -> QuerySet[Job]:
+    return Job.objects.filter(name__in=[handler.name, *handler.options.aliases]).order_by("pk")
+
+
+def _by_name(handler: Handler[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> object:
+    try:
+        bound = handler._parameters.signature.bind(*args, **kwargs)
+    except TypeError:  # Stored by code with another signature.
+        return None
+    bound.apply_defaults()
+    return _as_stored(bound.arguments)
+
+
+def _as_stored(value: object) -> object:
+    if isinstance(value, dict):
+        return {key: _as_stored(item) for key, item in value.items()}
+    return [_as_stored(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+def _listed(handler: Handler[..., Any]) -> str:
+    jobs = _jobs_of(handler)
+    if not (count := jobs.count()):
+        return "It has no jobs."
+    lines = [f"  {_call(job.name, job.args, job.kwargs)}: {job.state}" for job in jobs[:_SHOWN]]
+    more = [f"  and {count - _SHOWN:,} more"] if count > _SHOWN else []
+    return "\n".join(["Its jobs are:", *lines, *more])
+
+
+def _call(name: str, args: Sequence[object], kwargs: Mapping[str, object]) -> str:
+    parts = [f"{arg!r:.200}" for arg in args] + [f"{k}={v!r:.200}" for k, v in kwargs.items()]
+    return f"{name}({', '.join(parts)})"
