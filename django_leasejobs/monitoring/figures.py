@@ -88,6 +88,8 @@ class ScheduleStatus:
     late_after: float
     # The latest job, if that is what the lateness is about.
     dead_job_id: int | None
+    # Why it cannot make a job, if a worker has found that.
+    error: str = ""
 
     @property
     def overdue(self) -> bool:
@@ -152,6 +154,7 @@ class Snapshot:
     # The oldest first.
     queues: tuple[QueueStatus, ...]
     workers: tuple[WorkerStatus, ...]
+    # The latest first. Of very many, only the late ones and the next thousand.
     schedules: tuple[ScheduleStatus, ...]
     # Up to a hundred: those that report progress, then those that have run longest.
     running: tuple[RunningJob, ...]

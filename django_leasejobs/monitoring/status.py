@@ -29,7 +29,8 @@ _Leases = Sequence[tuple[str, str, int, int]]
 def snapshot() -> Snapshot:
     """Read the state of the system, on the caller's connection."""
     now = clock()
-    waiting, schedules, leases = ages(now.timestamp()), lateness(now), observe.leases()
+    waiting, leases = ages(now.timestamp()), observe.leases()
+    schedules = lateness(now, punctual_too=True)
     health = judge(waiting, schedules)
     workers = tuple(_workers(now, leases))
     queues = _queues(waiting, leases, [worker for worker in workers if worker.live], health)

@@ -1,7 +1,7 @@
 """Is work getting done? The checks, from a few index probes for each queue."""
 
-from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import asdict, dataclass
 
 from django.utils.translation import gettext as _
 
@@ -10,7 +10,7 @@ from django_leasejobs.durations import describe
 from django_leasejobs.exceptions import InvalidOption
 from django_leasejobs.store import observe
 from django_leasejobs.store.db import clock
-from django_leasejobs.text import suggestion
+from django_leasejobs.text import clean_name, suggestion
 
 from .ages import Ages, ages
 from .figures import ScheduleStatus
@@ -18,6 +18,7 @@ from .lateness import lateness
 
 CHECKS = ("database", "age", "schedules", "depth", "dead_letters")
 MOST_LETTERS = 200_000
+MOST_DETAILS = 100
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,9 +52,19 @@ class Health:
         """The names of the checks that fail."""
         return tuple(check for check in CHECKS if any(p.check == check for p in self.problems))
 
+    def as_json(self, *, details: bool = True) -> dict[str, object]:
+        """Without `details` it holds no name and no figure, and may be shown to anyone."""
+        public: dict[str, object] = {
+            "status": "ok" if self.ok else "failing",
+            "failing": list(self.failing),
+        }
+        if not details:
+            return public
+        return public | {"problems": list(map(asdict, self.problems[:MOST_DETAILS]))}
+
     def narrowed(self, queues: Collection[str] = (), checks: Collection[str] = ()) -> "Health":
         """Only these queues and checks. Without a database nothing is known, so that stays."""
-        require_checks(checks)
+        queues, checks = read_queues(queues), read_checks(checks)
         return Health(
             tuple(
                 problem
@@ -64,13 +75,26 @@ class Health:
         )
 
 
-def require_checks(checks: Collection[str]) -> None:
+def read_checks(given: Iterable[str]) -> list[str]:
+    """Names of checks as people type them, alone or between commas. Raises InvalidOption."""
+    checks = [word.lower().replace("-", "_") for word in words(given)]
     for check in checks:
         if check not in CHECKS:
             raise InvalidOption(
                 f"There is no check {check!r:.60}.{suggestion(check, CHECKS)} "
                 f"The checks are {', '.join(CHECKS)}."
             )
+    return checks
+
+
+def read_queues(given: Iterable[str]) -> list[str]:
+    """Names of queues, likewise."""
+    return [clean_name(word, "A queue") for word in words(given)]
+
+
+def words(given: Iterable[str]) -> list[str]:
+    text = given if isinstance(given, str) else " ".join(given)
+    return list(dict.fromkeys(text.replace(",", " ").split()))
 
 
 def limit_for(limits: Mapping[str, float | None], queue: str) -> float | None:
@@ -110,13 +134,21 @@ def _overdue(schedules: Collection[ScheduleStatus]) -> Iterator[Problem]:
         if not schedule.overdue:
             continue
         job_id, late = schedule.dead_job_id, round(schedule.lateness, 3)
-        if job_id is None:
+        if job_id is None and schedule.error:
+            code = "broken"
+            text = _("The schedule “%(name)s” was due %(late)s ago, and cannot fire: %(error)s")
+        elif job_id is None:
             code = "not_fired"
             text = _("The schedule “%(name)s” was due %(late)s ago, and no worker has fired it.")
         else:
             code = "job_dead"
             text = _("The schedule “%(name)s” was due %(late)s ago, and its job #%(id)s is dead.")
-        text %= {"name": schedule.name, "late": describe(late), "id": job_id}
+        text %= {
+            "name": schedule.name,
+            "late": describe(late),
+            "id": job_id,
+            "error": schedule.error,
+        }
         yield Problem(
             "schedules", code, text, schedule.queue, schedule.name, job_id, late,
             schedule.late_after,

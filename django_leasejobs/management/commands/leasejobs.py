@@ -1,0 +1,189 @@
+import json
+import time
+from argparse import SUPPRESS, ArgumentParser
+from contextlib import suppress
+from dataclasses import asdict
+from typing import Any
+
+from django.core.management.base import BaseCommand, CommandError
+from django.core.serializers.json import DjangoJSONEncoder
+from django.db import InterfaceError, OperationalError, ProgrammingError
+
+from django_leasejobs import actions, monitoring, probes, registry
+from django_leasejobs.exceptions import InvalidOption
+from django_leasejobs.management import display, replaying, typed
+from django_leasejobs.management.commands import runjobs
+from django_leasejobs.models import Job
+from django_leasejobs.monitoring import verification
+from django_leasejobs.monitoring.verdict import read_checks, read_queues
+from django_leasejobs.text import suggestion
+
+_Options = dict[str, Any]
+
+_STATUS_DEADLINE = 15.0
+_SHORTEST_WATCH = 0.5
+_CLEAR_SCREEN = "\x1b[H\x1b[2J"
+
+
+class Command(BaseCommand):
+    help = "Run, watch and mend the job queues."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        subparsers = parser.add_subparsers(dest="subcommand", required=True, metavar="SUBCOMMAND")
+        # Django's own options, so that they may also follow the subcommand.
+        common = BaseCommand().create_parser("", "", add_help=False)
+        for action in common._actions:
+            action.default = SUPPRESS
+
+        def subcommand(name: str, text: str, *, has_json: bool = False) -> ArgumentParser:
+            added = subparsers.add_parser(name, help=text, description=text, parents=[common])
+            if has_json:
+                added.add_argument("--json", action="store_true", help="write JSON")
+            return added
+
+        runjobs.Command().add_arguments(subcommand("run", "Run a worker, as runjobs does."))
+        status = subcommand("status", "Show queues, workers and running jobs.", has_json=True)
+        status.add_argument(
+            "--watch",
+            nargs="?",
+            type=typed.seconds,
+            const=2.0,
+            metavar="SECONDS",
+            help="show it again and again (2)",
+        )
+        health = subcommand("health", "Exit with 1 unless work is getting done.", has_json=True)
+        health.add_argument("--queue", action="append", default=[], help="only these queues")
+        checks = ", ".join(monitoring.CHECKS)
+        health.add_argument("--check", action="append", default=[], help=f"only these: {checks}")
+        why = subcommand("why", "Say why a job is not running.", has_json=True)
+        why.add_argument("id", type=typed.job_id, metavar="ID")
+        replaying.add_arguments(subcommand("replay", "Let dead jobs run again."))
+        for name, text in ("pause", "Stop claims in queues."), ("resume", "Let them go on."):
+            subcommand(name, text).add_argument("queues", nargs="+", metavar="QUEUE")
+        text = "Exit with 1 if this code cannot run the stored jobs and schedules."
+        verify = subcommand("verify", text, has_json=True)
+        verify.add_argument("--strict", action="store_true", help="fail for dead letters too")
+
+    def execute(self, *args: Any, **options: Any) -> Any:
+        if options["subcommand"] == "run":
+            return runjobs.Command().execute(*args, **options)
+        # Checks take long, may query without a deadline, and must not stop a repair.
+        if options["subcommand"] != "verify":
+            options["skip_checks"] = True
+        return super().execute(*args, **options)
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        try:
+            getattr(self, f"_{options['subcommand']}")(options)
+        except InvalidOption as error:
+            raise CommandError(display.line(error), returncode=2) from None
+        except (InterfaceError, OperationalError, ProgrammingError) as error:
+            raise CommandError(probes.unavailable(error)) from error
+
+    def _json(self, value: object) -> None:
+        self.stdout.write(json.dumps(value, cls=DjangoJSONEncoder))
+
+    def _status(self, options: _Options) -> None:
+        probe = probes.Probe(monitoring.snapshot, _STATUS_DEADLINE, logged=False)
+        if options["watch"] is None:
+            if isinstance(now := probe(), probes.Unavailable):
+                raise CommandError(now)
+            self._show(now, as_json=options["json"])
+            return
+        if options["watch"] < _SHORTEST_WATCH:
+            raise InvalidOption(f"--watch must be at least {_SHORTEST_WATCH} seconds.")
+        with suppress(KeyboardInterrupt, BrokenPipeError):
+            while True:
+                now = probe()
+                if not options["json"]:
+                    self.stdout.write(_CLEAR_SCREEN if self.stdout.isatty() else "\n", ending="")
+                self._show(now, as_json=options["json"])
+                self.stdout.flush()
+                time.sleep(options["watch"])
+
+    def _show(self, now: monitoring.Snapshot | probes.Unavailable, *, as_json: bool) -> None:
+        if isinstance(now, probes.Unavailable):
+            health = probes.verdict(now)
+            if as_json:
+                self._json({"health": health.as_json()})
+            else:
+                self.stdout.write("\n".join(display.verdict(health)))
+        elif as_json:
+            self._json(display.as_json(now))
+        else:
+            self.stdout.write(display.status(now))
+
+    def _health(self, options: _Options) -> None:
+        queues, checks = read_queues(options["queue"]), read_checks(options["check"])
+        probe = probes.Probe(monitoring.health, logged=False)
+        health = probes.verdict(probe()).narrowed(queues, checks)
+        if options["json"]:
+            self._json(health.as_json())
+        elif options["verbosity"] or not health.ok:
+            self.stdout.write("\n".join(display.verdict(health)))
+        if not health.ok:
+            raise CommandError(f"Failing checks: {', '.join(health.failing)}.")
+
+    def _why(self, options: _Options) -> None:
+        try:
+            job = Job.objects.values("id", "name", "queue", "state").get(pk=options["id"])
+            reasons = monitoring.why(job["id"])
+        except Job.DoesNotExist:
+            raise CommandError(
+                f"There is no job #{options['id']}. It may have been pruned, "
+                "or the transaction that enqueued it has not committed."
+            ) from None
+        if options["json"]:
+            self._json({**job, "reasons": list(map(asdict, reasons))})
+            return
+        self.stdout.write(display.line("{name} #{id} is {state} in “{queue}”.".format_map(job)))
+        for reason in reasons:
+            self.stdout.write(f"  {display.line(reason)}")
+
+    def _replay(self, options: _Options) -> None:
+        replaying.replay(options, self.stdout, self.stderr)
+
+    def _pause(self, options: _Options) -> None:
+        queues = _queues(options)
+        known = {queue.name for queue in monitoring.snapshot().queues}
+        known |= {handler.options.queue for handler in registry.handlers()}
+        for queue in queues:
+            done = actions.pause(queue)
+            self.stdout.write(f"Paused “{queue}”." if done else f"“{queue}” was paused already.")
+            if queue not in known:
+                self.stderr.write(f"No job or handler uses “{queue}”.{suggestion(queue, known)}")
+
+    def _resume(self, options: _Options) -> None:
+        for queue in _queues(options):
+            if actions.resume(queue):
+                self.stdout.write(f"Resumed “{queue}”.")
+            else:
+                paused = [each.name for each in monitoring.snapshot().queues if each.paused]
+                self.stdout.write(f"“{queue}” was not paused.{suggestion(queue, paused)}")
+
+    def _verify(self, options: _Options) -> None:
+        misfits = verification.misfits()
+        fatal = [m for m in misfits if options["strict"] or m.kind != "dead_letters"]
+        if options["json"]:
+            self._json({"ok": not fatal, "misfits": list(map(asdict, misfits))})
+        else:
+            for misfit in misfits:
+                level = "Error" if misfit in fatal else "Warning"
+                self.stdout.write(display.line(f"{level}: {_subject(misfit)}: {misfit.error}"))
+            if not fatal and options["verbosity"]:
+                self.stdout.write("This code can run every waiting job and every schedule.")
+        if fatal:
+            raise CommandError("This code cannot run all that is stored.")
+
+
+def _queues(options: _Options) -> list[str]:
+    if not (queues := read_queues(options["queues"])):
+        raise InvalidOption("Name a queue.")
+    return queues
+
+
+def _subject(misfit: verification.Misfit) -> str:
+    if misfit.schedule is not None:
+        return f"the schedule “{misfit.schedule}”"
+    noun = "job" if misfit.kind == "jobs" else "dead job"
+    return f"{display.counted(misfit.count, noun)}, from #{misfit.job_id}"

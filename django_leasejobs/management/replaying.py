@@ -1,0 +1,124 @@
+"""`leasejobs replay`: choosing dead letters, and showing what is chosen."""
+
+from argparse import ArgumentParser
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from itertools import chain
+from typing import Any
+
+from django.core.management.base import CommandError, OutputWrapper
+from django.db.models import Count, Max, Min, QuerySet
+
+from django_leasejobs import actions, registry
+from django_leasejobs.durations import describe
+from django_leasejobs.models import DeadLetter
+from django_leasejobs.monitoring.reasons import when
+from django_leasejobs.monitoring.verdict import read_queues, words
+from django_leasejobs.options import whole_number
+from django_leasejobs.store.db import clock
+from django_leasejobs.text import clean_name, one_line
+
+from . import typed
+from .display import counted, table
+
+_SELECTORS = ("ids", "cause", "handler", "queue", "since", "until", "all")
+_MOST_CAUSES = 50
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("ids", nargs="*", type=typed.job_ids, metavar="ID", help="ids of dead jobs")
+    add("--cause", action="append", help="a cause, as --dry-run and the admin show it")
+    add("--handler", action="append", metavar="NAME", help="a handler's name or alias")
+    add("--queue", action="append", metavar="NAME")
+    add("--since", type=typed.moment, metavar="TIME", help="died at or after: 2h, or 2027-01-31")
+    add("--until", type=typed.moment, metavar="TIME", help="died before")
+    add("--all", action="store_true", help="every open dead letter")
+    add("--limit", type=int, metavar="N", help="only the first N")
+    add("--spread", type=typed.seconds, default=0.0, metavar="DURATION", help="such as 10m")
+    add("--dry-run", action="store_true", help="list the causes, and replay nothing")
+
+
+def replay(options: dict[str, Any], out: OutputWrapper, progress: OutputWrapper) -> None:
+    if not options["dry_run"] and not any(options[n] not in (None, False, []) for n in _SELECTORS):
+        raise CommandError(
+            "Say what to replay: ids, --cause, --handler, --queue, --since, --until or --all. "
+            "--dry-run lists what there is.",
+            returncode=2,
+        )
+    limit = None if options["limit"] is None else whole_number(options["limit"], "--limit")
+    letters = _chosen(options)
+    total = letters[:limit].count()
+    if not total:
+        out.write("No open dead letter matches.")
+    elif options["dry_run"]:
+        if limit is not None:
+            last = letters.order_by("pk").values_list("pk", flat=True)[total - 1]
+            letters = letters.filter(pk__lte=last)
+        out.write("\n".join(_causes(letters)))
+        out.write(f"Would replay {counted(total, 'job')}.")
+    else:
+        ending = "\r" if progress.isatty() else "\n"
+
+        def tell(count: int) -> None:
+            if options["verbosity"] and count < total:
+                progress.write(f"Replayed {count:,} of {total:,}", str, ending)
+                progress.flush()
+
+        count = actions.replay(letters, limit=limit, spread=options["spread"], progress=tell)
+        over = f", due over {describe(options['spread'])}" if options["spread"] else ""
+        if ending == "\r":
+            progress.write("\x1b[K", str, "")
+            progress.flush()
+        out.write(f"Replayed {counted(count, 'job')}{over}.")
+
+
+def _chosen(options: dict[str, Any]) -> QuerySet[DeadLetter]:
+    letters: QuerySet[DeadLetter] = DeadLetter.objects.open()
+    if ids := set(chain.from_iterable(options["ids"])):
+        letters = letters.filter(job_id__in=ids)
+        if missing := ids.difference(letters.values_list("job_id", flat=True)):
+            listed = one_line(", ".join(f"#{job_id}" for job_id in sorted(missing)))
+            raise CommandError(
+                f"No open dead letter for {listed}, so nothing was replayed. "
+                "`leasejobs why ID` says what became of a job."
+            )
+    if options["cause"] is not None:
+        causes = [clean_name(cause, "--cause").lower() for cause in words(options["cause"])]
+        letters = letters.filter(cause__in=causes)
+    if options["handler"] is not None:
+        letters = letters.filter(name__in=set(_with_aliases(words(options["handler"]))))
+    if options["queue"] is not None:
+        letters = letters.filter(queue__in=read_queues(options["queue"]))
+    if options["since"] is not None:
+        letters = letters.filter(died_at__gte=_instant(options["since"]))
+    if options["until"] is not None:
+        letters = letters.filter(died_at__lt=_instant(options["until"]))
+    return letters
+
+
+def _with_aliases(names: list[str]) -> Iterator[str]:
+    for name in names:
+        yield clean_name(name, "--handler")
+        if handler := registry.find(name):
+            yield from (handler.name, *handler.options.aliases)
+
+
+def _instant(moment: datetime | timedelta) -> datetime:
+    return clock() - moment if isinstance(moment, timedelta) else moment
+
+
+def _causes(letters: QuerySet[DeadLetter]) -> Iterator[str]:
+    groups = letters.values("cause").annotate(jobs=Count("*"), one=Min("id"), last=Max("died_at"))
+    largest = list(groups.order_by("-jobs", "cause")[: _MOST_CAUSES + 1])
+    samples = DeadLetter.objects.only("name", "error").in_bulk([g["one"] for g in largest])
+    yield from table(
+        "CAUSE,JOBS>,LAST DIED,HANDLER,ERROR",
+        (
+            (g["cause"], f"{g['jobs']:,}", when(g["last"]), one.name, one_line(one.error, 120))
+            for g in largest[:_MOST_CAUSES]
+            if (one := samples.get(g["one"]))
+        ),
+    )
+    if len(largest) > _MOST_CAUSES:
+        yield "and more causes with fewer jobs"

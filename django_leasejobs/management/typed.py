@@ -1,0 +1,55 @@
+"""Values as people type them on a command line."""
+
+import re
+from argparse import ArgumentTypeError
+from contextlib import suppress
+from datetime import datetime, timedelta
+
+from django.utils import timezone
+from django.utils.dateparse import parse_datetime
+
+from django_leasejobs.durations import LONGEST
+
+_UNITS = {
+    **dict.fromkeys(("", "s", "sec", "secs", "second", "seconds"), 1),
+    **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), 60),
+    **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), 3600),
+    **dict.fromkeys(("d", "day", "days"), 86400),
+}
+_LARGEST_ID = 2**63 - 1
+
+
+def job_id(text: str) -> int:
+    """An id, also as logs write it: "#12"."""
+    digits = text.strip().removeprefix("#")
+    if not re.fullmatch(r"[0-9]{1,19}", digits) or int(digits) > _LARGEST_ID:
+        raise ArgumentTypeError(f"{text!r:.60} is not a job's id, such as 1234.")
+    return int(digits)
+
+
+def job_ids(text: str) -> list[int]:
+    """One id, or several between commas."""
+    return [job_id(word) for word in text.replace(",", " ").split() or [text]]
+
+
+def seconds(text: str) -> float:
+    found = re.fullmatch(r"([0-9]*\.?[0-9]+) *([a-z]*)", text.strip().lower())
+    if not found or found[2] not in _UNITS or float(found[1]) * _UNITS[found[2]] > LONGEST:
+        raise ArgumentTypeError(f"{text!r:.60} is not a duration, such as 90, 10m, 2h or 1d.")
+    return float(found[1]) * _UNITS[found[2]]
+
+
+def moment(text: str) -> datetime | timedelta:
+    """An instant, in TIME_ZONE unless it has an offset, or how long ago it was."""
+    words = text.strip()
+    # A bare number could be seconds, a year or a date.
+    if not words.isdecimal():
+        with suppress(ArgumentTypeError):
+            return timedelta(seconds=seconds(words.lower().removesuffix("ago")))
+        with suppress(ValueError):
+            instant = parse_datetime(re.sub(r" ?UTC$", "Z", words.upper()))
+            if instant and 1970 <= instant.year < 9999:
+                return instant if timezone.is_aware(instant) else timezone.make_aware(instant)
+    raise ArgumentTypeError(
+        f"{text!r:.60} is not a time, such as 2h (ago), 2027-01-31 or '2027-01-31 14:00'."
+    )

@@ -1,0 +1,143 @@
+"""The snapshot and the totals as Prometheus metrics. Every web process gives the same figures."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import accumulate
+from typing import TYPE_CHECKING
+
+from django_leasejobs.models import Total
+from django_leasejobs.models.totals import BUCKETS
+
+from .figures import Snapshot
+from .status import snapshot
+from .verdict import CHECKS
+
+if TYPE_CHECKING:
+    from prometheus_client import Metric
+
+CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+
+MOST_QUEUES = 200
+MOST_SCHEDULES = 500
+MOST_HANDLERS = 500
+# No queue or handler can have a space in its name.
+OTHERS = "all others"
+
+_COUNTERS = {
+    "done": ("jobs_done", "Jobs that ended done."),
+    "failed": ("jobs_failed", "Attempts that failed and counted against max_attempts."),
+    "dead": ("jobs_dead_lettered", "Jobs that were dead-lettered."),
+    "expired": ("leases_expired", "Leases that ran out and were taken over."),
+    "lost": ("leases_lost", "Leases that their worker found it had lost."),
+}
+_HISTOGRAMS = {
+    "run": "How long attempts ran.",
+    "wait": "How long jobs waited between being due and being claimed.",
+}
+
+_Totals = dict[tuple[str, str], defaultdict[str, float]]
+
+
+def render() -> bytes:
+    from prometheus_client import CollectorRegistry, generate_latest
+    from prometheus_client.registry import Collector
+
+    class Everything(Collector):
+        def collect(self) -> Iterator["Metric"]:
+            now, totals = snapshot(), _totals()
+            yield from _of_system(now)
+            yield from _of_queues(now)
+            yield from _of_schedules(now)
+            yield from _of_handlers(totals)
+
+    registry = CollectorRegistry()
+    registry.register(Everything())
+    return generate_latest(registry)
+
+
+def _gauge(name: str, text: str, labels: str, rows: Iterable[tuple[str | float, ...]]) -> "Metric":
+    """Each row holds the values of `labels`, then the figure."""
+    from prometheus_client.core import GaugeMetricFamily
+
+    family = GaugeMetricFamily(f"leasejobs_{name}", text, labels=labels.split())
+    for *values, figure in rows:
+        family.add_metric(list(map(str, values)), float(figure))
+    return family
+
+
+def _of_system(now: Snapshot) -> Iterator["Metric"]:
+    failing = [(check, check in now.health.failing) for check in CHECKS]
+    yield _gauge("check_failing", "1 while a health check fails.", "check", failing)
+    yield _gauge("workers", "Live workers.", "", [(len(now.live_workers),)])
+    text = "1 while an old transaction or a replication slot holds up vacuum."
+    yield _gauge("vacuum_held_up", text, "", [(now.old_transaction is not None,)])
+
+
+def _of_queues(now: Snapshot) -> Iterator["Metric"]:
+    # The snapshot has the oldest first, so those that are left out are the least urgent.
+    queues = sorted(now.queues, key=lambda queue: queue.healthy)[:MOST_QUEUES]
+    gauges: dict[tuple[str, str], list[float | None]] = {
+        ("oldest_job_age_seconds", "How long the oldest due job has waited."): [
+            queue.age or 0 for queue in queues
+        ],
+        ("max_age_seconds", "The queue's MAX_AGE."): [queue.max_age for queue in queues],
+        ("workers", "Live workers that serve the queue."): [queue.workers for queue in queues],
+        ("paused", "1 while the queue is paused."): [queue.paused for queue in queues],
+        ("dead_letters", "Open dead letters."): [queue.dead.value for queue in queues],
+    }
+    for (name, text), figures in gauges.items():
+        rows = [(q.name, n) for q, n in zip(queues, figures, strict=True) if n is not None]
+        yield _gauge(f"queue_{name}", text, "queue", rows)
+    depths = [
+        (queue.name, state, count)
+        for queue in queues
+        for state, count in (
+            ("scheduled", queue.scheduled.value),
+            ("blocked", queue.blocked.value),
+            ("ready", queue.ready.value),
+            ("leased", queue.running + queue.expired),
+        )
+    ]
+    yield _gauge("queue_jobs", "Jobs by state, estimated above 10,000.", "queue state", depths)
+
+
+def _of_schedules(now: Snapshot) -> Iterator["Metric"]:
+    latest = sorted(now.schedules, key=lambda s: (not s.overdue, -s.lateness, s.id))
+    latest = latest[:MOST_SCHEDULES]
+    text = "How long ago an occurrence was due that is not fired, or whose job is dead."
+    yield _gauge(
+        "schedule_lateness_seconds", text, "schedule", [(s.name, s.lateness) for s in latest]
+    )
+    limits = [(s.name, s.late_after) for s in latest]
+    yield _gauge("schedule_late_after_seconds", "The schedule's late_after.", "schedule", limits)
+
+
+def _totals() -> _Totals:
+    """The totals of all time. The first pairs ever seen keep their labels, so no series drops."""
+    totals: _Totals = {}
+    rows = Total.objects.filter(span=Total.Span.EVER).order_by("id")
+    for queue, name, measure, value in rows.values_list("queue", "name", "measure", "value"):
+        own = (queue, name) in totals or len(totals) < MOST_HANDLERS
+        labels = (queue, name) if own else (OTHERS, OTHERS)
+        totals.setdefault(labels, defaultdict(float))[measure] += value
+    return totals
+
+
+def _of_handlers(totals: _Totals) -> Iterator["Metric"]:
+    from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily
+    from prometheus_client.utils import floatToGoString
+
+    labels = ["queue", "handler"]
+    for measure, (name, text) in _COUNTERS.items():
+        counter = CounterMetricFamily(f"leasejobs_{name}", text, labels=labels)
+        for values, measures in totals.items():
+            counter.add_metric(values, measures[measure])
+        yield counter
+    bounds = [floatToGoString(bound) for bound in BUCKETS]  # type: ignore[no-untyped-call]
+    for kind, text in _HISTOGRAMS.items():
+        histogram = HistogramMetricFamily(f"leasejobs_job_{kind}_seconds", text, labels=labels)
+        for values, measures in totals.items():
+            counts = accumulate(measures[f"{kind}_le_{bound:g}"] for bound in BUCKETS)
+            buckets = list(zip(bounds, counts, strict=True))
+            histogram.add_metric(values, buckets, measures[f"{kind}_sum"])
+        yield histogram

@@ -1,0 +1,11 @@
+from django.urls import path
+
+from . import views
+
+app_name = "leasejobs"
+
+urlpatterns = [
+    path("health/", views.health, name="health"),
+    path("health/live/", views.live, name="live"),
+    path("metrics/", views.metrics, name="metrics"),
+]
