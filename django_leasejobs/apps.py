@@ -1,6 +1,7 @@
 from importlib import import_module
 
 from django.apps import AppConfig
+from django.db.models.signals import post_migrate
 from django.utils.module_loading import autodiscover_modules
 from django.utils.translation import gettext_lazy as _
 
@@ -13,6 +14,11 @@ class LeaseJobsConfig(AppConfig):
     default_auto_field = "django.db.models.BigAutoField"
 
     def ready(self) -> None:
+        from .models import Schedule
+        from .schedules import editing, syncing
+
+        Schedule._editor = editing
+        post_migrate.connect(syncing.sync_after_migrate, sender=self)
         import_module("django_leasejobs.checks")
         autodiscover_modules("jobs")
         for module in conf.read()[0].imports:

@@ -8,6 +8,7 @@ from django.core.management import get_commands
 from django.db import DEFAULT_DB_ALIAS, connections
 
 from . import conf, registry
+from .schedules import declaring
 
 _OLDEST_POSTGRESQL = 14
 _OLDEST_SQLITE = (3, 35)
@@ -17,6 +18,8 @@ _READ_COMMITTED = 2  # psycopg's IsolationLevel.READ_COMMITTED
 @checks.register("leasejobs")
 def check_project(**kwargs: Any) -> list[checks.CheckMessage]:
     problems = [checks.Error(problem, id="leasejobs.E001") for problem in conf.read()[1]]
+    if not problems:
+        problems = [checks.Error(text, id="leasejobs.E005") for text in declaring.declarations()[1]]
     connected = conf.alias() in (kwargs.get("databases") or ())
     return [*problems, *_engine(connected=connected), *_transactions(), *_command()]
 

@@ -27,7 +27,10 @@ class Occurrence(PinnedModel):
         CHANGED = "changed", _("skipped: the times were changed")
         FORGOTTEN = "forgotten", _("no longer on record")
 
-    schedule = models.ForeignKey(Schedule, models.CASCADE, db_index=False, related_name="history")
+    # Not enforced, or deleting a schedule could fail because it fired at that moment.
+    schedule = models.ForeignKey(
+        Schedule, models.CASCADE, db_constraint=False, db_index=False, related_name="history"
+    )
     outcome = models.TextField(_("outcome"), choices=Outcome)
     first_at = InstantField(_("first occurrence"))
     last_at = InstantField(_("last occurrence"))

@@ -22,6 +22,8 @@ from .fields import InstantField, PayloadField
 from .jobs import Job
 from .schedule_fields import ArgumentsField, SecondsField
 
+_TIMES = {"cron", "every", "timezone"}
+
 
 class Editor(Protocol):
     """Checks and plans rows. That needs the handlers, so the app supplies it when it is ready."""
@@ -65,13 +67,17 @@ class ScheduleQuerySet(models.QuerySet["Schedule"]):
     def bulk_create(self, objs: Iterable["Schedule"], *args: Any, **kwargs: Any) -> list[Any]:
         """Checks every row as `save` does, before any is stored."""
         Schedule._editor.prepare(rows := list(objs), self.db)
-        return super().bulk_create(rows, *args, **kwargs)
+        created = super().bulk_create(rows, *args, **kwargs)
+        if _TIMES & set(kwargs.get("update_fields") or ()):
+            # Rows that were there already have to take up their new times.
+            self.filter(name__in=[row.name for row in rows]).update(cron=F("cron"))
+        return created
 
     def update(self, **kwargs: Any) -> int:
         """Checks nothing. A worker takes up new times, or shows what is wrong with them."""
-        if kwargs.keys() & {"cron", "every", "timezone"}:
-            from_now = Case(When(next_run_at__gt=Now(), then=Now()), default="next_run_at",
-                            output_field=InstantField())  # fmt: skip
+        if _TIMES & kwargs.keys():
+            sooner = When(next_run_at__gt=Now(), then=Now())
+            from_now = Case(sooner, default="next_run_at", output_field=InstantField())
             kwargs = {"next_run_at": from_now, "retry_at": None} | kwargs
         return super().update(**kwargs)
 

@@ -1,24 +1,77 @@
 """What an operator can do with a schedule."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from datetime import datetime
+from itertools import islice
 
+from django_leasejobs import options
+from django_leasejobs.cron import get_zone
+from django_leasejobs.exceptions import InvalidOption
 from django_leasejobs.models import Schedule
+from django_leasejobs.store import notify
+from django_leasejobs.store import schedules as store
+from django_leasejobs.store.db import clock, database
+from django_leasejobs.store.schedules import Locked
+
+from . import making, records
+from .deciding import MOST_AT_ONCE, Span, skipped, untaken
+from .firing import explain
+from .timing import Timing
 
 
 def pause(schedules: Schedule | Iterable[Schedule]) -> int:
     """Stop firing until `resume`, across deploys. Return how many were not paused before."""
-    raise NotImplementedError
+    db, count = database(), 0
+    for ids in _batches(schedules):
+        with db.transaction():
+            count += store.pause(db, ids)
+    return count
 
 
 def resume(schedules: Schedule | Iterable[Schedule]) -> int:
     """Fire again from now on. The paused span is recorded as skipped. Return how many changed."""
-    raise NotImplementedError
+    db, count = database(), 0
+    for ids in _batches(schedules):
+        with db.transaction():
+            rows, now = store.lock_paused(db, ids), clock()
+            entries, resumed = [], []
+            for row in rows:
+                spans, following = _paused_span(row, now)
+                entries += [records.Entry(row.id, span) for span in spans]
+                resumed.append((row.id, following))
+            records.write(db, entries)
+            store.resume(db, resumed)
+            notify.send(db, notify.SURVEY)
+        count += len(rows)
+    return count
+
+
+def _paused_span(row: Locked, now: datetime) -> tuple[list[Span], datetime]:
+    try:
+        timing = Timing.of(row)
+        return skipped("paused", timing, row.since, now), timing.after(now)
+    except ValueError:  # It falls due at once, and a worker shows its error.
+        return [], now
 
 
 def run_now(schedules: Schedule | Iterable[Schedule]) -> int:
-    """Add a job for each, paused or not. If one is broken, raise InvalidOption and add none."""
-    raise NotImplementedError
+    """Add a job for each, paused or not, with the present as its occurrence. Return how many.
+
+    If one is broken, this raises InvalidOption and adds none.
+    """
+    db, count = database(), 0
+    with db.transaction():
+        for ids in _batches(schedules):
+            rows, now = store.lock(db, ids), clock()
+            plans = []
+            for row in rows:
+                with _naming(row):
+                    span = Span("manual", Timing.of(row), now, now, 1)
+                    plans.append((making.call_of(db, row), [span]))
+            making.carry_out(db, plans)
+            count += len(rows)
+    return count
 
 
 def backfill(schedule: Schedule, start: datetime, end: datetime) -> int:
@@ -26,9 +79,71 @@ def backfill(schedule: Schedule, start: datetime, end: datetime) -> int:
 
     Returns how many. A bad or overlong range, or a broken schedule, raises InvalidOption.
     """
-    raise NotImplementedError
+    if not isinstance(schedule, Schedule):
+        raise TypeError(f"Expected a Schedule, not a {type(schedule).__name__}.")
+    start, end = options.instant(start, "start"), options.instant(end, "end")
+    if start > end:
+        raise InvalidOption("The start of a backfill must not be after its end.")
+    db = database()
+    with db.transaction():
+        if not (rows := store.lock(db, [schedule.pk])):
+            raise InvalidOption(f"The schedule {schedule.name!r} is not in the database.")
+        row, end = rows[0], min(end, clock())
+        with _naming(row):
+            call, timing = making.call_of(db, row), Timing.of(row)
+            moments = list(islice(timing.between(start, end), MOST_AT_ONCE + 1))
+        taken = records.taken(db, [(row.id, start)])[row.id]
+        _check_range(moments, taken, timing)
+        spans = untaken("backfilled", timing, moments, taken)
+        making.carry_out(db, [(call, spans)])
+    return making.jobs_in(spans)
+
+
+def _check_range(moments: list[datetime], taken: list[Span], timing: Timing) -> None:
+    def local(moment: datetime) -> str:
+        return moment.astimezone(get_zone(timing.timezone)).isoformat(" ")
+
+    if len(moments) > MOST_AT_ONCE:
+        raise InvalidOption(
+            f"One backfill covers at most {MOST_AT_ONCE:,} occurrences. "
+            f"End this one at {local(moments[-2])}, and go on from there."
+        )
+    for span in taken:
+        if span.outcome == "forgotten" and any(span.holds(moment, timing) for moment in moments):
+            raise InvalidOption(
+                f"Which occurrences had a job from {local(span.first)} to {local(span.last)} "
+                "is no longer on record. Choose a range outside that."
+            )
 
 
 def upcoming(schedule: Schedule, count: int = 5) -> list[datetime]:
-    """The next occurrences, in the schedule's zone. Empty if its times cannot be read."""
-    raise NotImplementedError
+    """The next occurrences, in the schedule's zone, as if it were neither paused nor retired.
+
+    It is empty if the schedule's times cannot be read.
+    """
+    options.whole_number(count, "count", 0, MOST_AT_ONCE)
+    moments = [clock()]
+    try:
+        timing = Timing.of(schedule)
+        for _ in range(count):
+            moments.append(timing.after(moments[-1]))
+    except OverflowError:  # The calendar has ended.
+        pass
+    except ValueError:
+        return []
+    return [moment.astimezone(get_zone(timing.timezone)) for moment in moments[1:]]
+
+
+@contextmanager
+def _naming(row: Locked) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise InvalidOption(f"The schedule {row.name!r} cannot fire: {explain(error)}") from error
+
+
+def _batches(schedules: Schedule | Iterable[Schedule]) -> Iterator[list[int]]:
+    # That module re-exports these actions, so it cannot be imported before them.
+    from django_leasejobs import actions
+
+    return actions._batches(actions._selection(schedules, Schedule))

@@ -1,0 +1,74 @@
+"""`schedule()`, and the schedules that this process's code declares."""
+
+import copy
+from collections.abc import Mapping, Sequence
+from datetime import tzinfo
+from typing import Any, Literal
+
+from django.conf import settings
+
+from django_leasejobs import conf, registry
+from django_leasejobs.durations import Duration
+from django_leasejobs.exceptions import InvalidArguments, InvalidOption
+
+from . import definition
+from .definition import Values
+
+_declared: dict[str, Values] = {}
+
+
+def schedule(
+    name: str,
+    handler: object,
+    *,
+    cron: str | None = None,
+    every: Duration | None = None,
+    timezone: str | tzinfo | None = None,
+    args: Sequence[Any] = (),
+    kwargs: Mapping[str, Any] | None = None,
+    catch_up: Literal["latest", "all", "none"] = "latest",
+    overlap: Literal["allow", "skip"] = "allow",
+    late_after: Duration | None = None,
+) -> None:
+    """Declare that a handler or a task runs on a cron expression, or every so many seconds.
+
+    Call it at the top level of a `jobs` module. It touches no database: `migrate` and each
+    worker write the row. The zone defaults to TIME_ZONE, and `late_after` to five minutes.
+    """
+    label = f"Schedule {name!r:.300}"
+    try:
+        handler = registry.adapt(handler)
+    except InvalidOption as error:
+        raise InvalidOption(f"{label}: {error}") from None
+    given = {
+        "name": name, "handler": handler, "args": args, "kwargs": kwargs,
+        "queue": None, "priority": None, "cron": cron, "every": every, "timezone": timezone,
+        "catch_up": catch_up, "overlap": overlap, "late_after": late_after,
+    }  # fmt: skip
+    # What cannot be checked yet is left to the system check.
+    with_settings = settings.configured and not conf.read()[1]
+    values, problems = definition.clean(given, with_settings=with_settings)
+    if problems:
+        kind = InvalidArguments if problems.keys() <= {"args", "kwargs"} else InvalidOption
+        raise kind(f"{label}: {' '.join(problems.values())}")
+    if not timezone:
+        values["timezone"] = ""
+    # The same declaration comes again when its module is reloaded.
+    if _declared.setdefault(values["name"], copy.deepcopy(values)) != values:
+        raise InvalidOption(f"{label} is declared twice, differently. Give each its own name.")
+
+
+def declared_names() -> list[str]:
+    return sorted(_declared)
+
+
+def declarations() -> tuple[dict[str, Values], list[str]]:
+    """The declarations that are sound under the project's settings, and a message for the rest."""
+    sound, messages = {}, []
+    for name, given in _declared.items():
+        values, problems = definition.clean(given)
+        if problems:
+            messages.append(f"Schedule {name!r}: {' '.join(problems.values())}")
+        else:
+            sound[name] = values
+    return sound, messages

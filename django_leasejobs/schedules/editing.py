@@ -1,0 +1,131 @@
+"""What checking and saving a row do. The app hands this module to the model."""
+
+import copy
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+from django.core.exceptions import ValidationError
+
+from django_leasejobs.store import notify
+from django_leasejobs.store.db import Database, database, from_epoch
+
+from . import definition, records
+from .deciding import skipped
+from .definition import FIELDS, Values
+from .timing import Timing
+
+if TYPE_CHECKING:
+    from django_leasejobs.models import Schedule
+
+_NUMBERS = ("every", "late_after", "priority")
+_IN_CODE = "This schedule is declared in code. Change it there, or pause it."
+
+
+def problems(schedule: "Schedule") -> dict[str, str]:
+    """Give the instance its clean values, and return what is wrong with each field."""
+    found = _clean(schedule)
+    if schedule.declared and schedule.pk is not None:
+        stored = type(schedule).objects.filter(pk=schedule.pk).first()
+        found |= _forbidden(stored, schedule) if stored else {}
+    return found
+
+
+def prepare(schedules: list["Schedule"], using: str) -> None:
+    """Check new rows, and plan each from now, so that none fires for the past."""
+    for schedule in schedules:
+        if found := _clean(schedule):
+            if len(schedules) > 1:
+                place = f" This is {schedule.name!r:.300}; none was stored."
+                found = {field: text + place for field, text in found.items()}
+            raise ValidationError(found)
+    db = database(using)
+    now = clock_of(db)
+    for schedule in schedules:
+        _set(schedule, _going_on_from(Timing.of(schedule).after(now), schedule))
+    notify.send(db, notify.SURVEY)
+
+
+def save(
+    schedule: "Schedule", using: str, fields: Iterable[str] | None, write: Callable[..., None]
+) -> None:
+    """Call `write`, which is Django's own save, with the fields that it may store."""
+    db = database(using)
+    names = list(FIELDS if fields is None else fields)
+    # Not cut short like a worker's, since it runs the project's signal receivers.
+    with db.transaction():
+        rows = type(schedule).objects.using(using).select_for_update(no_key=True)
+        stored = None if schedule.pk is None else rows.filter(pk=schedule.pk).first()
+        if stored is None:
+            prepare([schedule], using)
+            write(update_fields=None if fields is None else names)
+            return
+        if edited := [name for name in FIELDS if name in names]:
+            merged = copy.copy(stored)
+            _set(merged, {name: getattr(schedule, name) for name in edited})
+            if found := _clean(merged) | _forbidden(stored, merged):
+                raise ValidationError(found)
+            values = definition.values_of(merged)
+            changes = {name: value for name, value in values.items() if name in edited}
+            changes |= {k: v for k, v in values.items() if v != getattr(stored, k)}
+            changes |= consequences(db, stored, merged, clock_of(db))
+            _set(schedule, changes)
+            names = list({*names, *changes})
+        write(update_fields=names)
+        notify.send(db, notify.SURVEY)
+
+
+def consequences(db: Database, stored: "Schedule", edited: "Schedule", now: datetime) -> Values:
+    """What else changes when a locked row is edited. New times count from now."""
+    changes: Values = {"error": "", "retry_at": None}
+    timing = Timing.of(edited)
+    with suppress(ValueError):
+        if Timing.of(stored) == timing:
+            return changes
+    reason = "paused" if stored.paused else "retired" if stored.retired else "changed"
+    record_skipped(db, stored, reason, now)
+    return changes | _going_on_from(timing.after(now), stored)
+
+
+def record_skipped(db: Database, stored: "Schedule", reason: str, now: datetime) -> None:
+    """Record what a locked row has not fired by now as skipped, if its times can be read."""
+    with suppress(ValueError):
+        spans = skipped(
+            reason, Timing.of(stored), stored.next_run_at or stored.stopped_from or now, now
+        )
+        records.write(db, [records.Entry(stored.pk, span) for span in spans])
+
+
+def clock_of(db: Database) -> datetime:
+    return from_epoch(db.read(f"SELECT {db.epoch(db.now)}")[0][0])
+
+
+def _going_on_from(moment: datetime, schedule: "Schedule") -> Values:
+    if schedule.paused or schedule.retired:
+        return {"next_run_at": None, "stopped_from": moment}
+    return {"next_run_at": moment, "stopped_from": None}
+
+
+def _clean(schedule: "Schedule") -> dict[str, str]:
+    given = definition.values_of(schedule)
+    for name in _NUMBERS:
+        # Like any model, it takes a number as text.
+        if isinstance(given[name], str):
+            field: Any = schedule._meta.get_field(name)
+            with suppress(ValidationError):
+                given[name] = field.to_python(given[name])
+    values, found = definition.clean(given)
+    _set(schedule, values)
+    return found
+
+
+def _forbidden(stored: "Schedule", edited: "Schedule") -> dict[str, str]:
+    """The edits that the next worker would undo."""
+    changed = [name for name in FIELDS if getattr(stored, name) != getattr(edited, name)]
+    return dict.fromkeys(changed, _IN_CODE) if stored.declared else {}
+
+
+def _set(schedule: "Schedule", values: Values) -> None:
+    for name, value in values.items():
+        setattr(schedule, name, value)

@@ -1,0 +1,98 @@
+"""Turning occurrences into jobs."""
+
+import copy
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
+from datetime import datetime
+from typing import NamedTuple
+
+from django.db import transaction
+
+from django_leasejobs import handlers, options, payloads
+from django_leasejobs.store import insert
+from django_leasejobs.store import schedules as store
+from django_leasejobs.store.db import Database
+from django_leasejobs.store.insert import Content, Envelope
+from django_leasejobs.store.schedules import Locked
+from django_leasejobs.text import clean_name
+
+from . import definition, records
+from .deciding import Span
+from .records import Entry
+
+_WITH_JOBS = {"fired", "backfilled", "manual"}
+_LARGEST_META = 4096
+
+
+class Call(NamedTuple):
+    """A schedule's job, but for its occurrence."""
+
+    schedule_id: int
+    schedule: str
+    envelope: Envelope
+    content: Content
+
+    @property
+    def size(self) -> int:
+        return len(self.content.args) + len(self.content.kwargs)
+
+
+def call_of(db: Database, row: Locked) -> Call:
+    """Check a row against this process's code. The project's own `limit_by` may raise anything."""
+    handler = copy.copy(handlers.require(row.handler))
+    # The occurrence is the job's identity. The handler's key would swallow all but the first.
+    handler._key = None
+    envelope = handler._envelope
+    if row.queue:
+        envelope = envelope._replace(queue=clean_name(row.queue, "queue"))
+    if row.priority is not None:
+        envelope = envelope._replace(priority=options.priority(row.priority))
+    args = definition.read_args(payloads.decode(row.args))
+    kwargs = definition.read_kwargs(payloads.decode(row.kwargs))
+    # A query that fails in the project's code must not take the other schedules with it.
+    guarded = callable(handler.options.limit_by)
+    with transaction.atomic(using=db.connection.alias) if guarded else nullcontext():
+        return Call(row.id, row.name, envelope, handler._content(args, kwargs))
+
+
+def jobs_in(spans: Sequence[Span]) -> int:
+    return sum(span.size or 0 for span in spans if span.outcome in _WITH_JOBS)
+
+
+def carry_out(db: Database, plans: Sequence[tuple[Call, Sequence[Span]]]) -> None:
+    """Insert the jobs of these spans and record them all, in the transaction that has the locks."""
+    groups = defaultdict(list)
+    for call, spans in plans:
+        groups[call.envelope] += [(call, span) for span in spans]
+    entries, latest = [], {}
+    for envelope, group in groups.items():
+        ids: list[int] = []
+        insert.insert_many(envelope, (c for pair in group for c in _contents(*pair)), ids)
+        # Ids are drawn in the order of the rows, but may be returned in another.
+        ids.sort()
+        handlers._announce(envelope, ids)
+        made = 0
+        for call, span in group:
+            made += (count := jobs_in([span]))
+            entries.append(Entry(call.schedule_id, span, ids[made - 1] if count else None))
+            if count:
+                latest[call.schedule_id] = (call.schedule_id, span.last, ids[made - 1])
+    records.write(db, entries)
+    store.note_latest(db, list(latest.values()))
+
+
+def _contents(call: Call, span: Span) -> Iterator[Content]:
+    for moment in _moments(span):
+        meta = {
+            "schedule": call.schedule,
+            "occurrence": moment.isoformat(),
+            "zone": span.timing.timezone,
+        }
+        yield call.content._replace(meta=payloads.encode(meta, _LARGEST_META))
+
+
+def _moments(span: Span) -> Iterator[datetime]:
+    if span.outcome not in _WITH_JOBS:
+        return iter(())
+    return iter([span.first]) if span.size == 1 else span.timing.between(span.first, span.last)

@@ -1,0 +1,75 @@
+"""A cron expression or an interval, as instants in UTC. There is no database or clock here."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+from itertools import islice
+from typing import Any, NamedTuple
+
+from django.conf import settings
+
+from django_leasejobs import cron as crons
+from django_leasejobs.durations import to_seconds
+
+TICK = timedelta(microseconds=1)
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+# Cron occurrences can only be counted one by one.
+_MOST_COUNTED = 1000
+
+# Thousands of rows share an expression, and fall due together.
+_next = lru_cache(maxsize=4096)(crons.next_occurrence)
+
+
+class Timing(NamedTuple):
+    """When a schedule recurs. Methods raise ValueError for a cron expression that is unsound."""
+
+    cron: str
+    every: float | None
+    timezone: str
+
+    @classmethod
+    def of(cls, row: Any) -> "Timing":
+        """The timing of a row that may never have been checked. Raises ValueError."""
+        if bool(row.cron) == (row.every is not None):
+            raise ValueError("A schedule needs either cron or every, and not both.")
+        every = None if row.cron else to_seconds(row.every, "every", least=1)
+        return cls(row.cron, every, crons.get_zone(row.timezone or settings.TIME_ZONE).key)
+
+    def after(self, moment: datetime) -> datetime:
+        """The first occurrence strictly after `moment`."""
+        if self.every is None:
+            return _next(self.cron, self.timezone, moment)
+        return self.latest(moment) + timedelta(seconds=self.every)
+
+    def latest(self, moment: datetime) -> datetime:
+        """The last occurrence at or before `moment`."""
+        if self.every is None:
+            return crons.previous_occurrence(self.cron, self.timezone, moment)
+        return moment - (moment - _EPOCH) % timedelta(seconds=self.every)
+
+    def between(self, start: datetime, end: datetime) -> Iterator[datetime]:
+        """The occurrences from `start` to `end`, inclusive."""
+        moment = start - TICK
+        while (moment := self.after(moment)) <= end:
+            yield moment
+
+    def count(self, first: datetime, last: datetime) -> int | None:
+        """How many there are from one occurrence to another, or None if too many to count."""
+        if self.every is not None:
+            return (last - first) // timedelta(seconds=self.every) + 1
+        count = sum(1 for _ in islice(self.between(first, last), _MOST_COUNTED + 1))
+        return count if count <= _MOST_COUNTED else None
+
+    def start_of_last(self, count: int, first: datetime, last: datetime) -> datetime:
+        """Where the last `count` of the occurrences from `first` to `last` begin."""
+        # No cron expression is due more often than once a minute.
+        step = timedelta(seconds=self.every or 60)
+        if (last - first) // step < count:
+            return first
+        if self.every is not None:
+            return last - (count - 1) * step
+        for _ in range(count - 1):
+            if last <= first:
+                break
+            last = self.latest(last - TICK)
+        return last

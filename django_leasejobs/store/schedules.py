@@ -1,0 +1,235 @@
+"""Schedules and their records. Whoever changes a schedule's records holds its row lock."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from datetime import datetime
+from typing import NamedTuple
+
+from django_leasejobs.durations import sqlite_instant
+
+from .db import Database, Given, Row, database, from_epoch
+
+# The key of the index leasejobs_schedule_due. A broken schedule waits for its next try.
+_DUE_AT = "coalesce(retry_at, next_run_at)"
+_ACTIVE = "next_run_at IS NOT NULL"
+# Seconds after which the server frees the locks of a client that froze.
+_SILENCE = 3.0
+_BATCH_BYTES = 8 * 1024 * 1024
+# How many of a schedule's latest records are searched for an unfinished job.
+_RECENT = 100
+
+
+class Locked(NamedTuple):
+    """A schedule's row. `args` and `kwargs` are encoded."""
+
+    id: int
+    name: str
+    handler: str
+    args: str
+    kwargs: str
+    queue: str
+    priority: int | None
+    cron: str
+    every: float | None
+    timezone: str
+    catch_up: str
+    overlap: str
+    late_after: float
+    error: str
+    # Occurrences from here on are still to be settled.
+    since: datetime
+
+
+class Record(NamedTuple):
+    id: int | None
+    schedule_id: int
+    outcome: str
+    cron: str
+    every: float | None
+    timezone: str
+    first_at: datetime
+    last_at: datetime
+    size: int | None
+    job_id: int | None
+
+
+_COLUMNS = ", ".join(Locked._fields[:-1])
+
+
+def transaction(db: Database) -> AbstractContextManager[None]:
+    return db.transaction(idle=_SILENCE)
+
+
+def probe(db: Database) -> str:
+    """A query for the seconds until a schedule is due."""
+    return f"""
+        SELECT {db.seconds_until(_DUE_AT)} FROM leasejobs_schedule
+        WHERE {_ACTIVE} ORDER BY {_DUE_AT} LIMIT 1"""
+
+
+def lock_due(db: Database, now: datetime, limit: int, leaving: list[int]) -> list[Locked]:
+    """The schedules that have been due for longest, but none that another worker is firing."""
+    size = f"{db.size('args')} + {db.size('kwargs')}"
+    rows = db.write(
+        f"""WITH picked AS MATERIALIZED (
+                SELECT {_COLUMNS}, next_run_at, {_DUE_AT} AS due_at FROM leasejobs_schedule
+                WHERE {_ACTIVE} AND {_DUE_AT} <= {db.instant("%(moment)s")}
+                  AND id NOT IN ({db.listed("%(leaving)s", "bigint")})
+                ORDER BY {_DUE_AT} LIMIT %(limit)s {db.lock()})
+            SELECT {_COLUMNS}, {db.epoch("next_run_at")}
+            FROM (SELECT *, sum({size}) OVER (ORDER BY due_at, id) - ({size}) AS ahead FROM picked)
+                AS sized
+            WHERE ahead < {_BATCH_BYTES} ORDER BY due_at, id""",
+        moment=now,
+        limit=limit,
+        leaving=leaving,
+    )
+    return [Locked._make((*row[:-1], from_epoch(row[-1]))) for row in rows]
+
+
+def lock(db: Database, ids: list[int], condition: str = "true") -> list[Locked]:
+    """These schedules, once nobody else holds them."""
+    rows = db.write(
+        f"""SELECT {_COLUMNS}, {db.epoch(f"coalesce(next_run_at, stopped_from, {db.now})")}
+            FROM leasejobs_schedule WHERE {_among(db, "id")} AND {condition}
+            ORDER BY id {db.lock("FOR NO KEY UPDATE")}""",
+        ids=ids,
+    )
+    return [Locked._make((*row[:-1], from_epoch(row[-1]))) for row in rows]
+
+
+def lock_paused(db: Database, ids: list[int]) -> list[Locked]:
+    return lock(db, ids, "paused_at IS NOT NULL")
+
+
+def advance(db: Database, rows: Sequence[tuple[int, datetime]]) -> None:
+    """Give each (id, next occurrence) that as its next run."""
+    _update(db, "next_run_at = moment, error = '', retry_at = NULL", rows, moment="timestamptz")
+
+
+def defer(db: Database, rows: Sequence[tuple[int, str, datetime]]) -> None:
+    """Show each (id, error, next try). Its occurrences stay due."""
+    _update(db, "error = problem, retry_at = moment", rows, problem="text", moment="timestamptz")
+
+
+def note_latest(db: Database, rows: Sequence[tuple[int, datetime, int]]) -> None:
+    """Make each (id, occurrence, job) the schedule's latest, unless it has a later one."""
+    changes = "last_occurrence = moment, last_job_id = job"
+    is_later = "coalesce(moment >= last_occurrence, true)"
+    _update(db, changes, rows, is_later, moment="timestamptz", job="bigint")
+
+
+def pause(db: Database, ids: list[int]) -> int:
+    running = [(row.id, row.since) for row in lock(db, ids, "paused_at IS NULL")]
+    changes = f"paused_at = {db.now}, stopped_from = moment, next_run_at = NULL, retry_at = NULL"
+    _update(db, changes, running, moment="timestamptz")
+    return len(running)
+
+
+def resume(db: Database, rows: Sequence[tuple[int, datetime]]) -> None:
+    """Let each (id, next occurrence) go on from there, unless it is retired."""
+    changes = """paused_at = NULL,
+        next_run_at = CASE WHEN retired_at IS NULL THEN moment END,
+        stopped_from = CASE WHEN retired_at IS NOT NULL THEN moment END"""
+    _update(db, changes, rows, moment="timestamptz")
+
+
+def busy(db: Database, ids: list[int]) -> set[int]:
+    """Those of these schedules that have an unfinished job."""
+    statement = f"""
+        SELECT id FROM leasejobs_schedule AS schedule WHERE {_among(db, "id")} AND EXISTS (
+            SELECT 1 FROM (
+                SELECT job_id FROM leasejobs_occurrence WHERE schedule_id = schedule.id
+                ORDER BY id DESC LIMIT {_RECENT}) AS recent
+            WHERE (SELECT finished_at IS NULL FROM leasejobs_job WHERE id = recent.job_id))"""
+    return {schedule for (schedule,) in db.read(statement, ids=ids)} if ids else set()
+
+
+def taken(db: Database, rows: Sequence[tuple[int, datetime]]) -> list[Record]:
+    """For each (id, moment), the records of occurrences from then on that had a job."""
+    given = _given(db, rows, target="bigint", moment="timestamptz")
+    return _records(
+        db,
+        f"""{given.sql} JOIN leasejobs_occurrence ON schedule_id = given.target
+            WHERE last_at >= moment AND outcome IN ('fired', 'backfilled', 'forgotten')""",
+        **given.params,
+    )
+
+
+def newest_records(db: Database, ids: list[int]) -> list[Record]:
+    newest = f"""
+        SELECT (SELECT id FROM leasejobs_occurrence WHERE schedule_id = schedule.id
+                ORDER BY schedule_id DESC, id DESC LIMIT 1)
+        FROM leasejobs_schedule AS schedule WHERE {_among(db, "id")}"""
+    return _records(db, f"leasejobs_occurrence WHERE {db.among('id', newest)}", ids=ids)
+
+
+def extend_records(db: Database, records: Sequence[Record]) -> None:
+    rows = [(record.id, record.last_at, record.size, record.job_id) for record in records]
+    given = _given(db, rows, target="bigint", moment="timestamptz", size="bigint", job="bigint")
+    db.write(
+        f"""UPDATE leasejobs_occurrence SET last_at = moment, count = size, job_id = job
+            FROM {given.sql} WHERE id = given.target""",
+        **given.params,
+    )
+
+
+def add_records(db: Database, records: Sequence[Record]) -> None:
+    columns = {
+        "schedule_id": "bigint", "outcome": "text", "cron": "text", "every": "float8",
+        "timezone": "text", "first_at": "timestamptz", "last_at": "timestamptz",
+        "count": "bigint", "job_id": "bigint",
+    }  # fmt: skip
+    given = _given(db, [record[1:] for record in records], **columns)
+    db.write(
+        f"INSERT INTO leasejobs_occurrence ({', '.join(columns)}) SELECT * FROM {given.sql}",
+        **given.params,
+    )
+
+
+def with_more_records(db: Database, ids: list[int], than: int) -> list[int]:
+    rows = db.read(
+        f"""SELECT id FROM leasejobs_schedule AS schedule WHERE {_among(db, "id")}
+            AND (SELECT count(*) FROM leasejobs_occurrence WHERE schedule_id = schedule.id)
+                > %(than)s""",
+        ids=ids,
+        than=than,
+    )
+    return [schedule for (schedule,) in rows]
+
+
+def live_workers() -> int:
+    db = database()
+    return int(db.read(f"SELECT count(*) FROM leasejobs_worker WHERE expires_at > {db.now}")[0][0])
+
+
+def _records(db: Database, source: str, **params: object) -> list[Record]:
+    rows = db.read(
+        f"""SELECT id, schedule_id, outcome, cron, every, timezone,
+                {db.epoch("first_at")}, {db.epoch("last_at")}, count, job_id
+            FROM {source}""",
+        **params,
+    )
+    return [Record._make((*row[:6], *map(from_epoch, row[6:8]), *row[8:])) for row in rows]
+
+
+def _update(
+    db: Database, changes: str, rows: Sequence[Row], condition: str = "true", /, **columns: str
+) -> None:
+    if rows:
+        given = _given(db, rows, target="bigint", **columns)
+        db.write(
+            f"""UPDATE leasejobs_schedule SET {changes} FROM {given.sql}
+                WHERE id = given.target AND {condition}""",
+            **given.params,
+        )
+
+
+def _among(db: Database, column: str) -> str:
+    return db.among(column, db.listed("%(ids)s", "bigint"))
+
+
+def _given(db: Database, rows: Sequence[Row], /, **columns: str) -> Given:
+    text = datetime.isoformat if db.postgres else sqlite_instant
+    plain = [[text(v) if isinstance(v, datetime) else v for v in row] for row in rows]
+    return db.given(plain, **columns)
