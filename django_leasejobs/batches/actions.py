@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 from django_leasejobs.models import Batch, DeadLetter, Trial
 from django_leasejobs.options import whole_number
-from django_leasejobs.store import batches, trials
+from django_leasejobs.store import trials
+from django_leasejobs.store.batches import mark_cancelled
 
 __all__ = ["cancel", "trial_replay"]
 
-_STEP = 1000
 _LARGEST_SAMPLE = 1000
 
 
@@ -18,17 +18,14 @@ def cancel(batches: Batch | Iterable[Batch]) -> int:
     A cancelled batch never succeeds. Its `on_finish` is enqueued once its running members stop.
     If this call is cut short, workers cancel the remaining members.
     """
-    from django_leasejobs.actions import _batches, _selection  # It exports this function.
+    from django_leasejobs import actions  # Not at the top: it exports this function.
 
-    return sum(map(_cancel, _batches(_selection(batches, Batch).filter(closed_at=None))))
-
-
-def _cancel(batch_ids: list[int]) -> int:
-    cancelled = batches.mark_cancelled(batch_ids)
-    for batch_id in cancelled:
-        while batches.cancel_members(batch_id, _STEP):
-            pass
-    return len(cancelled)
+    count = 0
+    for ids in actions._batches(actions._selection(batches, Batch).filter(closed_at=None)):
+        for batch in Batch.objects.filter(pk__in=mark_cancelled(ids)).order_by("pk"):
+            actions.cancel(batch.jobs())
+            count += 1
+    return count
 
 
 def trial_replay(letters: DeadLetter | Iterable[DeadLetter], sample: int = 5) -> Trial | None:
@@ -38,9 +35,9 @@ def trial_replay(letters: DeadLetter | Iterable[DeadLetter], sample: int = 5) ->
     cancelled, the trial fails and the rest stay open. Letters that are closed, or held by another
     trial, are left out. Return None if that leaves none.
     """
-    from django_leasejobs.actions import _batches, _selection  # It exports this function.
+    from django_leasejobs import actions  # Not at the top: it exports this function.
 
     sample = whole_number(sample, "sample", 1, _LARGEST_SAMPLE)
-    chosen = _selection(letters, DeadLetter).filter(closed_at=None)
-    trial_id = trials.start(_batches(chosen), sample)
+    chosen = actions._selection(letters, DeadLetter).filter(closed_at=None)
+    trial_id = trials.start(actions._batches(chosen), sample)
     return None if trial_id is None else Trial.objects.get(pk=trial_id)

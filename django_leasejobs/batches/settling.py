@@ -41,23 +41,25 @@ def _settle_batches() -> int:
     due = batches.take_due(_BATCHES)
     ending = counts(batch.id for batch in due if batch.pending_id is None)
     steps: list[Step] = []
-    cancelling = 0
+    cancelling = False
     for batch in due:
-        if batch.cancelled and batch.pending_id is not None:
-            # One at a time keeps the step bounded. It stays due until no member is left.
-            if cancelling:
-                continue
-            found = None
-            with batches.unless_locked():
-                found = batches.cancel_members(batch.id, _ROWS)
+        if batch.cancelled and not batch.finished and batch.pending_id is not None:
+            # It stays due until every member is cancelled. One batch a step keeps that bounded.
+            found = None if cancelling else _cancel_some(batch.id)
+            cancelling = cancelling or bool(found)
             if found != 0:
-                cancelling = int(found is not None)
                 continue
         if step := _with_callbacks(batch, next_step(batch), ending):
             steps.append(step)
     if steps:
         batches.advance(steps)
     return len(steps) + cancelling
+
+
+def _cancel_some(batch_id: int) -> int | None:
+    with batches.unless_locked():
+        return batches.cancel_members(batch_id, _ROWS)
+    return None
 
 
 def _with_callbacks(batch: Standing, step: Step, ending: dict[int, BatchCounts]) -> Step | None:
@@ -72,10 +74,9 @@ def _with_callbacks(batch: Standing, step: Step, ending: dict[int, BatchCounts])
     if not any(callback and callback["key"] for callback in due):
         return enqueued()
     # A transaction that is taking the same key may last, and the worker has leases to renew.
-    taken = None
     with batches.unless_locked():
-        taken = enqueued()
-    return taken
+        return enqueued()
+    return None
 
 
 def failure(state: str | None, new_error: str | None) -> str | None:

@@ -90,21 +90,29 @@ def create(
     return rows[0][0], False
 
 
+@contextmanager
+def adding_quietly() -> Iterator[None]:
+    """Drop the block's notifications, which would pile up until the commit. `seal` sends one."""
+    hooks = database().connection.run_on_commit
+    start = len(hooks)
+    yield
+    hooks[start:] = [h for h in hooks[start:] if getattr(h[1], "func", h) is not notify._send_now]
+
+
 def seal(batch_id: int, name: str, duplicates: int) -> None:
     """Count the members from the table, since a savepoint may have taken some back."""
     db = database()
-    [(total,)] = db.write(
+    db.write(
         f"""UPDATE leasejobs_batch SET
                 name = %(name)s, duplicates = %(duplicates)s,
                 (total, first_member_id, last_member_id, awaited_job_id) = (
                     SELECT count(*), min(id), max(id), max(id) FROM {_members("%(id)s")})
-            WHERE id = %(id)s RETURNING total""",
+            WHERE id = %(id)s""",
         id=batch_id,
         name=name,
         duplicates=duplicates,
     )
-    if not total:
-        notify.send(db, notify.SURVEY)
+    notify.send(db, notify.SURVEY)
 
 
 def counts(batch_ids: list[int]) -> list[Row]:
