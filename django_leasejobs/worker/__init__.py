@@ -9,4 +9,5 @@ Handlers hold the GIL, hang in C, leak and crash, so none runs in the process th
     pool          the runners; `supervisor` watches one, `process` is its operating-system side
     runner        the child's main; `execution` runs one job, `housekeeping` cleans up after it
     blame         what each kind of ending costs a job
+    liveness      the probe that tells whether the loop still turns; `reload` serves development
 """

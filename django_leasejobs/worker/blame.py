@@ -36,8 +36,13 @@ def failed(claim: Claim, options: Options, error: Error, *, final: bool = False)
     return Setback(claim.id, claim.token, dead=dead, delay=delay, counted=True, error=error)
 
 
-def killed_for_timeout(claim: Claim, options: Options, error: Error) -> Setback:
-    """Its runner had to be ended, so next time it has one to itself."""
+def killed_for_timeout(claim: Claim, options: Options, error: Error, *, own: bool) -> Setback:
+    """Its runner had to be ended, so next time it has one to itself.
+
+    The delay is not known to be its `own` if a neighbour may have been holding the GIL.
+    """
+    if not own:
+        return killed_for_neighbour(claim, error)
     return failed(claim, options, error)._replace(apart=True)
 
 

@@ -78,6 +78,11 @@ class Coordinator:
         self._grace_ends = time.monotonic() + (0 if self.stopping else self.plan.grace)
         self._alarm.ring()
 
+    def stop_now(self) -> None:
+        """Stop with no grace. Running jobs go back at no cost."""
+        self._grace_ends = time.monotonic()
+        self._alarm.ring()
+
     @property
     def stopping(self) -> bool:
         return self._grace_ends < math.inf
@@ -90,7 +95,12 @@ class Coordinator:
             self._link = parts.enter_context(closing(Link(self.plan, watchdog)))
             self._listener = parts.enter_context(closing(Listener(self.plan, watchdog, self._hear)))
             self._chores = Chores(
-                self.plan, self._ledger, self._link, self._found, lambda: self._listener.listening
+                self.plan,
+                self._profile.name,
+                self._ledger,
+                self._link,
+                self._found,
+                lambda: self._listener.listening,
             )
             self._link.on_return = self._reconnected
             self._ledger.on_stop, self._ledger.on_saved = self._pool.stop, self._pool.saved

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from django_leasejobs import logs
 from django_leasejobs.context import StopReason
+from django_leasejobs.durations import describe
 from django_leasejobs.store.claim import Claim, Lease
 
 from . import blame, protocol
@@ -32,10 +33,15 @@ class Room(NamedTuple):
     suspect: bool
 
 
+def restart_delay(deaths: int) -> float:
+    """The wait after so many runners in a row have died young. The first is replaced at once."""
+    return 0.0 if deaths < 2 else min(0.25 * 2.0 ** min(deaths - 2, 7), 30.0)
+
+
 class Pool:
     def __init__(self, plan: Plan, ledger: Ledger) -> None:
         self.runners: list[Supervisor] = []
-        self.closing = False
+        self.closing = self.broken = False
         self._plan, self._ledger = plan, ledger
         self._pace = Pace(plan.concurrency * plan.processes)
         self._failed_starts = self._idle_deaths = 0
@@ -49,10 +55,6 @@ class Pool:
     def running(self) -> int:
         return sum(len(runner.running) for runner in self.runners)
 
-    @property
-    def broken(self) -> bool:
-        return self._failed_starts >= _GIVE_UP_AFTER
-
     def tend(self) -> float:
         """Hear every runner, and replace those that are gone. Return when to come back."""
         now, due = time.monotonic(), math.inf
@@ -64,7 +66,7 @@ class Pool:
             if runner.gone:
                 self.runners.remove(runner)
                 if runner.crashed and not self.closing and not (runner.ready and was_busy):
-                    self._back_off(started=runner.ready, lived=now - runner.active_at)
+                    self._back_off(started=runner.ready, lived=now - runner.born_at)
             elif runner.solo and runner.load:
                 runner.active_at = now
             elif runner.solo and now - runner.active_at > _SOLO_IDLES_FOR:
@@ -90,7 +92,11 @@ class Pool:
         """A runner died with no job to blame, so the next may well do the same."""
         self._failed_starts += not started
         self._idle_deaths = 1 if lived > _SETTLED_AFTER else self._idle_deaths + 1
-        self._spawn_at = time.monotonic() + min(0.1 * 2 ** min(self._idle_deaths, 9) - 0.2, 30)
+        self.broken = self.broken or self._failed_starts >= _GIVE_UP_AFTER
+        delay = restart_delay(self._idle_deaths)
+        self._spawn_at = time.monotonic() + delay
+        if delay and not self.broken:
+            logs.logger.warning("The next runner starts in %s.", describe(delay))
 
     def room(self) -> Room:
         now = time.monotonic()
@@ -152,4 +158,7 @@ class Pool:
 
     def close(self) -> None:
         while self.runners:
-            self.runners.pop().process.close()
+            runner = self.runners.pop()
+            if runner.running:
+                runner.process.kill_descendants()
+            runner.process.close()

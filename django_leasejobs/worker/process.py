@@ -15,7 +15,7 @@ from dataclasses import asdict
 from django.conf import settings
 from django.db import connections
 
-from . import protocol
+from . import protocol, strays
 from .plan import Plan
 from .protocol import Message
 from .runner import DUMP_SIGNAL
@@ -47,6 +47,7 @@ class RunnerProcess:
         try:
             self._process = _spawn(plan, theirs | {"stacks": self._stacks.fileno()})
             self.pid = self._process.pid
+            self._mark = strays.mark(self.pid)
             _tie(their_lifeline, self.pid)
         except OSError:
             self._close()
@@ -86,7 +87,18 @@ class RunnerProcess:
     def status(self) -> int | None:
         return self._process.poll()
 
-    def ask_for_stacks(self) -> None:
+    def fate(self) -> str:
+        """How it ended, as the end of a sentence."""
+        status = self._process.returncode
+        if status >= 0:
+            return f"exited with status {status}"
+        try:
+            return f"was killed by {signal.Signals(-status).name} (signal {-status})"
+        except ValueError:
+            return f"was killed by signal {-status}"
+
+    def end_with_stacks(self) -> None:
+        """Have it write down where its threads are, and then die."""
         self._process.send_signal(DUMP_SIGNAL)
 
     def stack(self, threads: list[int]) -> str:
@@ -97,6 +109,12 @@ class RunnerProcess:
     def kill(self) -> None:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self.pid, signal.SIGKILL)
+
+    def kill_descendants(self) -> None:
+        """Kill all that it started, including what has moved to a session of its own."""
+        self.kill()
+        if self._mark is not None:
+            strays.kill(self._mark)
 
     def close(self) -> None:
         self.kill()
@@ -121,7 +139,7 @@ def _spawn(plan: Plan, fds: dict[str, int]) -> subprocess.Popen[bytes]:
     if settings.SETTINGS_MODULE:
         environment["DJANGO_SETTINGS_MODULE"] = settings.SETTINGS_MODULE
     return subprocess.Popen(
-        [sys.executable, "-c", _BOOTSTRAP, "leasejobs-runner"],
+        [sys.executable, "-P", "-c", _BOOTSTRAP, "leasejobs-runner"],
         env=environment,
         stdin=subprocess.DEVNULL,
         pass_fds=list(fds.values()),
@@ -153,12 +171,3 @@ def _stack_of(thread: int, dump: str) -> str:
         if source := linecache.getline(path, int(line)).strip():
             lines.append(f"    {source}\n")
     return "".join(lines)
-
-
-def describe_status(status: int) -> str:
-    if status >= 0:
-        return f"exited with status {status}"
-    try:
-        return f"was killed by {signal.Signals(-status).name} (signal {-status})"
-    except ValueError:
-        return f"was killed by signal {-status}"

@@ -25,7 +25,7 @@ DONE = 11  # lease, result, whether it is already stored, seconds
 SETBACK = 12  # lease, the setback's fields, its error's fields, seconds
 PROGRESS = 13  # lease, done, total
 CHECKPOINT = 14  # lease, text
-THREAD = 15  # lease, thread: an async handler's event loop runs there
+STOPPING = 15  # lease, threads: the answer to STOP, with where an async handler's event loop runs
 READY = 16
 FULL = 17  # why: it has reached --max-jobs or --max-memory
 

@@ -10,6 +10,7 @@ import sys
 import threading
 import time
 import traceback
+from collections.abc import Callable
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any
@@ -39,19 +40,36 @@ def main(brief: dict[str, Any]) -> None:
         os.set_inheritable(fd, False)
     # These work without the GIL, so they show a stack even for a handler that is stuck in C.
     faulthandler.enable(brief["fds"]["stacks"])
-    faulthandler.register(DUMP_SIGNAL, brief["fds"]["stacks"])
+    signal.signal(DUMP_SIGNAL, signal.SIG_DFL)  # Chained to, so that the dump ends the process.
+    faulthandler.register(DUMP_SIGNAL, brief["fds"]["stacks"], chain=True)
+    os.register_at_fork(after_in_child=_heed_signals)
     connections.close_all()
     for alias, settings in connections.settings.items():
         # The name is the coordinator's, which differs under a test runner.
         settings.update(for_a_worker(settings, plan.patience), NAME=brief["databases"][alias])
     logs.configure(plan.verbosity)
-    Runner(plan, brief["fds"]["reports"]).serve(brief["fds"]["commands"])
+    _or_exit(Runner(plan, brief["fds"]["reports"]).serve, brief["fds"]["commands"])
+
+
+def _heed_signals() -> None:
+    """A runner ignores these, but a handler's forked child must obey its `terminate()`."""
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def _or_exit(loop: Callable[[int], None], argument: int) -> None:
+    try:
+        loop(argument)
+    except BaseException:
+        traceback.print_exc()
+        os._exit(os.EX_SOFTWARE)  # Better replaced than a thread short.
 
 
 class Runner:
     def __init__(self, plan: Plan, reports: int) -> None:
         self._plan = plan
         self._reports = reports
+        self._pid = os.getpid()
         self._waiting: SimpleQueue[tuple[float, tuple[Any, ...]]] = SimpleQueue()
         self._running: dict[Lease, CurrentJob] = {}
         self._saving: dict[Lease, threading.Event] = {}
@@ -66,8 +84,8 @@ class Runner:
 
     def serve(self, commands: int) -> None:
         for number in range(1, self._plan.concurrency + 1):
-            name = f"leasejobs-{number}"
-            threading.Thread(target=self._thread, args=[number], name=name, daemon=True).start()
+            name, work = f"leasejobs-{number}", (self._work, number)
+            threading.Thread(target=_or_exit, args=work, name=name, daemon=True).start()
         self._say((protocol.READY,))
         reader, poll, progress_due = protocol.Reader(), select.poll(), 0.0
         poll.register(commands, select.POLLIN)
@@ -89,8 +107,7 @@ class Runner:
                 self._waiting.put((details[0], row))
         elif kind == protocol.STOP and (job := self._running.get(details[0])):
             job._stop(details[1])
-            if job._thread:
-                self._say((protocol.THREAD, details[0], job._thread))
+            self._say((protocol.STOPPING, details[0], [job._thread] if job._thread else []))
         elif kind == protocol.SAVED and (saved := self._saving.get(details[0])):
             saved.set()
         elif kind == protocol.RECALL:
@@ -118,13 +135,6 @@ class Runner:
         self._progress_sent = dict(now)
 
     # The other threads: each runs one job after another.
-
-    def _thread(self, number: int) -> None:
-        try:
-            self._work(number)
-        except BaseException:
-            traceback.print_exc()
-            os._exit(os.EX_SOFTWARE)  # Better replaced than a thread short.
 
     def _work(self, number: int) -> None:
         housekeeper, thread = Housekeeper(self._watchdog), threading.get_ident()
@@ -154,7 +164,8 @@ class Runner:
     def _run(
         self, job: CurrentJob, housekeeper: Housekeeper, began: float, unsent: list[Message]
     ) -> None:
-        outcome = housekeeper.prepare(began).run(execute, job)
+        outcome = housekeeper.prepare(began).run(execute, job, self._exit_if_forked)
+        self._exit_if_forked()
         housekeeper.tidy(job._claim)
         seconds, lease = time.monotonic() - began, job._claim.lease
         if job._progress:
@@ -165,6 +176,12 @@ class Runner:
             unsent.append((protocol.DONE, lease, outcome.result, outcome.stored, seconds))
         if (limit := self._plan.max_memory) and self._accepting and _megabytes() > limit:
             self._retire(unsent, f"uses more than {limit} MB")
+
+    def _exit_if_forked(self, error: BaseException | None = None) -> None:
+        """A handler's forked child that comes back here must not speak for the job."""
+        if os.getpid() != self._pid:
+            status = error.code if isinstance(error, SystemExit) else error
+            os._exit(status if isinstance(status, int) else status is not None)
 
     def _may_start(self, unsent: list[Message]) -> bool:
         if self._accepting and (limit := self._plan.max_jobs):

@@ -1,39 +1,29 @@
 """Watching one runner: which of its jobs have started, which overran, and what its death costs."""
 
-import logging
 import math
 import time
 from collections import deque
-from dataclasses import dataclass
 
 from django_leasejobs import logs
 from django_leasejobs.context import StopReason
-from django_leasejobs.exceptions import JobLost
 from django_leasejobs.store.claim import Claim, Lease
 from django_leasejobs.store.finish import Error, Setback
 
-from . import blame, errors, protocol
-from .execution import overran
+from . import blame, protocol
+from .attempt import Attempt, Ending, escalation
 from .ledger import Ledger
 from .pace import Pace
 from .plan import Plan
-from .process import RunnerProcess, describe_status
+from .process import RunnerProcess
 from .protocol import Message
 
 # A job that has waited this long for a thread goes back, so that another worker can have it.
 START_WITHIN = 1.0
 _BOOT_WITHIN = 120.0
 _EXIT_WITHIN = 5.0
-_DUMP_WITHIN = 0.1
-
-
-@dataclass(slots=True)
-class Attempt:
-    claim: Claim
-    began: float
-    threads: list[int]
-    stop_reason: StopReason | None = None
-    asked_at: float = math.inf
+_DUMP_WITHIN = 2.0
+# How long a runner with nothing to do may ignore the jobs that it was given.
+_ANSWER_WITHIN = 5.0
 
 
 class Supervisor:
@@ -43,13 +33,14 @@ class Supervisor:
         self.ready = self.retired = self.gone = self.crashed = False
         self.waiting: dict[Lease, Claim] = {}
         self.running: dict[Lease, Attempt] = {}
-        self.active_at = time.monotonic()
+        self.born_at = self.active_at = time.monotonic()
         self._plan, self._ledger, self._pace = plan, ledger, pace
         self._deadlines: deque[tuple[float, list[Lease]]] = deque()
         # Handed back without the runner's word. Until it has seen them it may be stuck.
         self._lapsed: set[Lease] = set()
         self._kill_at = self.active_at + _BOOT_WITHIN
-        self._ending = self._shutting_down = False
+        self._ending: Ending | None = None
+        self._deaf_since = math.inf
 
     @property
     def load(self) -> int:
@@ -79,12 +70,13 @@ class Supervisor:
         for message in self.process.receive():
             self._hear(message)
         if status is not None:
-            self._bury(status)
+            self._bury()
             return now
         if self.process.unsent:
             self.process.flush()
+        self._retire_if_deaf(now)
         if self.retired and not self.load and not self._ending:
-            self._ending, self._kill_at = True, now + (_EXIT_WITHIN if self.ready else 0)
+            self._ending, self._kill_at = "empty", now + (_EXIT_WITHIN if self.ready else 0)
             self.process.send(protocol.EXIT)
         due = min(self._hand_back_lapsed(now), self._enforce(now), self._kill_at)
         if now >= self._kill_at or self.process.silent:
@@ -125,8 +117,9 @@ class Supervisor:
                 self._ledger.progressed(lease, done, total)
             case (protocol.CHECKPOINT, lease, text):
                 self._ledger.checkpointed(lease, text)
-            case (protocol.THREAD, lease, thread) if lease in self.running:
-                self.running[lease].threads.append(thread)
+            case (protocol.STOPPING, lease, loop_threads) if lease in self.running:
+                self.running[lease].answered = True
+                self.running[lease].threads += loop_threads
             case (protocol.FULL, why) if not self.retired:
                 logs.logger.info("Runner %d %s, and is being replaced.", self.process.pid, why)
                 self.retire()
@@ -146,11 +139,18 @@ class Supervisor:
                     self._pace.reset()
         return self._deadlines[0][0] if self._deadlines else math.inf
 
+    def _retire_if_deaf(self, now: float) -> None:
+        """With no job running, no timeout would ever free a runner that is frozen or stuck."""
+        deaf = self._lapsed and not self.running and not self.retired
+        self._deaf_since = min(self._deaf_since, now) if deaf else math.inf
+        if now - self._deaf_since > _ANSWER_WITHIN:
+            logs.logger.error("Runner %d does not answer, and is being replaced.", self.process.pid)
+            self.retire()
+
     def _enforce(self, now: float) -> float:
         """First ask a job to stop. If it does not, retire its runner, and at last end it."""
         due = math.inf
-        # A little under the grace, so that the job has really stopped within it.
-        grace = max(self._plan.grace - 0.5, self._plan.grace / 2)
+        retire_after, end_after = escalation(self._plan.grace)
         for lease, attempt in list(self.running.items()):
             if attempt.stop_reason is None:
                 deadline = attempt.began + (blame.options_of(attempt.claim).timeout or math.inf)
@@ -158,13 +158,13 @@ class Supervisor:
                     due = min(due, deadline)
                     continue
                 self.stop(lease, "timeout")
-            retire_at, end_at = attempt.asked_at + min(1.0, grace), attempt.asked_at + grace
+            retire_at, end_at = attempt.asked_at + retire_after, attempt.asked_at + end_after
             if now >= retire_at and not self.solo:
                 self.retire()
             if now >= end_at and not self._ending:
                 self.retire()
-                self.process.ask_for_stacks()
-                self._ending, self._kill_at = True, now + _DUMP_WITHIN
+                self.process.end_with_stacks()
+                self._ending, self._kill_at = "stuck", now + _DUMP_WITHIN
             due = min(due, *(at for at in (retire_at, end_at, math.inf) if at > now))
         return due
 
@@ -184,43 +184,23 @@ class Supervisor:
     def shut_down(self) -> None:
         """The grace is over. What still runs goes back at no cost."""
         if self.running and not self._ending:
-            self._ending = self._shutting_down = True
-            self._kill_at = 0.0
+            self._ending, self._kill_at = "shutdown", 0.0
 
     def _hand_back_waiting(self) -> None:
         for claim in self.waiting.values():
             self._ledger.set_back(claim, blame.unstarted(claim))
         self.waiting.clear()
 
-    def _bury(self, status: int) -> None:
-        self.process.kill()  # Its subprocesses.
+    def _bury(self) -> None:
         self.gone, self.crashed = True, not self._ending
         if self.crashed:
-            logs.logger.error("Runner %d %s.", self.process.pid, describe_status(status))
+            logs.logger.error("Runner %d %s.", self.process.pid, self.process.fate())
+        if self.running:  # What they started must not go on beside their next attempts.
+            self.process.kill_descendants()
         self._hand_back_waiting()
         for attempt in self.running.values():
-            self._account_for(attempt, status)
+            attempt.cut_short(
+                self._ledger, self.process, self._ending, alone=len(self.running) == 1
+            )
         self.running.clear()
         self.process.close()
-
-    def _account_for(self, attempt: Attempt, status: int) -> None:
-        claim, options = attempt.claim, blame.options_of(attempt.claim)
-        stack, seconds = self.process.stack(attempt.threads), time.monotonic() - attempt.began
-        error: Exception
-        if attempt.stop_reason == "timeout":
-            error = overran(options.timeout)
-            entry = errors.describe(error, "timeout", stack)
-            setback = blame.killed_for_timeout(claim, options, entry)
-        elif attempt.stop_reason or self._shutting_down:
-            why = "it did not stop when asked" if attempt.stop_reason else "the worker is stopping"
-            logs.about(claim, logging.WARNING, f"was interrupted, since {why}")
-            self._ledger.interrupted(claim, blame.interrupted(claim))
-            return
-        elif self._ending:
-            error = JobLost("Its runner was ended because another job there would not stop.")
-            setback = blame.killed_for_neighbour(claim, errors.describe(error, "lost"))
-        else:
-            error = JobLost(f"Its runner {describe_status(status)}.")
-            entry = errors.describe(error, "lost", stack)
-            setback = blame.lost(claim, options, entry, seen_alone=len(self.running) == 1)
-        self._ledger.interrupted(claim, setback, seconds, error)

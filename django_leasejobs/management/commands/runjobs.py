@@ -1,10 +1,12 @@
 import os
+import re
 import signal
 import sys
 import threading
 from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from django.conf import settings
@@ -16,7 +18,10 @@ from django_leasejobs.durations import to_seconds
 from django_leasejobs.exceptions import InvalidOption
 from django_leasejobs.options import whole_number
 from django_leasejobs.text import clean_name
+from django_leasejobs.worker import liveness, reload
 from django_leasejobs.worker.plan import Plan
+
+_UNITS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600}
 
 
 class Command(BaseCommand):
@@ -27,10 +32,10 @@ class Command(BaseCommand):
         add("--queues", nargs="+", action="extend", metavar="A,B", help="default: all queues")
         add("--concurrency", type=int, default=Plan.concurrency, help="threads per runner (8)")
         add("--processes", type=int, default=Plan.processes, help="runner processes (1)")
-        add("--lease", type=float, metavar="SECONDS", help="how long a claim lasts unrenewed (30)")
+        add("--lease", type=_seconds, metavar="SECONDS", help="how long a claim lasts (30)")
         add(
             "--grace",
-            type=float,
+            type=_seconds,
             default=Plan.grace,
             metavar="SECONDS",
             help="how long a job may take to stop, at shutdown or after its timeout (25)",
@@ -38,22 +43,49 @@ class Command(BaseCommand):
         add("--burst", action="store_true", help="exit when nothing is due or running")
         add("--max-jobs", type=int, metavar="N", help="replace a runner after this many jobs")
         add("--max-memory", type=_megabytes, metavar="MB", help="replace a runner above this size")
+        add("--health-port", type=int, metavar="PORT", help="answer liveness probes over HTTP")
+        add("--health-host", metavar="ADDRESS", help="where --health-port listens (127.0.0.1)")
+        add("--heartbeat-file", metavar="PATH", help="touch this file every second while alive")
+        add("--reload", action="store_true", help="for development: restart when code changes")
 
     def handle(self, *args: Any, **options: Any) -> None:
         _check_environment()
-        from django_leasejobs.worker.coordinator import Coordinator, RunnersCannotStart
-
         try:
-            plan = _plan(options)
+            plan, probes = _plan(options), _probes(options)
+            logs.configure(plan.verbosity)
+            watched = reload.is_watched()
+            if options["reload"] and not watched:
+                _watch(plan)
+            else:
+                _work(plan, probes, watched=watched)
         except InvalidOption as error:
             raise CommandError(error) from None
-        logs.configure(plan.verbosity)
-        coordinator = Coordinator(plan)
-        with _stop_on_signals(coordinator.stop):
-            try:
-                coordinator.run()
-            except RunnersCannotStart as error:
-                raise CommandError(error) from None
+
+
+def _work(plan: Plan, probes: liveness.Probes, *, watched: bool) -> None:
+    from django_leasejobs.worker.coordinator import Coordinator, RunnersCannotStart
+
+    coordinator = Coordinator(plan)
+    if watched:
+        reload.when_dismissed(coordinator.stop_now)
+    limit = liveness.stall_limit(plan, connections.settings[conf.alias()])
+    with (
+        _stop_on_signals(coordinator.stop),
+        liveness.watching(probes, lambda: coordinator.ticked_at, limit),
+    ):
+        try:
+            coordinator.run()
+        except RunnersCannotStart as error:
+            raise CommandError(error) from None
+
+
+def _watch(plan: Plan) -> None:
+    if plan.burst:
+        raise InvalidOption("--reload keeps a worker running and --burst ends it. Choose one.")
+    watcher = reload.Watcher()
+    with _stop_on_signals(watcher.stop):
+        if status := watcher.run():
+            raise CommandError("The worker ended with an error.", returncode=status)
 
 
 def _check_environment() -> None:
@@ -87,6 +119,30 @@ def _plan(options: dict[str, Any]) -> Plan:
         max_jobs=limits.get("max_jobs"),
         max_memory=limits.get("max_memory"),
     )
+
+
+def _probes(options: dict[str, Any]) -> liveness.Probes:
+    host, port, file = options["health_host"], options["health_port"], options["heartbeat_file"]
+    if host is not None:
+        if port is None:
+            raise InvalidOption("--health-host needs --health-port.")
+        # An empty address would mean every interface, and is likelier an unset variable.
+        if not (host := host.strip().strip("[]")):
+            raise InvalidOption("--health-host is empty. For every interface, give 0.0.0.0.")
+    if file is not None and (file := Path(file).expanduser().absolute()).is_dir():
+        raise InvalidOption(f"--heartbeat-file must name a file, and {file} is a directory.")
+    return liveness.Probes(
+        host=host or liveness.Probes().host,
+        port=None if port is None else whole_number(port, "--health-port", most=65535),
+        file=file,
+    )
+
+
+def _seconds(text: str) -> float:
+    match = re.fullmatch(r"(-?(?:\d+\.?\d*|\.\d+)) ?([a-z]*)", text.strip().lower())
+    if not match or match[2] not in _UNITS:
+        raise ArgumentTypeError(f"{text!r} is not a time such as 30, 30s or 5m.")
+    return float(match[1]) * _UNITS[match[2]]
 
 
 def _queues(given: str | list[str]) -> tuple[str, ...]:
