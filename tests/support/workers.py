@@ -30,6 +30,7 @@ def environment(*, settings=None, env=None, database=None):
         "DJANGO_SETTINGS_MODULE": "tests.settings",
         "LEASEJOBS_TEST_SETTINGS": json.dumps({"DATABASES": databases} | (settings or {})),
         "PYTHONUNBUFFERED": "1",
+        "PYTHONDONTWRITEBYTECODE": "",  # Compiling the package would double every start.
         "PYTHONWARNINGS": "error::DeprecationWarning,error::PendingDeprecationWarning",
         **(env or {}),
     }
@@ -58,10 +59,10 @@ class Workers:
             raise AssertionError(f"{worker} ended with status {status}.")
         return worker
 
-    def manage(self, *arguments, **options):
+    def manage(self, *arguments, cwd=ROOT, **options):
         """Start any management command, and return at once."""
         log = self._directory / f"{len(self.started)}.log"
-        self.started.append(Worker(arguments, environment(**options), log))
+        self.started.append(Worker(arguments, environment(**options), log, cwd))
         return self.started[-1]
 
     def close(self):
@@ -75,13 +76,13 @@ class Workers:
 class Worker:
     """A management command in a session of its own, with everything that it starts."""
 
-    def __init__(self, arguments, env, log):
+    def __init__(self, arguments, env, log, cwd=ROOT):
         self._arguments = [str(argument) for argument in arguments]
         self._log = log
         with log.open("ab") as file:
             self._popen = subprocess.Popen(
                 [sys.executable, "-m", "django", *self._arguments],
-                cwd=ROOT,
+                cwd=cwd,
                 env=env,
                 stdin=subprocess.DEVNULL,
                 stdout=file,
