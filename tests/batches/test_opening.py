@@ -114,8 +114,7 @@ def test_a_job_that_resumes_from_a_checkpoint_is_warned_about_the_default_key(ca
 
 def test_a_handler_that_stops_early_stores_no_half_batch():
     job = fanout.stops_early.enqueue()
-    with suppress(Exception):
-        drain(limit=0)
+    drain()
     assert Job.objects.get(pk=job.pk).failures == 1
     assert (Batch.objects.count(), jobs_of(fanout.member).count()) == (0, 0)
 

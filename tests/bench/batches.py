@@ -1,0 +1,86 @@
+"""A batch of a million members: its memory, its drain rate, and what watching it costs."""
+
+import time
+
+from tests.bench.harness import median_seconds, peak_megabytes, run
+
+
+def main(bench):
+    for part in (create, drain, many):
+        if not bench.only or part.__name__ in bench.only:
+            bench.reset()
+            part(bench)
+
+
+def fill(count):
+    from django_leasejobs import batch
+    from tests.testapp.jobs import basics, fanout
+
+    with batch(on_success=fanout.succeeded.bind()) as members:
+        members.add_many(basics.noop, ({"n": n} for n in range(count)))
+    return members.id
+
+
+def create(bench):
+    from django_leasejobs import batches
+    from django_leasejobs.store.batches import anything_due
+
+    size = bench.scaled(1_000_000)
+    without = median_seconds(anything_due, 51)
+    fill(bench.scaled(20_000))
+    bench.reset()
+    before, began = peak_megabytes(), time.perf_counter()
+    batch_id = fill(size)
+    rate = size / (time.perf_counter() - began)
+    bench.report(f"creating a batch of {size:,} members", rate, unit="/s")
+    growth = peak_megabytes() - before
+    bench.report("peak memory, beyond that for a fiftieth of them", growth, "flat", unit="MB")
+    bench.report("the probe, with no open batch", without * 1000, unit="ms")
+    bench.report("the probe, with that batch", median_seconds(anything_due, 51) * 1000, unit="ms")
+    counting = median_seconds(lambda: batches.counts([batch_id]), 3)
+    bench.report("counting its members", counting * 1000, unit="ms")
+
+
+def drain(bench):
+    """Whole drains of a tenth of that size, to fit the time. `--scale 10 drain` takes a million."""
+    from django_leasejobs.models import Job
+    from tests.testapp.jobs import basics, fanout
+
+    size = bench.scaled(100_000)
+    noops = Job.objects.filter(name=basics.noop.name)
+    basics.noop.enqueue_many({"n": n} for n in range(size))
+    bench.vacuum()
+    plain = bench.drain_rate(noops)
+    bench.reset()
+    fill(size)
+    bench.vacuum()
+    members = bench.drain_rate(noops)
+    assert Job.objects.get(name=fanout.succeeded.name).result["done"] == size
+    bench.report(f"draining {size:,} plain jobs", plain, unit="/s")
+    bench.report(f"draining {size:,} members", members, unit="/s")
+    bench.report("members against plain jobs", 100 * members / plain, "at least 80", unit="%")
+
+
+def many(bench):
+    from django.db import transaction
+
+    from django_leasejobs import batches
+    from django_leasejobs.store.batches import anything_due
+
+    count = bench.scaled(1000)
+    with transaction.atomic():
+        for _ in range(count):
+            fill(1)
+    probe = median_seconds(anything_due)
+    bench.report(f"the probe, with {count:,} open batches", probe * 1000, unit="ms")
+    bench.sql("UPDATE leasejobs_job SET state = 'done', finished_at = now()")
+    began = time.perf_counter()
+    while batches.settle():
+        pass
+    bench.report(
+        "ending them, with a callback each", count / (time.perf_counter() - began), unit="/s"
+    )
+
+
+if __name__ == "__main__":
+    run(main)
