@@ -22,9 +22,9 @@ def doubling(first: float, failures: int, chance: float) -> float:
     """
     ceiling = max(CEILING, first)
     delay = min(first * 2.0 ** min(failures - 1, 64), ceiling)
-    # Never sooner than asked for, except at the ceiling, which leaves no room above.
+    # Never sooner than asked for, except near the ceiling, which leaves no room above.
     spread = delay * JITTER * chance
-    return delay + spread if delay + spread <= ceiling or delay == first else delay - spread
+    return delay + spread if delay + spread <= ceiling or first > CEILING else delay - spread
 
 
 def retry_delay(backoff: Backoff, failures: int) -> float:

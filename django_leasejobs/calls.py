@@ -67,9 +67,11 @@ class Parameters:
         return error.about(f"argument {argument!r:.60}", skip=1)
 
     def renderer(
-        self, template: Template, what: str
-    ) -> Callable[[Sequence[object], Mapping[str, object]], str | None]:
+        self, template: Template | None, what: str
+    ) -> Callable[[Sequence[object], Mapping[str, object]], str | None] | None:
         """Turn a `key` or `limit_by` into a function of a call. None from it means no key."""
+        if template is None:
+            return None
         fill = self._filler(template, what)
 
         def render(args: Sequence[object], kwargs: Mapping[str, object]) -> str | None:
@@ -88,11 +90,26 @@ class Parameters:
         except ValueError:  # A built-in, such as str.
             return lambda bound: template(*bound.args, **bound.kwargs)
         by_position = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.POSITIONAL_ONLY)
-        if _has(theirs.signature, *by_position) or not set(theirs.named) <= set(self.named):
+        known = self.takes_any or set(theirs.named) <= set(self.named)
+        if _has(theirs.signature, *by_position) or not known:
+            self._check_callable(theirs.signature, what)
             return lambda bound: template(*bound.args, **bound.kwargs)
         if theirs.takes_any:
             return lambda bound: template(**_by_name(bound))
-        return lambda bound: template(**{name: bound.arguments[name] for name in theirs.named})
+        return lambda bound: template(
+            **{name: value for name, value in _by_name(bound).items() if name in theirs.named}
+        )
+
+    def _check_callable(self, signature: inspect.Signature, what: str) -> None:
+        if not _has(self.signature, *_VARIADIC):
+            call = self.signature.bind_partial()
+            call.arguments.update(dict.fromkeys(self.named))
+            try:
+                signature.bind(*call.args, **call.kwargs)
+            except TypeError:
+                raise InvalidOption(
+                    f"{what} must take the handler's arguments ({', '.join(self.named)})."
+                ) from None
 
     def _format(self, template: str, what: str, arguments: dict[str, Any]) -> str:
         try:

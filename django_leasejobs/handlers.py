@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Generic, ParamSpec, Self, TypeVar, Unpack
 from asgiref.sync import sync_to_async
 from django.db.models import DEFERRED
 
-from . import conf, options, payloads, registry, signals
+from . import conf, options, payloads, registry, signals, tracing
 from .calls import Parameters
 from .durations import Duration, to_seconds
 from .exceptions import InvalidArguments, InvalidOption
@@ -49,15 +49,15 @@ class Handler(Generic[P, R_co]):
         self.is_async = inspect.iscoroutinefunction(func)
         given = dict(given)
         try:
-            self.name = clean_name(given.pop("name", None) or self.path, "name")
+            self.name = clean_name(given.pop("name", self.path), "name")
             self._parameters = parameters = Parameters(self.name, self._signature())
             self.options = read = options.read(
                 given, None if parameters.takes_any else parameters.named
             )
+            self._key = parameters.renderer(read.key, "key")
+            self._limit_by = parameters.renderer(read.limit_by, "limit_by")
         except InvalidOption as error:
             raise InvalidOption(f"{self.path}: {error}") from None
-        self._key = parameters.renderer(read.key, "key") if read.key else None
-        self._limit_by = parameters.renderer(read.limit_by, "limit_by") if read.limit_by else None
         self._limited = read.limited
         self._envelope = Envelope(
             self.name, read.aliases, read.queue, read.priority, read.key_until
@@ -80,7 +80,7 @@ class Handler(Generic[P, R_co]):
 
         If its key is taken, return the job that holds it, with `duplicate` set.
         """
-        return self._insert(self._envelope, self._content(args, kwargs))
+        return self._insert(self._envelope, self._content(args, kwargs, _origin()))
 
     async def aenqueue(self, /, *args: P.args, **kwargs: P.kwargs) -> "Job":
         return await sync_to_async(lambda: self.enqueue(*args, **kwargs))()
@@ -91,7 +91,7 @@ class Handler(Generic[P, R_co]):
 
     def bind(self, /, *args: P.args, **kwargs: P.kwargs) -> Bound:
         """Describe a job without enqueuing it."""
-        return Bound(self, self._content(args, kwargs))
+        return Bound(self, self._content(args, kwargs, _origin()))
 
     def using(
         self,
@@ -135,6 +135,7 @@ class Handler(Generic[P, R_co]):
         return Content(args_text, kwargs_text, key, limit_key, meta)
 
     def _contents(self, calls: Iterable[Mapping[str, Any]]) -> Iterator[Content]:
+        meta = _origin()
         for number, call in enumerate(calls, 1):
             if type(call) is not dict and not isinstance(call, Mapping):
                 raise InvalidArguments(
@@ -142,7 +143,7 @@ class Handler(Generic[P, R_co]):
                     f"not a {type(call).__name__}."
                 )
             try:
-                yield self._content((), call if type(call) is dict else dict(call))
+                yield self._content((), call if type(call) is dict else dict(call), meta)
             except (InvalidArguments, InvalidOption) as error:
                 raise type(error)(f"{error} This is item {number}; none was stored.") from None
 
@@ -162,6 +163,12 @@ class Handler(Generic[P, R_co]):
         counts = insert.insert_many(envelope, contents, ids)
         _announce(envelope, ids or [])
         return counts
+
+
+def _origin() -> str | None:
+    """A job's `meta`: the trace that it is enqueued from, if there is one."""
+    carrier = tracing.carrier()
+    return payloads.encode({"trace": carrier}, conf.config().max_payload) if carrier else None
 
 
 def _announce(envelope: Envelope, ids: list[int]) -> None:

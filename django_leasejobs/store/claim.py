@@ -138,7 +138,8 @@ def lease_picked(db: Database, picked: str) -> str:
 
 def claim_columns(db: Database) -> str:
     size = f"{db.size('args')} + {db.size('kwargs')}"
-    inline = f"checkpoint IS NULL AND {size} <= {_LARGEST_INLINE}"
+    # Not IS NULL, which SQLite 3.40 gets wrong in RETURNING.
+    inline = f"coalesce(checkpoint, '') = '' AND {size} <= {_LARGEST_INLINE}"
     return f"""
         -priority, {db.epoch("run_at")}, id, token, name, queue, attempts, failures, losses, apart,
         {db.epoch("enqueued_at")}, -{db.seconds_until("due_at")}, limit_key, meta,

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from django.db import connections, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db.backends.utils import CursorWrapper
 
 from django_leasejobs import conf
 from django_leasejobs.durations import sqlite_instant
@@ -85,21 +86,27 @@ class Postgres:
         return self._run(";".join(statements), params)
 
     def _run(self, sql: str, params: dict[str, Any]) -> list[Row]:
-        connection = self.connection
-        values: dict[str, Any] | None = self._adapted(params)
-        if connection.features.uses_server_side_binding:  # type: ignore[attr-defined]
-            # The server binds parameters to one statement only.
-            connection.ensure_connection()
-            sql, values = connection.ops.compose_sql(sql, values), None  # type: ignore[attr-defined]
         rows = []
-        with connection.cursor() as cursor:
-            cursor.execute(sql, values)
+        with self._cursor() as cursor:
+            cursor.execute(sql, self._adapted(params))
             raw = cursor.cursor
             while True:
                 if raw.pgresult.nfields:
                     rows = raw.fetchall()
                 if not raw.nextset():
                     return rows
+
+    def _cursor(self) -> CursorWrapper:
+        connection: Any = self.connection
+        if not connection.features.uses_server_side_binding:
+            return self.connection.cursor()
+        # The server binds and prepares only single statements, so ours are bound here.
+        from django.db.backends.postgresql.base import Cursor
+
+        connection.ensure_connection()
+        with connection.wrap_database_errors:
+            cursor: CursorWrapper = connection._prepare_cursor(Cursor(connection.connection))
+        return cursor
 
     def _adapted(self, params: dict[str, Any]) -> dict[str, Any]:
         return {k: _json(v) if type(v) is list else v for k, v in params.items()}

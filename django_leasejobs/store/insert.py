@@ -4,13 +4,13 @@ import json
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 from django.db import transaction
 
 from . import notify
-from .db import Database, Row, database
+from .db import Database, Row, clock, database
 
 _CHUNK_ROWS = 5000
 _CHUNK_BYTES = 4 * 1024 * 1024
@@ -76,6 +76,9 @@ def insert_many(
     created = offered = 0
     with transaction.atomic(using=db.connection.alias):
         for rows in _in_locking_order(db, contents):
+            if envelope.run_at is None and any(row[2] for row in rows):
+                # One instant for all, since keys change the order in which they are written.
+                envelope = envelope._replace(run_at=clock() + timedelta(seconds=envelope.delay))
             offered += len(rows)
             created += _insert_chunk(db, envelope, rows, ids)
         if created:

@@ -1,0 +1,100 @@
+"""Driving the store by hand, as a worker would."""
+
+import threading
+from contextlib import contextmanager
+from datetime import timedelta
+
+from django.db import connection, connections, transaction
+
+from django_leasejobs.models import Job
+from django_leasejobs.store import claim, finish
+from django_leasejobs.store.db import clock
+from django_leasejobs.store.finish import Error, Setback
+from tests.support.waiting import wait_for
+
+ERROR = Error("raised", "builtins.ValueError", "ValueError: no", "Traceback", "app.jobs.f", "w")
+
+
+def take(limit=100, queue="default", worker="w", after=None):
+    return claim.claim(claim.Claimant(worker, 30), queue, limit, after)
+
+
+def succeed(taken, result=None):
+    return finish.succeed([(*taken.lease, result)])
+
+
+def set_back(taken, **how):
+    return finish.set_back([(taken.name, Setback(*taken.lease, **how))])
+
+
+def kill(job):
+    """Run a ready job to its dead letter, and return the letter."""
+    [taken] = [taken for taken in take(queue=job.queue) if taken.id == job.id]
+    set_back(taken, dead=True, counted=True, error=ERROR)
+    return job.dead_letters.open().get()
+
+
+def backdate(job_id, field, seconds=1):
+    Job.objects.filter(pk=job_id).update(**{field: clock() - timedelta(seconds=seconds)})
+
+
+def fresh(job):
+    return Job.objects.get(pk=job.id)
+
+
+class Elsewhere(threading.Thread):
+    """Runs a function on another connection. `result()` waits for it."""
+
+    def __init__(self, function):
+        super().__init__()
+        self._function, self._value, self._error = function, None, None
+        self.start()
+
+    def run(self):
+        try:
+            self._value = self._function()
+        except Exception as error:
+            self._error = error
+        finally:
+            connections.close_all()
+
+    def result(self):
+        self.join()
+        if self._error:
+            raise self._error
+        return self._value
+
+
+@contextmanager
+def open_transaction(function, *, commit=True):
+    """Run a function on another connection, and keep its transaction open during the block."""
+    ran, end = threading.Event(), threading.Event()
+
+    def hold():
+        with transaction.atomic():
+            try:
+                function()
+            finally:
+                ran.set()
+            end.wait()
+            transaction.set_rollback(not commit)
+
+    holder = Elsewhere(hold)
+    ran.wait()
+    try:
+        yield
+    finally:
+        end.set()
+        holder.result()
+
+
+def sql(statement, params=None):
+    with connection.cursor() as cursor:
+        cursor.execute(statement, params)
+        return cursor.fetchall() if cursor.description else None
+
+
+def wait_for_lock_waiter():
+    waiters = """SELECT 1 FROM pg_stat_activity
+                 WHERE wait_event_type = 'Lock' AND datname = current_database()"""
+    wait_for(lambda: sql(waiters))

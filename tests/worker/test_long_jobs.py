@@ -1,0 +1,39 @@
+"""Progress and checkpoints."""
+
+import pytest
+
+from tests.store.helpers import fresh
+from tests.support.waiting import wait_for
+from tests.testapp.jobs import limited
+
+
+@pytest.mark.parametrize("end", ["crash", "deploy"])
+def test_the_next_attempt_goes_on_from_the_checkpoint(workers, events, end):
+    job = limited.backfill.enqueue(6)
+    first = workers.start("--lease=2", "--grace=0")
+    events.wait_for("row", row=3)
+    wait_for(lambda: (fresh(job).progress_done, fresh(job).progress_total) == (3, 6))
+    first.kill() if end == "crash" else first.signal(15)
+    first.wait()
+    workers.burst("--lease=2")
+    assert [event["row"] for event in events.all("row")] == [0, 1, 2, 3, 3, 4, 5]
+    assert (fresh(job).state, fresh(job).progress_done) == ("done", 6)
+
+
+def test_a_stale_holder_cannot_move_the_checkpoint(workers, events):
+    job = limited.backfill.enqueue(6)
+    stale = workers.start("--lease=2")
+    events.wait_for("row", row=3)
+    stale.freeze()
+    workers.burst("--lease=2")
+    events.open("go on")
+    stale.thaw()
+    stale.wait_for_output("lost its lease")
+    events.wait_for("row", row=5, count=2)
+    assert fresh(job).checkpoint == 6
+
+
+def test_a_checkpoint_takes_effect_only_if_its_transaction_commits(workers):
+    job = limited.checkpoint_in_transaction.enqueue()
+    workers.burst()
+    assert fresh(job).result == "committed"
