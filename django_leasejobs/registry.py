@@ -1,6 +1,6 @@
 """The handlers that this process knows. A stored name can only ever run one of these."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -15,8 +15,29 @@ if TYPE_CHECKING:
 
 _handlers: dict[str, "Handler[..., Any]"] = {}
 
+_Finder = Callable[[str], "Handler[..., Any] | None"]
+
+
+class _Finders:
+    """The tasks backend adds its finder as it is imported, which nothing else may have done."""
+
+    def __init__(self) -> None:
+        self._added: list[_Finder] = []
+
+    def append(self, finder: _Finder) -> None:
+        self._added.append(finder)
+
+    def __iter__(self) -> Iterator[_Finder]:
+        if settings.configured:
+            _import_task_backends()
+        return iter(self._added)
+
+    def __bool__(self) -> bool:
+        return any(self)
+
+
 #: Asked in turn for a name that is not registered. Each returns a handler, or None.
-finders: list[Callable[[str], "Handler[..., Any] | None"]] = []
+finders = _Finders()
 
 
 def register(handler: "Handler[..., Any]") -> None:
@@ -32,15 +53,11 @@ def register(handler: "Handler[..., Any]") -> None:
 
 def find(name: str) -> "Handler[..., Any] | None":
     """The handler with this name or alias."""
-    if handler := _handlers.get(name):
-        return handler
-    _import_task_backends()
-    return next(filter(None, (finder(name) for finder in finders)), None)
+    return _handlers.get(name) or next(filter(None, (finder(name) for finder in finders)), None)
 
 
 @cache
 def _import_task_backends() -> None:
-    """Ours adds its finder as it is imported, which nothing else may have done in a worker."""
     for params in getattr(settings, "TASKS", {}).values():
         with suppress(Exception):  # Django reports a broken backend where it is used.
             import_string(params["BACKEND"])
@@ -69,5 +86,4 @@ def names() -> list[str]:
 
 
 def handlers() -> list["Handler[..., Any]"]:
-    _import_task_backends()
     return [handler for name, handler in sorted(_handlers.items()) if name == handler.name]

@@ -1,0 +1,40 @@
+site_name: django-leasejobs
+site_description: Background jobs and schedules for Django, kept in your database.
+strict: true
+theme:
+  name: readthedocs
+  highlightjs: false
+markdown_extensions:
+  - toc:
+      permalink: true
+  - attr_list
+validation:
+  omitted_files: warn
+  absolute_links: warn
+  unrecognized_links: warn
+  anchors: warn
+nav:
+  - index.md
+  - quickstart.md
+  - Writing:
+      - writing-jobs.md
+      - schedules.md
+      - batches.md
+      - limits.md
+      - django-tasks.md
+      - testing.md
+      - from-celery.md
+  - Operating:
+      - workers.md
+      - deploying.md
+      - admin.md
+      - monitoring.md
+      - runbook.md
+  - Reference:
+      - reference.md
+      - command-line.md
+      - guarantees.md
+      - performance.md
+  - Project:
+      - architecture.md
+      - contributing.md
