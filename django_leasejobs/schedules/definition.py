@@ -1,5 +1,6 @@
 """Checking what people write about a schedule, in code or in a row, and giving its clean form."""
 
+import copy
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -51,10 +52,25 @@ def clean(given: Mapping[str, Any], *, with_settings: bool = True) -> tuple[Valu
         with blame("handler"):
             values |= _variant(handler)
         if not problems.keys() & {"args", "kwargs"}:
-            check = handler._parameters.encode if with_settings else handler._parameters.check
+            check = _for_checking(handler)._content if with_settings else handler._parameters.check
             with blame("args" if values["args"] and not values["kwargs"] else "kwargs"):
                 check(values["args"], values["kwargs"])
     return values, problems
+
+
+def keyless(handler: Handler[..., Any]) -> Handler[..., Any]:
+    """The occurrence is a job's identity. The handler's key would swallow all but the first."""
+    variant = copy.copy(handler)
+    variant._key = None
+    return variant
+
+
+def _for_checking(handler: Handler[..., Any]) -> Handler[..., Any]:
+    """A variant that calls none of the project's code, which may need a database."""
+    variant = keyless(handler)
+    if callable(handler.options.limit_by):
+        variant._limit_by = None
+    return variant
 
 
 def _is_blank(value: object) -> bool:

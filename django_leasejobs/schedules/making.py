@@ -1,6 +1,5 @@
 """Turning occurrences into jobs."""
 
-import copy
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
@@ -40,9 +39,7 @@ class Call(NamedTuple):
 
 def call_of(db: Database, row: Locked) -> Call:
     """Check a row against this process's code. The project's own `limit_by` may raise anything."""
-    handler = copy.copy(handlers.require(row.handler))
-    # The occurrence is the job's identity. The handler's key would swallow all but the first.
-    handler._key = None
+    handler = definition.keyless(handlers.require(row.handler))
     envelope = handler._envelope
     if row.queue:
         envelope = envelope._replace(queue=clean_name(row.queue, "queue"))
