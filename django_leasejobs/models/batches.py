@@ -137,7 +137,12 @@ class TrialLetter(PinnedModel):
         db_table = "leasejobs_trialletter"
         default_permissions = ()
         indexes = (
-            models.Index("trial", "letter_id", name="leasejobs_trial_letters"),
+            models.Index(
+                "trial",
+                "letter_id",
+                condition=Q(sample_job_id__isnull=True),
+                name="leasejobs_trial_rest",
+            ),
             models.Index(
                 "trial", condition=Q(sample_job_id__isnull=False), name="leasejobs_trial_sample"
             ),

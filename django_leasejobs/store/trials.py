@@ -7,6 +7,8 @@ from django_leasejobs import conf
 from . import operate
 from .db import Database, database
 
+# Each has an index of its own, so that watching the sample never reads the rest.
+_REST = "leasejobs_trialletter WHERE sample_job_id IS NULL AND trial_id ="
 _SAMPLE = "leasejobs_trialletter WHERE sample_job_id IS NOT NULL AND trial_id ="
 
 #: The trials that have a step to take: they are decided, or a job of their sample has ended.
@@ -33,7 +35,7 @@ def start(pages: Iterable[list[int]], sample: int) -> int | None:
         if _replay_sample(db, trial, sample):
             return int(trial)
         db.write(
-            "DELETE FROM leasejobs_trialletter WHERE trial_id = %(trial)s",
+            f"DELETE FROM {_REST} %(trial)s",
             "DELETE FROM leasejobs_trial WHERE id = %(trial)s",
             trial=trial,
         )
@@ -70,7 +72,7 @@ def _replay_sample(db: Database, trial: int, size: int) -> bool:
     columns = ", ".join(map(column.format, ("job_id", "name", "cause")))
     rows = db.read(
         f"""WITH held AS MATERIALIZED (
-                SELECT letter_id, {columns} FROM leasejobs_trialletter WHERE trial_id = %(trial)s),
+                SELECT letter_id, {columns} FROM {_REST} %(trial)s),
             turns AS (
                 SELECT *, row_number() OVER (PARTITION BY cause ORDER BY letter_id) AS turn
                 FROM held WHERE job_id IS NOT NULL),
@@ -140,6 +142,7 @@ def note_done(trial: int, job_ids: list[int]) -> None:
 
 def fail(trial: int, job_id: int, error: str) -> None:
     database().write(
+        f"DELETE FROM {_SAMPLE} %(trial)s",
         """UPDATE leasejobs_trial SET state = 'failed', failed_job_id = %(job)s, error = %(error)s
            WHERE id = %(trial)s""",
         trial=trial,
@@ -152,7 +155,7 @@ def let_go(trial: int, limit: int, *, replay: bool) -> None:
     """Let go of the oldest letters, and replay those still open if told to. The last closes it."""
     db = database()
     oldest = f"""
-        SELECT id FROM leasejobs_trialletter WHERE trial_id = %(trial)s
+        SELECT id FROM {_REST} %(trial)s
         ORDER BY letter_id LIMIT %(limit)s {db.lock("FOR UPDATE")}"""
     rows = db.write(
         f"DELETE FROM leasejobs_trialletter WHERE {db.among('id', oldest)} RETURNING letter_id",

@@ -1,7 +1,10 @@
+from django.db import connection
+
 from django_leasejobs import batch, batches
 from django_leasejobs.models import Batch, Job
 from django_leasejobs.store import prune
 from django_leasejobs.store.db import clock
+from tests.store.helpers import sql
 from tests.support.waiting import wait_for
 from tests.testapp.jobs import fanout
 
@@ -45,3 +48,20 @@ def prune_everything():
     wait_for(lambda: (clock() - ended).total_seconds() > 0.002)
     prune.prune_jobs(0.0, 10_000)
     prune.prune_records(0.0, 10_000)
+
+
+def rows_or_steps(action):
+    """PostgreSQL's rows read by `action`, or the fours of SQLite's instructions."""
+    if connection.vendor == "postgresql":
+        read = """SELECT sum(seq_tup_read + idx_tup_fetch) FROM pg_stat_xact_user_tables
+                  WHERE starts_with(relname, 'leasejobs_')"""
+        [(before,)] = sql(read)
+        action()
+        return sql(read)[0][0] - before
+    steps = []
+    connection.connection.set_progress_handler(lambda: steps.append(1), 4)
+    try:
+        action()
+    finally:
+        connection.connection.set_progress_handler(None, 0)
+    return len(steps)

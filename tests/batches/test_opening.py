@@ -8,7 +8,7 @@ import pytest
 from django.db import connection, transaction
 
 from django_leasejobs import actions, batch
-from django_leasejobs.exceptions import InvalidArguments, InvalidOption
+from django_leasejobs.exceptions import InvalidArguments, InvalidOption, JobTimeout
 from django_leasejobs.models import Batch, Job
 from django_leasejobs.testing import drain, run_twice
 from tests.batches.helpers import callbacks, counts, jobs_of, make, prune_everything, settle_fully
@@ -114,7 +114,8 @@ def test_a_job_that_resumes_from_a_checkpoint_is_warned_about_the_default_key(ca
 
 def test_a_handler_that_stops_early_stores_no_half_batch():
     job = fanout.stops_early.enqueue()
-    drain()
+    with pytest.raises(JobTimeout):
+        drain()
     assert Job.objects.get(pk=job.pk).failures == 1
     assert (Batch.objects.count(), jobs_of(fanout.member).count()) == (0, 0)
 

@@ -1,7 +1,6 @@
 """When a batch's callbacks are enqueued, and what they see."""
 
 import pytest
-from django.db import connection
 
 from django_leasejobs import actions, batch, batches, signals
 from django_leasejobs.batches import callbacks as stored_callbacks
@@ -18,6 +17,7 @@ from tests.batches.helpers import (
     make,
     prune_everything,
     reread,
+    rows_or_steps,
     settle_fully,
 )
 from tests.store.helpers import set_back, sql, succeed, take
@@ -258,20 +258,3 @@ def test_the_probe_and_a_step_read_neither_all_members_nor_closed_batches(analyz
     assert reread(stored).awaited_job_id < stored.last_member_id
     assert rows_or_steps(store.anything_due) < 300
     assert rows_or_steps(lambda: list(Job.objects.filter(priority=1))) > 3000
-
-
-def rows_or_steps(action):
-    """PostgreSQL's rows read by `action`, or the fours of SQLite's instructions."""
-    if connection.vendor == "postgresql":
-        read = """SELECT sum(seq_tup_read + idx_tup_fetch) FROM pg_stat_xact_user_tables
-                  WHERE relname IN ('leasejobs_job', 'leasejobs_batch')"""
-        [(before,)] = sql(read)
-        action()
-        return sql(read)[0][0] - before
-    steps = []
-    connection.connection.set_progress_handler(lambda: steps.append(1), 4)
-    try:
-        action()
-    finally:
-        connection.connection.set_progress_handler(None, 0)
-    return len(steps)

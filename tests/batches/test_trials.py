@@ -8,8 +8,16 @@ from django_leasejobs.batches.actions import trial_replay
 from django_leasejobs.exceptions import InvalidOption
 from django_leasejobs.models import DeadLetter, Job, Trial
 from django_leasejobs.models.batches import TrialLetter
+from django_leasejobs.store.batches import anything_due
 from django_leasejobs.testing import drain
-from tests.batches.helpers import callbacks, make, prune_everything, reread, settle_fully
+from tests.batches.helpers import (
+    callbacks,
+    make,
+    prune_everything,
+    reread,
+    rows_or_steps,
+    settle_fully,
+)
 from tests.store.helpers import ERROR, set_back, succeed, take
 from tests.testapp.jobs import basics, fanout
 
@@ -96,6 +104,13 @@ def test_the_release_goes_in_bounded_steps(monkeypatch):
     while batches.settle():
         seen.append((reread(trial).state, reread(trial).released))
     assert seen == [("releasing", 0), ("releasing", 3), ("releasing", 6), ("passed", 7)]
+
+
+def test_the_probe_does_not_read_the_letters_that_a_trial_holds():
+    trial = trial_replay(dead(1))
+    TrialLetter.objects.bulk_create(TrialLetter(trial=trial, letter_id=-n) for n in range(5000))
+    assert not anything_due()
+    assert rows_or_steps(anything_due) < 300
 
 
 def test_only_letters_that_were_chosen_and_are_still_open_are_released():

@@ -42,20 +42,28 @@ def create(bench):
 
 
 def drain(bench):
-    """Whole drains of a tenth of that size, to fit the time. `--scale 10 drain` takes a million."""
+    """Whole drains of a twentieth of that size, to fit the time. `--scale 20 drain` takes a million."""
     from django_leasejobs.models import Job
     from tests.testapp.jobs import basics, fanout
 
-    size = bench.scaled(100_000)
+    size = bench.scaled(50_000)
     noops = Job.objects.filter(name=basics.noop.name)
-    basics.noop.enqueue_many({"n": n} for n in range(size))
-    bench.vacuum()
-    plain = bench.drain_rate(noops)
-    bench.reset()
-    fill(size)
-    bench.vacuum()
-    members = bench.drain_rate(noops)
-    assert Job.objects.get(name=fanout.succeeded.name).result["done"] == size
+
+    def rate(*, in_batch):
+        bench.reset()
+        if in_batch:
+            fill(size)
+        else:
+            basics.noop.enqueue_many({"n": n} for n in range(size))
+        bench.vacuum()
+        per_second = bench.drain_rate(noops)
+        if in_batch:
+            assert Job.objects.get(name=fanout.succeeded.name).result["done"] == size
+        return per_second
+
+    # In this order, a machine that slows down or speeds up favours neither.
+    rates = [rate(in_batch=in_batch) for in_batch in (False, True, True, False)]
+    plain, members = (rates[0] + rates[3]) / 2, (rates[1] + rates[2]) / 2
     bench.report(f"draining {size:,} plain jobs", plain, unit="/s")
     bench.report(f"draining {size:,} members", members, unit="/s")
     bench.report("members against plain jobs", 100 * members / plain, "at least 80", unit="%")
