@@ -42,7 +42,7 @@ class Attempt:
     ) -> None:
         """Record the end of its runner, which died by itself if there is no `ending`."""
         claim, options = self.claim, blame.options_of(self.claim)
-        stack, seconds = process.stack(self.threads), time.monotonic() - self.began
+        stack, seconds = process.stack(self.threads, alone=alone), time.monotonic() - self.began
         error: Exception
         if self.stop_reason == "timeout":
             error = overran(options.timeout)

@@ -47,7 +47,7 @@ class Coordinator:
         self._second_looks: dict[str, float] = {}
         self._renew_at = 0.0
         self._grace_ends = math.inf
-        self._greeted = False
+        self._greeted = self._said_stopping = False
         self._quiet_surveys = 0
 
     def run(self) -> None:
@@ -207,7 +207,8 @@ class Coordinator:
         if not self.stopping:
             return False
         now = time.monotonic()
-        if not self._pool.closing and (running := self._pool.running):
+        if not self._said_stopping and (running := self._pool.running):
+            self._said_stopping = True
             logs.logger.info(
                 "Stopping. %d running jobs have %s to finish; a second signal ends that.",
                 running,

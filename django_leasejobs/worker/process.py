@@ -21,6 +21,7 @@ from .protocol import Message
 from .runner import DUMP_SIGNAL
 
 _PIPE_SIZE = 1 << 20
+_IN_ASYNC_HANDLER = re.compile(r"hread 0x(\w+) .*\n(?:  .*\n)*?  .*execution\.py.* in _await\n")
 # Spawned and not forked, since inherited connections and pools corrupt. A supervisor may signal
 # every process of the worker, but only the coordinator decides when a runner stops.
 _BOOTSTRAP = """\
@@ -101,10 +102,14 @@ class RunnerProcess:
         """Have it write down where its threads are, and then die."""
         self._process.send_signal(DUMP_SIGNAL)
 
-    def stack(self, threads: list[int]) -> str:
-        """Where these threads were when the runner crashed, or was asked for its stacks."""
+    def stack(self, threads: list[int], *, alone: bool) -> str:
+        """Where a job's threads were when the runner crashed, or was asked for its stacks.
+
+        If it ran `alone`, any event loop that was inside a handler is its own, known or not.
+        """
         dump = os.pread(self._stacks.fileno(), _PIPE_SIZE, 0).decode(errors="replace")
-        return "".join(_stack_of(thread, dump) for thread in threads)
+        loops = [int(thread, 16) for thread in _IN_ASYNC_HANDLER.findall(dump)] if alone else []
+        return "".join(_stack_of(thread, dump) for thread in dict.fromkeys(threads + loops))
 
     def kill(self) -> None:
         with suppress(ProcessLookupError, PermissionError):

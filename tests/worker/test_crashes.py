@@ -57,12 +57,8 @@ def crash_in_company(events, attempt):
     events.open(f"crash-{attempt}")
 
 
-@pytest.mark.parametrize(
-    ("how", "told"),
-    [("exit", "exited with status 3"), ("segfault", "SIGSEGV"), ("oom", "SIGKILL")],
-)
-def test_a_job_that_kills_its_runner_is_the_only_dead_letter(workers, events, how, told):
-    poison = faults.poison.enqueue(how)
+def test_a_job_that_kills_its_runner_is_the_only_dead_letter(workers, events):
+    poison = faults.poison.enqueue("segfault")
     innocents = [faults.innocent.enqueue(n) for n in range(7)]
     workers.start(LONG_LEASE)
     for attempt in (1, 2):
@@ -73,8 +69,8 @@ def test_a_job_that_kills_its_runner_is_the_only_dead_letter(workers, events, ho
     assert {reaches(job, "done").failures for job in innocents} == {0}
     reaches(poison, "dead")
     letter = DeadLetter.objects.get()
-    assert told in letter.error
-    assert how != "segfault" or "ctypes.string_at(0)" in letter.traceback
+    assert "SIGSEGV" in letter.error
+    assert "ctypes.string_at(0)" in letter.traceback
     assert history(poison) == [("lost", False), ("lost", False), ("lost", True)]
 
 
@@ -95,11 +91,13 @@ def test_a_job_that_kills_the_whole_worker_is_the_only_dead_letter(workers, even
     assert "died or froze" in DeadLetter.objects.get().error
 
 
-def test_a_job_that_crashes_alone_is_charged_the_first_time(workers, events):
+def test_a_job_that_crashes_alone_is_charged_at_once_with_the_signal_or_status(workers, events):
     events.open("crash-1")
-    poison = faults.poison.enqueue("exit")
-    workers.burst()
-    assert (fresh(poison).state, history(poison)) == ("dead", [("lost", True)])
+    jobs = {"status 3": faults.poison.enqueue("exit"), "SIGKILL": faults.poison.enqueue("oom")}
+    workers.burst("--concurrency=1")
+    for told, job in jobs.items():
+        assert told in DeadLetter.objects.get(job=job).error
+        assert history(job) == [("lost", True)]
 
 
 def test_a_runner_that_stops_answering_is_replaced(workers):

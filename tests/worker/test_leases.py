@@ -51,8 +51,10 @@ def test_a_worker_that_wakes_after_its_lease_cannot_record_an_outcome(
     if first_to_finish == "holder":
         events.open("finish-2")
         reaches(job, "done")
-    stale.thaw()
+    # The runner wakes first, so the outcome is in hand before a renewal can reveal the loss.
+    stale.processes()[1].resume()
     events.wait_for("finishing", attempt=1)
+    stale.thaw()
     stale.wait_for_output(f"#{job.id} has lost its lease")
     wait_for(lambda: total("lost") == 1)
     assert fresh(job).state == ("done" if first_to_finish == "holder" else "leased")

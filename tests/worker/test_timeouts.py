@@ -75,7 +75,7 @@ def test_a_job_that_stops_when_asked_fails_with_a_timeout_and_is_not_killed(work
 
 def test_an_async_job_that_blocks_its_loop_shows_where(workers):
     job = faults.block_the_loop.enqueue()
-    workers.burst("--grace=3")
+    workers.burst("--grace=1")
     assert "in block_the_loop" in DeadLetter.objects.get(job=job).traceback
 
 

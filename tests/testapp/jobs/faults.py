@@ -121,7 +121,7 @@ async def overrun_async():
 
 @job(timeout=1, max_attempts=1)
 async def block_the_loop():
-    time.sleep(FOR_EVER)
+    sleep_with_the_gil(FOR_EVER)
 
 
 @job(timeout=0.2, max_attempts=1)
