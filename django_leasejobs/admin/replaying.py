@@ -1,0 +1,209 @@
+"""What can be done with dead letters: replay, edit and replay, try a few, discard."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django.db.models import Q, QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy, ngettext
+
+from django_leasejobs import actions
+from django_leasejobs.batches.actions import trial_replay
+from django_leasejobs.durations import describe
+from django_leasejobs.models import DeadLetter, Job
+from django_leasejobs.store.db import from_epoch
+from django_leasejobs.text import one_line
+
+from . import lists
+from .base import Confirmation, Console, GoBack, operation
+from .forms import ArgumentsForm, DiscardForm, LetterFilters, ReplayForm, TrialForm, as_json
+from .masking import find_handler, positional_names
+from .story import call_of
+
+COLUMNS = {"cause": "cause", "queue": "queue", "name": "name"}
+_REPLAY, _DISCARD = gettext_lazy("Replay"), gettext_lazy("Discard")
+_Letters = Callable[[dict[str, Any]], Any]
+
+
+def _is_open(letter: DeadLetter) -> bool:
+    return letter.closed_at is None
+
+
+def job_of(letter: DeadLetter) -> Job:
+    if (job := Job.objects.filter(pk=letter.job_id).first()) is None:
+        raise GoBack(_("The job of that dead letter has been deleted."))
+    return job
+
+
+class Replaying(Console):
+    actions_list = (
+        "leasejobs_replay_letters",
+        "leasejobs_try_letters",
+        "leasejobs_discard_letters",
+    )
+    actions_row = actions_detail = (
+        "leasejobs_replay_letter",
+        "leasejobs_edit_letter",
+        "leasejobs_discard_letter",
+    )
+
+    @operation("replay", _REPLAY, "replay_deadletter", when=_is_open)
+    def leasejobs_replay_letter(self, request: HttpRequest, pk: int) -> HttpResponse:
+        return self._one(request, pk, _replaying)
+
+    @operation("discard", _DISCARD, "discard_deadletter", when=_is_open, danger=True)
+    def leasejobs_discard_letter(self, request: HttpRequest, pk: int) -> HttpResponse:
+        return self._one(request, pk, _discarding)
+
+    @operation("replay/", _REPLAY, "replay_deadletter")
+    def leasejobs_replay_letters(self, request: HttpRequest) -> HttpResponse:
+        return self._many(request, _replaying, ReplayForm)
+
+    @operation("trial/", gettext_lazy("Try a few"), "replay_deadletter")
+    def leasejobs_try_letters(self, request: HttpRequest) -> HttpResponse:
+        return self._many(request, _trying, TrialForm, then=self.url())
+
+    @operation("discard/", _DISCARD, "discard_deadletter", danger=True)
+    def leasejobs_discard_letters(self, request: HttpRequest) -> HttpResponse:
+        return self._many(request, _discarding, DiscardForm)
+
+    @operation(
+        "edit",
+        gettext_lazy("Edit and replay"),
+        "edit_deadletter",
+        "replay_deadletter",
+        when=_is_open,
+    )
+    def leasejobs_edit_letter(self, request: HttpRequest, pk: int) -> HttpResponse:
+        job = job_of(letter := self.row(pk))
+
+        def act(data: dict[str, Any]) -> str | None:
+            if not actions.replay(letter, data["args"], data["kwargs"]):
+                return None
+            changed = one_line(", ".join(_changed(job, data["args"], data["kwargs"])))
+            text = _("Replayed job #%(id)s. Arguments changed: %(names)s.")
+            return text % {"id": job.pk, "names": changed or _("none")}
+
+        handler = find_handler(job.name)
+        signature = (
+            f"{job.name}{handler._parameters.signature}"
+            if handler
+            else _("This process does not know %(name)s, so it cannot check the arguments.")
+            % {"name": job.name}
+        )
+        asked = Confirmation(
+            _("Edit the arguments of job #%(id)s") % {"id": job.pk},
+            _("The job runs again with these arguments. Its history keeps the former ones."),
+            _("Save and replay"),
+            act,
+            subject=letter,
+            back=self.url(pk),
+            form=ArgumentsForm,
+            initial={"args": as_json(job.args), "kwargs": as_json(job.kwargs)},
+            facts=[(_("Handler"), signature), (_("Error"), letter.error)],
+        )
+        return self.confirm(request, asked)
+
+    def _one(self, request: HttpRequest, pk: int, ask: Callable[..., Confirmation]) -> HttpResponse:
+        job = job_of(letter := self.row(pk))
+        call = call_of(job, self.reveals(request))
+        facts = [
+            (_("Job"), str(job)),
+            (_("Arguments"), call.preview),
+            (_("Error"), call.scrub(letter.error)),
+        ]
+        which = _("job #%(id)s") % {"id": job.pk}
+        asked = ask(lambda data: letter, which, subject=letter, back=self.url(pk), facts=facts)
+        return self.confirm(request, asked)
+
+    def _many(
+        self, request: HttpRequest, ask: Callable[..., Confirmation], form: Any, **rest: Any
+    ) -> HttpResponse:
+        everything = DeadLetter.objects.all()
+        chosen = lists.selection(request, everything, LetterFilters(request.GET), COLUMNS)
+        still_open = chosen._replace(rows=chosen.rows.filter(closed_at=None))
+        if "cause" in chosen.filters:
+            latest = still_open.rows.order_by("-died_at").values_list("name", "exception").first()
+            words = ", ".join((*(latest or ()), chosen.words))
+            still_open = still_open._replace(words=words)
+        asked = ask(
+            lambda data: _first(chosen.as_confirmed(data), data),
+            still_open.words,
+            subject=_("Dead letters (%(which)s)") % {"which": still_open.words},
+            back=self.url(**{} if "all" in request.GET else {"show": "open", **chosen.filters}),
+            form=form,
+            initial=chosen.snapshot(),
+            facts=still_open.facts,
+            **rest,
+        )
+        return self.confirm(request, asked)
+
+
+def _first(letters: QuerySet[DeadLetter], data: dict[str, Any]) -> QuerySet[DeadLetter]:
+    """The first N of those that were open on the confirmation page, not N more at every send."""
+    if not (limit := data.get("limit")):
+        return letters
+    then_open = Q(closed_at=None)
+    if data.get("seen_at"):
+        then_open |= Q(closed_at__gte=from_epoch(data["seen_at"]))
+    ids = letters.filter(then_open).order_by("pk").values_list("pk", flat=True)
+    last = next(iter(ids[limit - 1 : limit]), None)
+    return letters if last is None else letters.filter(pk__lte=last)
+
+
+def _changed(job: Job, args: list[Any], kwargs: dict[str, Any]) -> list[str]:
+    def by_name(args: Any, kwargs: Any) -> dict[str, str]:
+        if not isinstance(args, list) or not isinstance(kwargs, dict):
+            return {}
+        names = [name or str(n) for n, name in enumerate(positional_names(job.name, len(args)), 1)]
+        return {k: repr(v) for k, v in (*zip(names, args, strict=True), *kwargs.items())}
+
+    old, new = by_name(job.args, job.kwargs), by_name(args, kwargs)
+    return [name for name in old | new if old.get(name) != new.get(name)]
+
+
+def _replaying(letters: _Letters, which: str, **rest: Any) -> Confirmation:
+    def act(data: dict[str, Any]) -> str | None:
+        spread = data.get("spread") or 0
+        if not (count := actions.replay(letters(data), spread=spread)):
+            return None
+        text = ngettext(
+            "Replayed %(n)s dead letter (%(which)s).",
+            "Replayed %(n)s dead letters (%(which)s).",
+            count,
+        ) % {"n": f"{count:,}", "which": which}
+        spaced = _("They are spread over %(time)s.") % {"time": describe(spread)}
+        return f"{text} {spaced}" if spread else text
+
+    text = _("A replayed job runs again with all its attempts, and keeps its id and its history.")
+    return Confirmation(_("Replay?"), text, _("Replay"), act, **rest)
+
+
+def _trying(letters: _Letters, which: str, **rest: Any) -> Confirmation:
+    def act(data: dict[str, Any]) -> str | None:
+        if (trial := trial_replay(letters(data), data["sample"])) is None:
+            return None
+        text = _("Began trial #%(id)s with %(few)s of %(n)s dead letters (%(which)s).")
+        few = len(trial.sample_job_ids)
+        return text % {"id": trial.pk, "few": few, "n": f"{trial.total:,}", "which": which}
+
+    text = _(
+        "A few are replayed now, at least one of each cause. Once all of those are done, workers "
+        "replay the rest. If one dies again, the rest stay here."
+    )
+    return Confirmation(_("Try a few first?"), text, _("Begin the trial"), act, **rest)
+
+
+def _discarding(letters: _Letters, which: str, **rest: Any) -> Confirmation:
+    def act(data: dict[str, Any]) -> str | None:
+        count = actions.discard(letters(data))
+        text = ngettext(
+            "Discarded %(n)s dead letter (%(which)s).",
+            "Discarded %(n)s dead letters (%(which)s).",
+            count,
+        )
+        return text % {"n": f"{count:,}", "which": which} if count else None
+
+    text = _("A discarded job never runs again, and its key is freed. This cannot be undone.")
+    return Confirmation(_("Discard?"), text, _("Discard"), act, danger=True, **rest)

@@ -1,0 +1,98 @@
+"""The forms of schedules. The model decides what is valid; these read what people type."""
+
+import re
+from datetime import datetime, time, tzinfo
+from typing import Any
+
+from django import forms
+from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
+from django.utils.dateparse import parse_date, parse_datetime
+from django.utils.translation import gettext_lazy as _
+
+from django_leasejobs.models import Schedule
+
+from .forms import ArgumentsForm, SecondsInput, as_json
+
+
+def _line(label: Any, help_text: Any = "", *, required: bool = False, **attrs: str) -> Any:
+    widget = forms.TextInput(attrs)
+    return forms.CharField(
+        label=label, help_text=help_text, required=required, max_length=1000, widget=widget
+    )
+
+
+class ScheduleForm(ArgumentsForm):
+    """`initial` comes from `initial_for`, and carries the schedule that the form fills in."""
+
+    name = _line(_("Name"), required=True)
+    handler = _line(_("Handler"), required=True, list="lj-handlers")
+    cron = _line(_("Cron expression"), _("Such as 30 2 * * mon-fri. Give this or an interval."))
+    every = SecondsInput(label=_("Every"), help_text=_("Such as 90s, 15m or 6h."))
+    timezone = _line(_("Time zone"), _("Such as Europe/Berlin. Empty means the project's."))
+    queue = _line(_("Queue"), _("Empty means the handler's."), list="lj-queues")
+    priority = forms.IntegerField(
+        required=False, label=_("Priority"), help_text=_("Empty means the handler's.")
+    )
+    catch_up = forms.ChoiceField(choices=Schedule.CatchUp.choices, label=_("Catch up"))
+    overlap = forms.ChoiceField(choices=Schedule.Overlap.choices, label=_("Overlap"))
+    late_after = SecondsInput(
+        label=_("Late after"), help_text=_("The health check fails when it is this overdue.")
+    )
+
+    field_order = ["name", "handler", "cron", "every", "timezone"]
+
+    @classmethod
+    def initial_for(cls, schedule: Schedule) -> dict[str, Any]:
+        values = {name: getattr(schedule, name) for name in cls.base_fields}
+        values |= {name: as_json(values[name]) for name in ("args", "kwargs")}
+        values |= {name: _typed(values[name]) for name in ("every", "late_after")}
+        return values | {"schedule": schedule}
+
+    def clean(self) -> dict[str, Any]:
+        if self.errors:
+            return self.cleaned_data
+        schedule = self.initial["schedule"]
+        for name, value in self.cleaned_data.items():
+            if name == "late_after" and value is None:
+                value = Schedule().late_after  # noqa: PLW2901
+            setattr(schedule, name, value)
+        try:
+            schedule.full_clean()
+        except ValidationError as error:
+            for name, problems in error.message_dict.items():
+                for problem in problems:
+                    self.add_error(name if name in self.fields else NON_FIELD_ERRORS, problem)
+        return self.cleaned_data
+
+
+def _typed(seconds: float | None) -> str:
+    if seconds is None:
+        return ""
+    for unit, size in (("d", 86400), ("h", 3600), ("m", 60)):
+        if seconds and seconds % size == 0:
+            return f"{seconds // size:.0f}{unit}"
+    return f"{seconds:f}".rstrip("0").removesuffix(".") + "s"
+
+
+class BackfillForm(forms.Form):
+    """`initial["zone"]` is the zone of a time that names none."""
+
+    start = _line(_("From"), _("Such as 2027-01-31 or 2027-01-31 02:30."), required=True)
+    end = _line(_("To"), _("Inclusive. A date alone means the end of that day."), required=True)
+
+    def clean_start(self) -> datetime:
+        return _instant(self.cleaned_data["start"], time.min, self.initial["zone"])
+
+    def clean_end(self) -> datetime:
+        return _instant(self.cleaned_data["end"], time.max, self.initial["zone"])
+
+
+def _instant(text: str, of_day: time, zone: tzinfo) -> datetime:
+    try:
+        day = parse_date(text) if re.fullmatch(r"[\d-]+", text) else None
+        found = datetime.combine(day, of_day) if day else parse_datetime(text)
+    except ValueError:
+        found = None
+    if found is None or not 1970 <= found.year < 9999:
+        raise ValidationError(_("Write a date such as 2027-01-31, or 2027-01-31 02:30."))
+    return found if found.tzinfo else found.replace(tzinfo=zone)

@@ -1,0 +1,69 @@
+"""All that is known about one job, for its own page and for those of its dead letters."""
+
+from contextlib import suppress
+from typing import Any
+
+from django.core.paginator import Paginator
+from django.http import HttpRequest
+
+from django_leasejobs.models import DeadLetter, Job
+
+from .masking import Call, find_handler
+
+_ATTEMPTS_PER_PAGE = 20
+_MOST_LETTERS = 50
+
+
+def call_of(job: Job, reveal: bool) -> Call:
+    """Old tracebacks and the key may hold a secret from before an edit, so those count too."""
+    edits = DeadLetter.objects.filter(job_id=job.pk, old_args__isnull=False)
+    former = () if reveal else edits.values_list("old_args", "old_kwargs")
+    return Call(job.name, job.args, job.kwargs, reveal, former)
+
+
+def story(request: HttpRequest, job: Job, reveal: bool) -> dict[str, Any]:
+    from django_leasejobs.monitoring import why
+
+    call, handler = call_of(job, reveal), find_handler(job.name)
+    outputs = {
+        column: call.show(value)
+        for column in ("result", "checkpoint")
+        if (value := getattr(job, column)) is not None
+    }
+    reasons = []
+    with suppress(Job.DoesNotExist):  # Pruned this instant.
+        reasons = [(call.scrub_in(r.text, job.limit_key), r.job_ids) for r in why(job)]
+    history = Paginator(job.history.order_by("-token"), _ATTEMPTS_PER_PAGE)
+    attempts = history.get_page(request.GET.get("attempts"))
+    letters = job.dead_letters.order_by("-token")[:_MOST_LETTERS]
+    meta = job.meta if isinstance(job.meta, dict) else {}
+    return {
+        "job": job,
+        "call": call,
+        "handler": handler,
+        "misfit": handler and call.known and _misfit(handler, job),
+        "key": call.scrub(job.key),
+        "limit": call.scrub(job.limit_key),
+        "reasons": reasons,
+        "schedule_name": meta.get("schedule"),
+        "occurrence": meta.get("occurrence"),
+        "callback_of": meta.get("batch"),
+        "attempts": attempts,
+        "failures": [(f, call.scrub(f.error), call.scrub(f.traceback)) for f in attempts],
+        "letters": [(letter, _former(job, letter, reveal)) for letter in letters],
+        **outputs,
+    }
+
+
+def _misfit(handler: Any, job: Job) -> str | None:
+    try:
+        handler._parameters.check(job.args, job.kwargs)
+    except TypeError as error:
+        return str(error)
+    return None
+
+
+def _former(job: Job, letter: DeadLetter, reveal: bool) -> Call | None:
+    if letter.old_args is None:
+        return None
+    return Call(job.name, letter.old_args, letter.old_kwargs, reveal)

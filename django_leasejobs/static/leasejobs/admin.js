@@ -1,0 +1,72 @@
+// Every page works without this: it refreshes live pages and helps with ticking rows.
+"use strict";
+
+(() => {
+  const all = (selector, root = document) => [...root.querySelectorAll(selector)];
+  const PATIENCE = 30000;
+
+  function isBeingRead() {
+    const selection = getSelection();
+    return document.hidden || (selection && !selection.isCollapsed);
+  }
+
+  // Takes a region from the new page, and keeps what the reader has opened, scrolled or focused.
+  function swap(region, fresh) {
+    for (const old of all("details[id]", region)) {
+      fresh.querySelector(`#${old.id}`)?.toggleAttribute("open", old.open);
+    }
+    const scrollers = ".lj-table, pre";
+    const stops = "a, summary";
+    const offsets = all(scrollers, region).map((box) => [box.scrollLeft, box.scrollTop]);
+    const focused = all(stops, region).find((stop) => stop === document.activeElement);
+    region.replaceChildren(...fresh.childNodes);
+    all(scrollers, region).forEach((box, place) => offsets[place] && box.scrollTo(...offsets[place]));
+    const same = (stop) => stop.href === focused.href && stop.textContent === focused.textContent;
+    if (focused) all(stops, region).find(same)?.focus({ preventScroll: true });
+  }
+
+  async function refresh() {
+    const response = await fetch(location.href, { signal: AbortSignal.timeout(PATIENCE) });
+    // A redirect leads to the login page, or away from a row that was pruned.
+    if (!response.ok || response.redirected) throw new Error(`Status ${response.status}`);
+    const page = new DOMParser().parseFromString(await response.text(), "text/html");
+    for (const region of all("[data-region]")) swap(region, page.getElementById(region.id));
+  }
+
+  async function keepFresh() {
+    const stale = document.getElementById("lj-stale");
+    let spent = 0;
+    for (let live; (live = document.querySelector("[data-live]")); ) {
+      // A slow database is asked less often.
+      const pause = Math.max(live.dataset.live * 1000, 4 * spent);
+      await new Promise((resolve) => setTimeout(resolve, pause));
+      if (isBeingRead()) continue;
+      const began = performance.now();
+      stale.hidden = await refresh().then(() => true, () => false);
+      spent = performance.now() - began;
+    }
+  }
+
+  function showTicks() {
+    const none = !document.querySelector(".lj input[name=id]:checked");
+    for (const button of all("[data-needs-ticks]")) button.disabled = none;
+  }
+
+  document.addEventListener("change", ({ target }) => {
+    if (target.matches("[data-tick-all]")) {
+      for (const box of all("input[name=id]", target.form)) box.checked = target.checked;
+    }
+    showTicks();
+  });
+
+  document.addEventListener("submit", ({ target }) => {
+    if (target.matches("[data-once]")) target.querySelector("button").disabled = true;
+  });
+
+  addEventListener("pageshow", () => {
+    for (const button of all("[data-once] button")) button.disabled = false;
+    showTicks();
+  });
+
+  keepFresh();
+})();

@@ -1,0 +1,97 @@
+"""For the admin's templates. Every template engine imports this, with or without the admin."""
+
+from datetime import datetime
+from typing import Any
+
+from django import template
+from django.utils import timezone
+from django.utils.html import format_html
+from django.utils.http import urlencode
+from django.utils.translation import gettext as _
+
+from django_leasejobs.durations import describe
+from django_leasejobs.models import State
+
+register = template.Library()
+
+_NOTHING = "\N{EN DASH}"
+
+
+@register.filter
+def duration(seconds: object) -> str:
+    return describe(seconds) if isinstance(seconds, int | float) else _NOTHING
+
+
+@register.filter
+def number(value: object) -> str:
+    return f"{value:,.0f}" if isinstance(value, int | float) else str(value or 0)
+
+
+@register.filter
+def stamp(instant: object) -> str:
+    if not isinstance(instant, datetime):
+        return _NOTHING
+    return f"{instant.astimezone(timezone.get_current_timezone()):%Y-%m-%d %H:%M:%S %Z}"
+
+
+@register.filter
+def relative(instant: object, now: datetime) -> str:
+    """Such as "3 min ago", with the instant itself as a tooltip."""
+    if not isinstance(instant, datetime):
+        return _NOTHING
+    seconds = (instant - now).total_seconds()
+    text = _("in %(time)s") if seconds > 0 else _("%(time)s ago")
+    size = abs(seconds)
+    text %= {"time": describe(round(size / 60) * 60 if size >= 120 else round(size))}
+    text = _("now") if size < 1 else text
+    tag = '<time datetime="{}" title="{}">{}</time>'
+    return format_html(tag, instant.isoformat(), stamp(instant), text)
+
+
+@register.filter
+def took(failure: Any) -> str:
+    if failure.started_at is None:
+        return _NOTHING
+    return describe(max((failure.failed_at - failure.started_at).total_seconds(), 0))
+
+
+@register.filter
+def badge(state: str, label: object = None) -> str:
+    label = label or dict(State.choices).get(state, state)
+    return format_html('<span class="lj-badge lj-is-{}">{}</span>', state, label)
+
+
+@register.filter
+def breakable(name: object) -> str:
+    """A dotted name that may wrap after its dots."""
+    parts = str(name).split(".")
+    return format_html(".<wbr>".join(["{}"] * len(parts)), *parts)
+
+
+@register.simple_tag(takes_context=True)
+def link(context: Any, model: str, text: object, pk: object = None, **query: object) -> str:
+    """A link to a row or a filtered list, or the text alone if this user cannot go there."""
+    if not (url := context["links"].get(model)):
+        return format_html("{}", text)
+    if pk is not None:
+        url += f"{pk}/change/"
+    given = {key: value for key, value in query.items() if value not in (None, "")}
+    return format_html('<a href="{}">{}</a>', f"{url}?{urlencode(given)}" if given else url, text)
+
+
+@register.simple_tag(takes_context=True)
+def job_link(context: Any, pk: object) -> str:
+    return link(context, "job", f"#{pk}", pk)
+
+
+@register.inclusion_tag("leasejobs/admin/parts/bar.html")
+def bar(total: int | None, **shares: int | None) -> dict[str, object]:
+    """A progress bar with a segment for each state. The first is the progress."""
+    segments, x = [], 0.0
+    for state, count in shares.items():
+        if total and total > 0 and count and count > 0:
+            width = min(max(100 * count / total, 0.7), 100.0)
+            segments.append((state, f"{min(x, 100 - width):.2f}", f"{width:.2f}"))
+            x += width
+    done = next(iter(shares.values())) or 0
+    return {"segments": segments, "done": done, "total": total}
