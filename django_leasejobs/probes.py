@@ -89,11 +89,11 @@ class Probe(Generic[T]):
 
     def _may_refresh(self) -> bool:
         now = monotonic()
-        if now < self._fresh_at:
+        if now <= self._fresh_at:
             return False
         # A slow database is asked less often, so that it is at work a tenth of the time at most.
         interval = min(max(_INTERVAL, 10 * self._cost), _LONGEST_INTERVAL)
-        self._fresh_at = max(self._fresh_at, now - _BURST * _INTERVAL) + interval
+        self._fresh_at = max(self._fresh_at, now - (_BURST - 1) * _INTERVAL) + interval
         return True
 
     def _start(self) -> "Future[T | Unavailable]":
@@ -105,6 +105,7 @@ class Probe(Generic[T]):
             try:
                 outcome: T | Exception = reader.attempt(self._read, self._deadline)
             except Exception as error:
+                reader.disconnect()
                 outcome = unavailable(error) if isinstance(error, Error) else error
             with self._lock:
                 self._settle(answer, outcome)
@@ -159,15 +160,15 @@ class _Reader:
 
     def abandon(self) -> None:
         self._ending = True
-        if self._connection is not None:
-            cut(self._connection)
+        if (connection := self._connection) is not None:
+            cut(connection)
 
     def attempt(self, read: Callable[[], T], deadline: float) -> T:
         if self._connection is not None:
             # A kept connection that turns out to be closed is no outage.
             with suppress(Error):
                 return _bounded(read, deadline)
-            self._disconnect()
+            self.disconnect()
         if self._ending:
             raise Error
         backend = load_backend(self.settings["ENGINE"])
@@ -185,12 +186,13 @@ class _Reader:
                     self._ending = self._ending or self._work.empty()
             else:
                 work(self)
-        self._disconnect()
+        self.disconnect()
 
-    def _disconnect(self) -> None:
-        if self._connection is not None:
+    def disconnect(self) -> None:
+        connection, self._connection = self._connection, None
+        if connection is not None:
             with suppress(Error):
-                self._connection.close()
+                connection.close()
 
 
 def _bounded(read: Callable[[], T], deadline: float) -> T:
@@ -198,12 +200,16 @@ def _bounded(read: Callable[[], T], deadline: float) -> T:
     db = database()
     if not db.postgres:
         return read()
-    with db.transaction(idle=2 * deadline):
-        db.read(
-            "SELECT set_config('statement_timeout', %(ms)s, true), set_config('jit', 'off', true)",
-            ms=str(int(deadline * 1000) + 500),
-        )
-        return read()
+    # Local settings, for a pooler's sake. Not `atomic`, which reconnects after an error.
+    db.write(
+        "BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY",
+        f"SET LOCAL statement_timeout = {int(deadline * 1000) + 500}",
+        f"SET LOCAL idle_in_transaction_session_timeout = {int(deadline * 2000)}",
+        "SET LOCAL jit = off",
+    )
+    answer = read()
+    db.write("COMMIT")
+    return answer
 
 
 def _own_settings(deadline: float) -> dict[str, Any]:

@@ -97,7 +97,7 @@ def _text(text: str, status: int) -> HttpResponse:
 
 def _has_token(request: HttpRequest) -> bool:
     token = conf.config().token
-    scheme, _, given = request.headers.get("Authorization", "").strip().partition(" ")
+    scheme, _, given = request.headers.get("Authorization", "").lstrip().partition(" ")
     if token is None or scheme.lower() != "bearer":
         return False
     # Servers hand over a header's bytes as Latin-1.

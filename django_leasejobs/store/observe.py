@@ -54,14 +54,15 @@ def limit_heads(queue: str) -> list[Head]:
     blocked = "FROM leasejobs_job WHERE state = 'blocked' AND queue = %(queue)s"
     first = f"ORDER BY limit_key, {ORDER} LIMIT 1"
     # A limit key is the handler's name and a value, so this leaps over most of a handler's keys.
-    beyond = f"{db.greatest}(head.limit_key, head.name || ' zzzzzzzz')"
+    beyond = f"""(
+        SELECT {db.greatest}(limit_key, name || ' zzzzzzzz') FROM leasejobs_job
+        WHERE id = job_id)"""
     rows = db.read(
         f"""WITH RECURSIVE found (job_id, probes) AS (
                 SELECT (SELECT id {blocked} {first}), 1
                 UNION ALL
                 SELECT (SELECT id {blocked} AND limit_key > {beyond} {first}), probes + 1
-                FROM found JOIN leasejobs_job AS head ON head.id = job_id
-                WHERE probes < {_MOST_LIMITS})
+                FROM found WHERE job_id IS NOT NULL AND probes < {_MOST_LIMITS})
             SELECT {_head_columns(db)} FROM leasejobs_job
             WHERE {db.among("id", "SELECT job_id FROM found")}""",
         queue=queue,

@@ -16,15 +16,16 @@ LIVE = "/leasejobs/health/live/"
 
 
 @pytest.fixture
-def through(monkeypatch):
+def through(transactional_db):
     """Send new connections elsewhere. The test's own stays as it is."""
 
     def through(database):
         connection.ensure_connection()
         for key, value in database.items():
-            monkeypatch.setitem(connection.settings_dict, key, value)
+            patch.setitem(connection.settings_dict, key, value)
 
-    return through
+    with pytest.MonkeyPatch.context() as patch:
+        yield through
 
 
 def sessions(condition="true"):
@@ -68,7 +69,8 @@ def test_database_that_hangs(client, proxy, through, connected):
         assert problems(client) == []
     proxy.swallow(new=True)
     [(check, code)] = problems(client)
-    assert (check, code) == ("database", "timeout" if connected else code)
+    assert check == "database"
+    assert code == "timeout" or (code == "unreachable" and not connected)
     proxy.restore()
     wait_for(lambda: problems(client) == [])
 
@@ -116,9 +118,9 @@ def test_an_occasional_probe_is_fresh_and_a_flood_shares_answers(transactional_d
     probe = probes.Probe(lambda: next(reads))
     assert [probe(), probe(), probe()] == [0, 1, 2]
     with ThreadPoolExecutor(8) as pool:
-        assert max(pool.map(lambda _: probe(), range(500))) == 10
+        assert max(pool.map(lambda _: probe(), range(500))) == 9
     monkeypatch.setattr(probes, "monotonic", lambda: 1001.0)
-    assert probe() == 11
+    assert probe() == 10
 
 
 def test_during_a_hang_only_one_request_waits(transactional_db):

@@ -68,6 +68,8 @@ def test_health_reads_a_few_jobs_however_many_there_are(configure, analyzed):
                 WHERE relname LIKE 'leasejobs\\_job%%'""")
             return cursor.fetchone()[0]
 
+    # Entries that earlier tests rolled back would be read once, and counted.
+    connection.cursor().execute("TRUNCATE leasejobs_job")
     configure(MAX_DEPTH=10)
     worker_row()
     for handler in (basics.noop, basics.noop.using(delay=HOUR), watched.one_at_a_time):
