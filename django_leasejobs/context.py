@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from datetime import datetime
 from functools import partial
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 from zoneinfo import ZoneInfo
 
 from django.db import connections
@@ -14,6 +14,9 @@ from . import conf, payloads
 from .exceptions import InvalidArguments
 from .options import whole_number
 from .store.claim import Claim
+
+if TYPE_CHECKING:
+    from .batches import BatchCounts
 
 StopReason = Literal["timeout", "cancel", "lost"]
 
@@ -36,6 +39,7 @@ class CurrentJob:
     _arguments = ("", "")
     _timeout: float | None = None
     _atomic = False
+    _batches_opened = 0
 
     def __init__(self, claim: Claim, store_checkpoint: Callable[["CurrentJob", str], None]) -> None:
         self._claim = claim
@@ -72,6 +76,14 @@ class CurrentJob:
         if "occurrence" not in meta:
             return None
         return datetime.fromisoformat(meta["occurrence"]).astimezone(ZoneInfo(meta["zone"]))
+
+    @property
+    def batch(self) -> "BatchCounts | None":
+        """In a batch's callback, that batch's counts."""
+        from .batches import callback_batch
+
+        batch_id = self._meta.get("batch")
+        return None if batch_id is None else callback_batch(batch_id)
 
     @property
     def idempotency_key(self) -> str:

@@ -1,16 +1,16 @@
 """Effects that happen once, although a job may run twice."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 
-from django.db import DEFAULT_DB_ALIAS
+from django.db import DEFAULT_DB_ALIAS, OperationalError
 
 from .context import CurrentJob, running
 from .durations import LONGEST, Duration, to_seconds
 from .exceptions import Snooze
 from .options import Options
 from .store import once as keys
-from .store.db import Database, database
+from .store.db import Database, database, is_locked
 from .store.leases import transaction_tag
 from .text import clean_key
 
@@ -28,11 +28,14 @@ def once(key: str, using: str | None = None, keep: Duration | None = None) -> It
     key = clean_key(key, "once's key")
     seconds = None if keep is None else to_seconds(keep, "once's keep")
     db, job = database(using or DEFAULT_DB_ALIAS), running.get()
-    with job_transaction(db, job):
+    with ExitStack() as block:
         try:
+            block.enter_context(job_transaction(db, job))
             first = keys.take(db, key, seconds, _PATIENCE if job else None)
-        except keys.TwinIsBusy:
-            raise Snooze(_PATIENCE) from None
+        except OperationalError as error:
+            if job is not None and is_locked(error):
+                raise Snooze(_PATIENCE) from None
+            raise
         undisturbed = job is not None and not job._stop_noticed
         yield first
         if undisturbed and job is not None and job._stop_noticed:

@@ -1,9 +1,12 @@
 import django.db.models.deletion
 import django.db.models.expressions
+import django.db.models.functions.comparison
+import django.utils.timezone
 from django.db import migrations, models
 from django.db.backends.base.schema import BaseDatabaseSchemaEditor
 
 import django_leasejobs.models.fields
+import django_leasejobs.models.schedule_fields
 
 
 def tune_vacuum(apps: object, schema_editor: BaseDatabaseSchemaEditor) -> None:
@@ -33,10 +36,16 @@ class Migration(migrations.Migration):
                 ("name", models.TextField(db_default="", verbose_name="handler")),
                 ("total", models.BigIntegerField(db_default=0, verbose_name="members")),
                 ("duplicates", models.BigIntegerField(db_default=0, verbose_name="duplicates")),
+                ("first_member_id", models.BigIntegerField(null=True)),
+                ("last_member_id", models.BigIntegerField(null=True)),
                 ("pruned_cancelled", models.BigIntegerField(db_default=0)),
                 ("pruned_dead", models.BigIntegerField(db_default=0)),
                 ("on_finish", django_leasejobs.models.fields.PayloadField(null=True)),
                 ("on_success", django_leasejobs.models.fields.PayloadField(null=True)),
+                ("on_finish_job_id", models.BigIntegerField(null=True)),
+                ("on_success_job_id", models.BigIntegerField(null=True)),
+                ("parent_job_id", models.BigIntegerField(null=True)),
+                ("awaited_job_id", models.BigIntegerField(null=True)),
                 (
                     "created_at",
                     django_leasejobs.models.fields.InstantField(verbose_name="created at"),
@@ -54,6 +63,12 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 (
+                    "cancelled_at",
+                    django_leasejobs.models.fields.InstantField(
+                        null=True, verbose_name="cancelled at"
+                    ),
+                ),
+                (
                     "closed_at",
                     django_leasejobs.models.fields.InstantField(
                         null=True, verbose_name="closed at"
@@ -68,7 +83,18 @@ class Migration(migrations.Migration):
                 "abstract": False,
                 "default_permissions": ("view",),
                 "base_manager_name": "objects",
-                "indexes": [models.Index(models.F("closed_at"), name="leasejobs_batch_closed")],
+                "indexes": [
+                    models.Index(
+                        models.F("id"),
+                        condition=models.Q(("closed_at__isnull", True)),
+                        name="leasejobs_batch_open",
+                    ),
+                    models.Index(
+                        models.F("closed_at"),
+                        condition=models.Q(("closed_at__isnull", False)),
+                        name="leasejobs_batch_closed",
+                    ),
+                ],
                 "constraints": [
                     models.UniqueConstraint(
                         condition=models.Q(("key__isnull", False)),
@@ -374,6 +400,218 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Schedule",
+            fields=[
+                ("id", models.BigAutoField(primary_key=True, serialize=False)),
+                ("name", models.CharField(max_length=255, unique=True, verbose_name="name")),
+                ("handler", models.CharField(max_length=255, verbose_name="handler")),
+                (
+                    "args",
+                    django_leasejobs.models.schedule_fields.ArgumentsField(
+                        blank=True, default=list, verbose_name="positional arguments"
+                    ),
+                ),
+                (
+                    "kwargs",
+                    django_leasejobs.models.schedule_fields.ArgumentsField(
+                        blank=True, default=dict, verbose_name="keyword arguments"
+                    ),
+                ),
+                (
+                    "queue",
+                    models.CharField(blank=True, default="", max_length=255, verbose_name="queue"),
+                ),
+                (
+                    "priority",
+                    models.SmallIntegerField(blank=True, null=True, verbose_name="priority"),
+                ),
+                (
+                    "cron",
+                    models.CharField(
+                        blank=True, default="", max_length=500, verbose_name="cron expression"
+                    ),
+                ),
+                (
+                    "every",
+                    django_leasejobs.models.schedule_fields.SecondsField(
+                        blank=True, null=True, verbose_name="every (seconds)"
+                    ),
+                ),
+                (
+                    "timezone",
+                    models.CharField(
+                        blank=True, default="", max_length=100, verbose_name="time zone"
+                    ),
+                ),
+                (
+                    "catch_up",
+                    models.CharField(
+                        choices=[
+                            ("latest", "the latest missed occurrence"),
+                            ("all", "all missed occurrences"),
+                            ("none", "no missed occurrence"),
+                        ],
+                        default="latest",
+                        max_length=10,
+                        verbose_name="catch up",
+                    ),
+                ),
+                (
+                    "overlap",
+                    models.CharField(
+                        choices=[("allow", "allow"), ("skip", "skip while a job is unfinished")],
+                        default="allow",
+                        max_length=10,
+                        verbose_name="overlap",
+                    ),
+                ),
+                (
+                    "late_after",
+                    django_leasejobs.models.schedule_fields.SecondsField(
+                        blank=True, default=300.0, verbose_name="late after (seconds)"
+                    ),
+                ),
+                (
+                    "declared",
+                    models.BooleanField(
+                        default=False, editable=False, verbose_name="declared in code"
+                    ),
+                ),
+                (
+                    "declaration",
+                    django_leasejobs.models.fields.PayloadField(editable=False, null=True),
+                ),
+                (
+                    "paused_at",
+                    django_leasejobs.models.fields.InstantField(
+                        editable=False, null=True, verbose_name="paused at"
+                    ),
+                ),
+                (
+                    "retired_at",
+                    django_leasejobs.models.fields.InstantField(
+                        editable=False, null=True, verbose_name="retired at"
+                    ),
+                ),
+                (
+                    "next_run_at",
+                    django_leasejobs.models.fields.InstantField(
+                        default=django.utils.timezone.now,
+                        editable=False,
+                        null=True,
+                        verbose_name="next run at",
+                    ),
+                ),
+                (
+                    "stopped_from",
+                    django_leasejobs.models.fields.InstantField(editable=False, null=True),
+                ),
+                ("error", models.TextField(default="", editable=False, verbose_name="error")),
+                (
+                    "retry_at",
+                    django_leasejobs.models.fields.InstantField(
+                        editable=False, null=True, verbose_name="next try at"
+                    ),
+                ),
+                (
+                    "last_occurrence",
+                    django_leasejobs.models.fields.InstantField(
+                        editable=False, null=True, verbose_name="latest occurrence"
+                    ),
+                ),
+                (
+                    "last_job",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        editable=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="django_leasejobs.job",
+                        verbose_name="latest job",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "schedule",
+                "verbose_name_plural": "schedules",
+                "db_table": "leasejobs_schedule",
+                "permissions": (
+                    ("pause_schedule", "Can pause schedule"),
+                    ("resume_schedule", "Can resume schedule"),
+                    ("run_schedule", "Can run schedule now"),
+                    ("backfill_schedule", "Can backfill schedule"),
+                ),
+                "abstract": False,
+                "base_manager_name": "objects",
+            },
+        ),
+        migrations.CreateModel(
+            name="Occurrence",
+            fields=[
+                ("id", models.BigAutoField(primary_key=True, serialize=False)),
+                (
+                    "outcome",
+                    models.TextField(
+                        choices=[
+                            ("fired", "fired"),
+                            ("backfilled", "backfilled"),
+                            ("manual", "run by hand"),
+                            ("missed", "skipped: not fired in time"),
+                            ("overlap", "skipped: an earlier job was unfinished"),
+                            ("paused", "skipped: paused"),
+                            ("retired", "skipped: retired"),
+                            ("changed", "skipped: the times were changed"),
+                            ("forgotten", "no longer on record"),
+                        ],
+                        verbose_name="outcome",
+                    ),
+                ),
+                (
+                    "first_at",
+                    django_leasejobs.models.fields.InstantField(verbose_name="first occurrence"),
+                ),
+                (
+                    "last_at",
+                    django_leasejobs.models.fields.InstantField(verbose_name="last occurrence"),
+                ),
+                ("count", models.BigIntegerField(null=True, verbose_name="occurrences")),
+                ("cron", models.TextField(verbose_name="cron expression")),
+                ("every", models.FloatField(null=True, verbose_name="every (seconds)")),
+                ("timezone", models.TextField(verbose_name="time zone")),
+                (
+                    "job",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="django_leasejobs.job",
+                        verbose_name="latest job",
+                    ),
+                ),
+                (
+                    "schedule",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="history",
+                        to="django_leasejobs.schedule",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "occurrence",
+                "verbose_name_plural": "occurrences",
+                "db_table": "leasejobs_occurrence",
+                "abstract": False,
+                "default_permissions": (),
+                "base_manager_name": "objects",
+            },
+        ),
+        migrations.CreateModel(
             name="Start",
             fields=[
                 ("id", models.BigAutoField(primary_key=True, serialize=False)),
@@ -426,6 +664,85 @@ class Migration(migrations.Migration):
                         name="leasejobs_total_once",
                     )
                 ],
+            },
+        ),
+        migrations.CreateModel(
+            name="Trial",
+            fields=[
+                ("id", models.BigAutoField(primary_key=True, serialize=False)),
+                (
+                    "state",
+                    models.TextField(
+                        choices=[
+                            ("trying", "trying"),
+                            ("releasing", "releasing"),
+                            ("passed", "passed"),
+                            ("failed", "failed"),
+                        ],
+                        verbose_name="state",
+                    ),
+                ),
+                ("name", models.TextField(db_default="", verbose_name="handler")),
+                ("cause", models.TextField(db_default="", verbose_name="cause")),
+                ("total", models.BigIntegerField(db_default=0, verbose_name="dead letters")),
+                (
+                    "sample_job_ids",
+                    django_leasejobs.models.fields.PayloadField(
+                        default=list, verbose_name="sample"
+                    ),
+                ),
+                ("released", models.BigIntegerField(db_default=0, verbose_name="released")),
+                ("failed_job_id", models.BigIntegerField(null=True)),
+                ("error", models.TextField(db_default="", verbose_name="error")),
+                (
+                    "created_at",
+                    django_leasejobs.models.fields.InstantField(verbose_name="created at"),
+                ),
+                (
+                    "closed_at",
+                    django_leasejobs.models.fields.InstantField(
+                        null=True, verbose_name="closed at"
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "trial replay",
+                "verbose_name_plural": "trial replays",
+                "db_table": "leasejobs_trial",
+                "abstract": False,
+                "default_permissions": ("view",),
+                "base_manager_name": "objects",
+                "indexes": [
+                    models.Index(
+                        models.F("id"),
+                        condition=models.Q(("closed_at__isnull", True)),
+                        name="leasejobs_trial_open",
+                    )
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="TrialLetter",
+            fields=[
+                ("id", models.BigAutoField(primary_key=True, serialize=False)),
+                ("letter_id", models.BigIntegerField(unique=True)),
+                ("sample_job_id", models.BigIntegerField(null=True)),
+                (
+                    "trial",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="django_leasejobs.trial",
+                    ),
+                ),
+            ],
+            options={
+                "db_table": "leasejobs_trialletter",
+                "abstract": False,
+                "default_permissions": (),
+                "base_manager_name": "objects",
             },
         ),
         migrations.CreateModel(
@@ -624,6 +941,65 @@ class Migration(migrations.Migration):
             model_name="deadletter",
             constraint=models.UniqueConstraint(
                 fields=("job", "token"), name="leasejobs_letter_once"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="schedule",
+            index=models.Index(
+                django.db.models.functions.comparison.Coalesce("retry_at", "next_run_at"),
+                condition=models.Q(("next_run_at__isnull", False)),
+                name="leasejobs_schedule_due",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="schedule",
+            index=models.Index(models.F("next_run_at"), name="leasejobs_schedule_next"),
+        ),
+        migrations.AddIndex(
+            model_name="schedule",
+            index=models.Index(
+                models.F("retry_at"),
+                condition=models.Q(("retry_at__isnull", False)),
+                name="leasejobs_schedule_broken",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="schedule",
+            index=models.Index(
+                models.F("id"),
+                condition=models.Q(("declared", True)),
+                name="leasejobs_schedule_declared",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="occurrence",
+            index=models.Index(
+                models.F("schedule"), models.F("id"), name="leasejobs_occurrence_order"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="occurrence",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(("outcome__in", ["fired", "backfilled"])),
+                fields=("schedule", "first_at"),
+                name="leasejobs_occurrence_once",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="trialletter",
+            index=models.Index(
+                models.F("trial"),
+                models.F("letter_id"),
+                condition=models.Q(("sample_job_id__isnull", True)),
+                name="leasejobs_trial_rest",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="trialletter",
+            index=models.Index(
+                models.F("trial"),
+                condition=models.Q(("sample_job_id__isnull", False)),
+                name="leasejobs_trial_sample",
             ),
         ),
         migrations.RunPython(tune_vacuum, migrations.RunPython.noop, hints={"model_name": "job"}),

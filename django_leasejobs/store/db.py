@@ -218,6 +218,13 @@ def database(alias: str | None = None) -> Database:
     return SQLite(connection) if connection.vendor == "sqlite" else Postgres(connection)
 
 
+def is_locked(error: BaseException) -> bool:
+    """Whether a statement gave up waiting for someone else's lock."""
+    cause = error.__cause__
+    sqlite_busy = getattr(cause, "sqlite_errorname", "").startswith("SQLITE_BUSY")
+    return sqlite_busy or getattr(cause, "sqlstate", None) == "55P03"
+
+
 def clock() -> datetime:
     """The database's time, which is the only one that is stored."""
     db = database()

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from typing import Any, Literal
+from typing import Any
 
 from django.db import ProgrammingError
 
@@ -11,8 +11,6 @@ from .db import Database, Given, database
 
 # The fence. It does not say `state = 'leased'`, so that the only index to answer it is the key's.
 HELD = "id = job_id AND token = job_token AND leased_until IS NOT NULL"
-
-Standing = Literal["held", "ended", "lost"]
 
 
 def given_leases(db: Database, rows: Sequence[Sequence[Any]], **columns: str) -> Given:
@@ -48,18 +46,20 @@ def renew(leases: Collection[Lease], seconds: float) -> dict[Lease, bool]:
     return {(job_id, token): bool(cancel) for job_id, token, cancel in rows}
 
 
-def standing(leases: Collection[Lease]) -> dict[Lease, Standing]:
+def standing(leases: Collection[Lease]) -> dict[Lease, str]:
     """Why a fenced write passed these over.
 
-    "held": the row was only locked. "ended": this holder has already stored its outcome, perhaps
-    without hearing the reply. "lost": the job has gone to someone else.
+    "held": the row was only locked. "lost": the job has gone to someone else. Otherwise this holder
+    has stored an outcome already, perhaps without hearing the reply, and this is the job's state.
     """
+    if not leases:
+        return {}
     db = database()
     given = given_leases(db, list(leases))
     rows = db.read(
         f"""SELECT job_id, job_token, CASE
                 WHEN token <> job_token THEN 'lost'
-                WHEN leased_until IS NULL THEN 'ended' ELSE 'held' END
+                WHEN leased_until IS NOT NULL THEN 'held' ELSE coalesce(state, 'done') END
             FROM {given.sql} LEFT JOIN leasejobs_job ON id = job_id""",
         **given.params,
     )

@@ -1,18 +1,13 @@
 """The keys of `once`. The unique index makes a twin wait for the first transaction's end."""
 
-from django.db import OperationalError
-
 from .db import Database
-
-_LOCK_NOT_AVAILABLE = "55P03"
-
-
-class TwinIsBusy(Exception):
-    """Another transaction has held the key for longer than the caller would wait."""
 
 
 def take(db: Database, key: str, keep: float | None, patience: float | None) -> bool:
-    """Insert `key` in the open transaction. Return False if it is already there."""
+    """Insert `key` in the open transaction. Return False if it is already there.
+
+    It waits for a twin for at most `patience` seconds.
+    """
     expires_at = "NULL" if keep is None else db.after("%(keep)s")
     statements = [
         f"""INSERT INTO leasejobs_once (key, created_at, expires_at)
@@ -25,9 +20,4 @@ def take(db: Database, key: str, keep: float | None, patience: float | None) -> 
         [(params["usual"],)] = db.read("SHOW lock_timeout")
         statements.insert(0, f"SET LOCAL lock_timeout = {int(patience * 1000)}")
         statements.append("SET LOCAL lock_timeout = %(usual)s")
-    try:
-        return bool(db.write(*statements, **params))
-    except OperationalError as error:
-        if patience and getattr(error.__cause__, "sqlstate", None) == _LOCK_NOT_AVAILABLE:
-            raise TwinIsBusy from error
-        raise
+    return bool(db.write(*statements, **params))

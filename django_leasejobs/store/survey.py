@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from . import batches, schedules
 from .db import Database, database, distinct
 
 _PLACES = {
@@ -28,6 +29,8 @@ def _probes(db: Database) -> dict[str, str]:
         "reclaim": f"""
             SELECT {db.seconds_until("min(leased_until)")} FROM leasejobs_job
             WHERE state = 'leased'""",
+        "fire": schedules.probe(db),
+        "settle": batches.probe(db),
     }
 
 

@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from django_leasejobs import conf
+from django_leasejobs import batches, conf, schedules
 from django_leasejobs.exceptions import JobLost
 from django_leasejobs.store import leases, promote, prune, server, survey
 
@@ -29,6 +29,7 @@ _RETRY = 0.05
 @dataclass
 class Chores:
     plan: Plan
+    worker: str
     ledger: Ledger
     link: Link
     # Told the place and the queue wherever jobs turn out to wait.
@@ -37,14 +38,17 @@ class Chores:
 
     def __post_init__(self) -> None:
         self._chores: dict[str, Callable[[], float | None]] = {
+            "declare": lambda: schedules.sync(self.worker),
             "survey": self._survey,
+            "fire": self._fire,
+            "settle": self._settle,
             "promote": self._promote,
             "reclaim": self._reclaim,
             "prune": self._prune,
             "tally": self._tally,
         }
         self._due = dict.fromkeys(self._chores, math.inf) | dict.fromkeys(
-            ("survey", "prune", "tally"), 0.0
+            ("declare", "survey", "prune", "tally"), 0.0
         )
 
     @property
@@ -87,6 +91,16 @@ class Chores:
             return 0.0
         seconds = survey.seconds_until("promote")
         return _RETRY if seconds is not None and seconds <= 0 and not places else seconds
+
+    def _fire(self) -> float | None:
+        if fired := schedules.fire_due():
+            self.wake("survey")
+        seconds = survey.seconds_until("fire")
+        return _RETRY if seconds is not None and seconds <= 0 and not fired else seconds
+
+    def _settle(self) -> None:
+        if batches.settle():
+            self.wake("survey")
 
     def _reclaim(self) -> float | None:
         expired = leases.expired(BATCH)

@@ -13,7 +13,7 @@ from asgiref.sync import async_to_sync
 from django.core.exceptions import ImproperlyConfigured
 from django.db import DEFAULT_DB_ALIAS
 
-from django_leasejobs import conf, logs, payloads, registry, signals
+from django_leasejobs import conf, logs, payloads, registry, signals, tracing
 from django_leasejobs.context import CurrentJob, running
 from django_leasejobs.durations import describe
 from django_leasejobs.effects import Stopped, job_transaction
@@ -62,7 +62,11 @@ def execute(
         if signals.job_started.receivers:
             signals.send(signals.job_started, telling.info(claim))
         run = _run_atomically if job._atomic else _run
-        value, success = run(job, handler, args, kwargs)
+        if tracing.is_on():
+            with tracing.span(job):
+                value, success = run(job, handler, args, kwargs)
+        else:
+            value, success = run(job, handler, args, kwargs)
     except _Declined as declined:
         return _decline(claim, str(declined))
     except BaseException as error:

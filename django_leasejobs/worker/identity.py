@@ -5,7 +5,7 @@ import secrets
 import socket
 from importlib import metadata
 
-from django_leasejobs import conf, logs, payloads, registry
+from django_leasejobs import conf, logs, payloads, registry, schedules
 from django_leasejobs.durations import describe
 from django_leasejobs.store.workers import Profile
 
@@ -28,7 +28,7 @@ def profile(plan: Plan) -> Profile:
         version=version,
         queues=payloads.encode(plan.queues, _LARGEST) if plan.queues else None,
         handlers=payloads.encode(registry.names(), _LARGEST),
-        schedules="[]",
+        schedules=payloads.encode(schedules.declared_names(), _LARGEST),
         threads=plan.concurrency * plan.processes,
         grace=plan.grace,
     )

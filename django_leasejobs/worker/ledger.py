@@ -7,20 +7,21 @@ import logging
 import math
 import time
 from collections.abc import Callable, Collection
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from django.db import DataError, close_old_connections
+from django.db import DataError
 from django.dispatch import Signal
 
 from django_leasejobs import logs, signals
 from django_leasejobs.context import StopReason
-from django_leasejobs.store import finish, leases, limits, notify
+from django_leasejobs.store import finish, leases, notify
 from django_leasejobs.store.claim import Claim, Claimant, Lease
 from django_leasejobs.store.db import database
 from django_leasejobs.store.finish import Error, Setback
 
 from . import blame, telling
+from .announcer import Announcer
+from .notes import Notes
 from .tally import Tally
 
 # How soon to try again on a row that someone has locked.
@@ -39,13 +40,8 @@ class Ledger:
         self._claimant = claimant
         self._successes: dict[Lease, tuple[str | None, float]] = {}
         self._setbacks: dict[Lease, tuple[Setback, float]] = {}
-        self._progress: dict[Lease, tuple[int, int | None]] = {}
-        self._checkpoints: dict[Lease, str] = {}
-        self._starts: set[Lease] = set()
-        self._non_starts: set[Lease] = set()
-        self._left_open: set[Lease] = set()
-        # Receivers are the project's code, and must not hold up the loop.
-        self._announcer = ThreadPoolExecutor(1, "announcer")
+        self._notes = Notes()
+        self._announcer = Announcer()
         # What the coordinator connects.
         self.on_stop: Callable[[Lease, StopReason], object] = lambda lease, reason: None
         self.on_saved: Callable[[Lease], object] = lambda lease: None
@@ -53,7 +49,7 @@ class Ledger:
 
     @property
     def unwritten(self) -> bool:
-        return bool(self._successes or self._setbacks or self._checkpoints)
+        return bool(self._successes or self._setbacks or self._notes.checkpoints)
 
     # What the runners report.
 
@@ -62,13 +58,13 @@ class Ledger:
 
     def started(self, claim: Claim) -> None:
         if blame.options_of(claim).rate:
-            self._starts.add(claim.lease)
+            self._notes.starts.add(claim.lease)
 
     def progressed(self, lease: Lease, done: int, total: int | None) -> None:
-        self._progress[lease] = done, total
+        self._notes.progress[lease] = done, total
 
     def checkpointed(self, lease: Lease, text: str) -> None:
-        self._checkpoints[lease] = text
+        self._notes.checkpoints[lease] = text
 
     def succeeded(self, claim: Claim, result: str | None, seconds: float, *, stored: bool) -> None:
         lease = claim[2:4]
@@ -86,7 +82,7 @@ class Ledger:
             self._claimant.declined_shapes.add(setback.declined)
             logs.logger.warning("Leaving %s for a worker whose code takes it.", setback.declined)
         if claim.limit_key and not setback.started:
-            self._non_starts.add(claim.lease)
+            self._notes.non_starts.add(claim.lease)
         if claim.lease in self.held:
             self._setbacks[claim.lease] = setback, seconds
         else:
@@ -99,7 +95,7 @@ class Ledger:
         if error is not None:
             telling.log_failure(claim, blame.options_of(claim), setback, error)
             self._announce(signals.job_failed, claim, exception=error)
-        self._left_open.add(claim.lease)
+        self._notes.left_open.add(claim.lease)
         self.set_back(claim, setback, seconds)
 
     # What goes to the database.
@@ -114,7 +110,7 @@ class Ledger:
             passed_over = (
                 self.held.keys() - renewed - self._successes.keys() - self._setbacks.keys()
             )
-            for lease, standing in self._standing(passed_over).items():
+            for lease, standing in leases.standing(passed_over).items():
                 if standing == "lost":
                     self._lose(lease)
                     self._stop(lease, "lost")
@@ -122,33 +118,16 @@ class Ledger:
 
     def record(self) -> None:
         """Write what there is. A job's checkpoint and progress go before its outcome."""
-        for pending, write in (
-            (self._left_open, leases.end_transactions),
-            (self._starts, limits.confirm_starts),
-            (self._non_starts, limits.forget_starts),
-        ):
-            if pending:
-                write(pending)
-                pending.clear()
-        if self._progress:
-            leases.save_progress([(*lease, *p) for lease, p in self._progress.items()])
-            self._progress.clear()
-        if self._checkpoints:
-            self._record_checkpoints()
+        self._notes.write(self._checkpoint_settled)
         for batch in _batches(self._successes):
             self._record_successes(batch)
         for batch in _batches(self._setbacks):
             self._record_setbacks(batch)
 
-    def _record_checkpoints(self) -> None:
-        saved = leases.save_checkpoints([(*lease, t) for lease, t in self._checkpoints.items()])
-        standings = self._standing(self._checkpoints.keys() - saved)
-        for lease in list(self._checkpoints):
-            if standings.get(lease) == "lost":
-                self._stop(lease, "lost")
-            if standings.get(lease) != "held":
-                del self._checkpoints[lease]
-                self.on_saved(lease)
+    def _checkpoint_settled(self, lease: Lease, lost: bool) -> None:
+        if lost:
+            self._stop(lease, "lost")
+        self.on_saved(lease)
 
     def _record_successes(self, batch: list[Lease]) -> None:
         try:
@@ -172,35 +151,37 @@ class Ledger:
         except DataError:
             # A database that is not UTF-8 refuses some characters.
             stored = finish.set_back([(name, _in_ascii(setback)) for name, setback in rows])
-        for lease in (*stored, *self._settle_refused(batch, stored, self._setbacks)):
-            setback, seconds = self._setbacks.pop(lease)
-            claim = self._release(lease)
-            if setback.counted and seconds:
-                self.tally.ran(claim, "failed", seconds)
-            elif setback.counted:
-                self.tally.count(claim, "failed")
-            if setback.error and stored.get(lease, ("dead",))[0] == "dead" and setback.dead:
-                self.tally.count(claim, "dead")
-                self._announce(signals.job_dead_lettered, claim, error=setback.error.message)
+        earlier = self._settle_refused(batch, stored, self._setbacks)
+        for lease in (*stored, *earlier):
+            state = stored[lease][0] if lease in stored else earlier[lease]
+            self._count(self._release(lease), state, *self._setbacks.pop(lease))
         for state, queue in set(stored.values()):
             self.on_waiting(state, queue, None)
         notify.waiting(database(), stored.values())
 
+    def _count(self, claim: Claim, state: str, setback: Setback, seconds: float) -> None:
+        if state == "done":  # Its own transaction had committed before its runner died.
+            self.tally.ran(claim, "done", seconds)
+        elif setback.counted and seconds:
+            self.tally.ran(claim, "failed", seconds)
+        elif setback.counted:
+            self.tally.count(claim, "failed")
+        if state == "dead" and setback.error:
+            self.tally.count(claim, "dead")
+            self._announce(signals.job_dead_lettered, claim, error=setback.error.message)
+
     def _settle_refused(
         self, batch: list[Lease], stored: Collection[Lease], pending: dict[Lease, Any]
-    ) -> list[Lease]:
-        """Drop outcomes whose lease is lost. Return those that turn out to be stored already."""
+    ) -> dict[Lease, str]:
+        """Drop outcomes whose lease is lost. Return the state of jobs that had ended already."""
         if len(stored) == len(batch):
-            return []
-        standings = self._standing(set(batch).difference(stored))
+            return {}
+        standings = leases.standing(set(batch).difference(stored))
         for lease, standing in standings.items():
             if standing == "lost":
                 del pending[lease]
                 self._lose(lease)
-        return [lease for lease, standing in standings.items() if standing == "ended"]
-
-    def _standing(self, passed_over: Collection[Lease]) -> dict[Lease, leases.Standing]:
-        return leases.standing(passed_over) if passed_over else {}
+        return {lease: state for lease, state in standings.items() if state not in {"held", "lost"}}
 
     def _release(self, lease: Lease) -> Claim:
         claim = self.held.pop(lease)
@@ -221,15 +202,10 @@ class Ledger:
         self.on_stop(lease, reason)
 
     def _announce(self, signal: Signal, claim: Claim, **details: object) -> None:
-        def send() -> None:
-            signals.send(signal, telling.info(claim), **details)
-            close_old_connections()
-
-        if signal.receivers:
-            self._announcer.submit(send)
+        self._announcer.announce(signal, claim, **details)
 
     def close(self) -> None:
-        self._announcer.shutdown()
+        self._announcer.close()
 
 
 def _batches(pending: Collection[Lease]) -> list[list[Lease]]:

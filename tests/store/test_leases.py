@@ -68,7 +68,7 @@ def test_an_outcome_that_is_written_twice_counts_once(db):
     outcome = {"dead": True, "counted": True, "error": ERROR}
     assert set_back(taken, **outcome)
     assert not set_back(taken, **outcome)
-    assert leases.standing([taken.lease]) == {taken.lease: "ended"}
+    assert leases.standing([taken.lease]) == {taken.lease: "dead"}
     assert (fresh(job).failures, job.history.count(), job.dead_letters.count()) == (1, 1, 1)
 
 

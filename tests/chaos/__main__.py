@@ -1,0 +1,84 @@
+"""Four workers under seeded random faults, and then a check of the database.
+
+The seed fixes the faults and their order. What each one interrupts is up to the machine.
+"""
+
+import argparse
+import random
+import shutil
+import sys
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+
+from tests.bench.harness import django_on
+from tests.support.postgres import Server
+from tests.support.workers import ROOT
+
+# The fence itself, and the ending of a stale holder's transaction, which would mask its absence.
+FENCES = {
+    " AND token = job_token AND leased_until IS NOT NULL": "",
+    "SELECT pg_terminate_backend(pid) FROM stale": "SELECT pid FROM stale",
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--short", action="store_true", help="6,000 jobs and 24 faults")
+    parser.add_argument(
+        "--without-fence",
+        action="store_true",
+        help="run a scratch copy that lacks the fence, and succeed only if duplicates are found",
+    )
+    options = parser.parse_args()
+    jobs, faults = (6000, 24) if options.short else (100_000, 200)
+    with (
+        Server(synchronous_commit="on", max_connections=200) as server,
+        django_on(server.url),
+        tempfile.TemporaryDirectory() as directory,
+    ):
+        env = without_fence(Path(directory)) if options.without_fence else {}
+        problems = run(server, Path(directory), env, random.Random(options.seed), jobs, faults)
+    for problem, count in problems.items():
+        print(f"{problem}: {count}")
+    if options.without_fence:
+        return 0 if problems["effects that happened twice"] else 1
+    return 1 if any(problems.values()) else 0
+
+
+def run(server, directory, env, chance, jobs, faults):
+    from . import workload
+    from .faults import Fleet
+
+    began = time.monotonic()
+    expected = workload.load(jobs)
+    with Fleet(server, directory, env, chance) as fleet:
+        inflicted = Counter()
+        while inflicted.total() < faults:
+            # Jobs are released in step with the faults, so that every fault finds some running.
+            workload.release((inflicted.total() + 1) / faults)
+            inflicted[fleet.inflict()] += 1
+        fleet.heal()
+        workload.wait_for_the_end()
+        print(
+            f"{len(expected):,} jobs in {time.monotonic() - began:.0f} s, under {dict(inflicted)}"
+        )
+        print(f"attempts that were lost: {workload.losses()}")
+        return workload.check(expected) | {"workers that ended by themselves": fleet.quitters}
+
+
+def without_fence(directory):
+    shutil.copytree(ROOT / "django_leasejobs", directory / "django_leasejobs")
+    module = directory / "django_leasejobs/store/leases.py"
+    source = module.read_text()
+    for fence, gap in FENCES.items():
+        assert fence in source, f"store/leases.py no longer says {fence}"
+        source = source.replace(fence, gap)
+    module.write_text(source)
+    return {"PYTHONSAFEPATH": "1", "PYTHONPATH": f"{directory}:{ROOT}"}
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,94 @@
+"""The jobs of a chaos run, and what must be true of the database afterwards."""
+
+from collections import Counter
+from contextlib import suppress
+
+from django.db.models import Count
+
+from django_leasejobs import actions, batch
+from django_leasejobs.models import Batch, DeadLetter, Failure, Job
+from tests.store.helpers import sql
+from tests.support.waiting import wait_for
+from tests.testapp.jobs import chaos
+from tests.testapp.models import Effect
+
+# The database itself notes each moment at which a limit is passed.
+WATCH_THE_LIMIT = f"""
+    CREATE TABLE overshoot (job_id bigint);
+    CREATE FUNCTION note_overshoot() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+        INSERT INTO overshoot SELECT NEW.id FROM leasejobs_job
+        WHERE state = 'leased' AND limit_key = NEW.limit_key
+        HAVING count(*) > {chaos.MOST_RUNNING};
+        RETURN NULL;
+    END $$;
+    CREATE TRIGGER overshoot AFTER UPDATE ON leasejobs_job FOR EACH ROW
+    WHEN (NEW.limit_key IS NOT NULL AND NEW.state = 'leased' AND OLD.state <> 'leased')
+    EXECUTE FUNCTION note_overshoot()"""
+
+
+def load(count):
+    """Enqueue everything for tomorrow. Return the label of each effect that must happen."""
+    sql(WATCH_THE_LIMIT)
+    labels = []
+
+    def calls(kind, number, seconds):
+        for _ in range(number):
+            labels.append(f"{kind} {len(labels)}")
+            yield {"label": labels[-1], "seconds": seconds}
+
+    def later(handler):
+        return handler.using(delay=86400)
+
+    for part in range(count // 1000):
+        callbacks = {f"on_{kind}": f"{kind} {part}" for kind in ("finish", "success")}
+        labels += callbacks.values()
+        with batch(**{on: chaos.credit.bind(label) for on, label in callbacks.items()}) as members:
+            members.add_many(later(chaos.credit), calls("member", 500, 0.01))
+            members.add_many(later(chaos.limited_credit), calls("limited", 20, 0.02))
+        later(chaos.credit).enqueue_many(calls("long", part % 2, 3))
+        later(chaos.credit).enqueue_many(calls("plain", 500, 0.01))
+        later(chaos.credit_once).enqueue_many(calls("once", 20, 0.05))
+        later(chaos.poison).enqueue("poison")
+    return labels
+
+
+def release(share):
+    ids = sql("SELECT min(id) + (max(id) - min(id)) * %s FROM leasejobs_job", [share])
+    actions.run_now(Job.objects.filter(pk__lte=int(ids[0][0]), token=0))
+
+
+def _unfinished():
+    return sql("""SELECT (SELECT count(*) FROM leasejobs_job WHERE finished_at IS NULL)
+                       + (SELECT count(*) * 3 FROM leasejobs_batch WHERE closed_at IS NULL)""")[0][
+        0
+    ]
+
+
+def wait_for_the_end():
+    """Wait for as long as jobs keep ending. What is left after that is stuck."""
+    with suppress(AssertionError):
+        while left := _unfinished():
+            wait_for(lambda left=left: _unfinished() < left, 60)
+
+
+def losses():
+    lost = Failure.objects.exclude(kind="raised")
+    return dict(lost.values_list("kind").annotate(Count("id")))
+
+
+def check(labels):
+    effects = Counter(Effect.objects.values_list("label", flat=True))
+    letters = DeadLetter.objects.all()
+    poison = Job.objects.filter(name=chaos.poison.name)
+    return {
+        "effects that were lost": len(set(labels) - effects.keys()),
+        "effects that happened twice": sum(count > 1 for count in effects.values()),
+        "effects of jobs that failed": len(effects.keys() - set(labels)),
+        "jobs that are stuck": Job.objects.filter(finished_at=None).count(),
+        "innocent dead letters": letters.exclude(name=chaos.poison.name).count(),
+        "poison without one dead letter": poison.annotate(n=Count("dead_letters"))
+        .exclude(n=1)
+        .count(),
+        "batches that did not succeed": Batch.objects.filter(succeeded_at=None).count(),
+        "moments over the limit": sql("SELECT count(*) FROM overshoot")[0][0],
+    }
