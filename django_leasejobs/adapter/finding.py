@@ -10,6 +10,7 @@ import threading
 from functools import lru_cache
 from importlib import import_module
 from types import ModuleType
+from typing import Any, cast
 
 from django.apps import apps
 from django.core.signals import setting_changed
@@ -88,13 +89,13 @@ def _declared(module: ModuleType | None, path: str) -> AnyTask | None:
     """The task under its own name in the module, or else under any other."""
     if module is None:
         return None
-    named: object = module
+    named: Any = module
     for part in path.removeprefix(f"{module.__name__}.").split("."):
         named = inspect.getattr_static(named, part, None)
     for candidate in (named, *vars(module).copy().values()):
         # Not isinstance, which would make a lazy object evaluate itself.
-        if issubclass(type(candidate), Task) and candidate.module_path == path:  # type: ignore[union-attr]
-            return candidate  # type: ignore[return-value]
+        if issubclass(type(candidate), Task) and candidate.module_path == path:
+            return cast(AnyTask, candidate)
     return None
 
 

@@ -22,7 +22,7 @@ relay.connect()
 
 
 class LeaseJobsBackend(api.BaseTaskBackend):
-    task_class = LeaseJobsTask
+    task_class: Any = LeaseJobsTask
 
     supports_async_task = True
     supports_defer = True

@@ -234,6 +234,16 @@ def test_handlers_idle_timeout_does_not_stay_on_the_tests_transaction(db):
         assert cursor.fetchone() == ("0",)
 
 
+@pytest.mark.django_db(databases=["default", "other"])
+def test_jobs_may_be_in_a_separate_database(settings):
+    settings.LEASEJOBS = {"DATABASE": "other"}
+    drained.resumable.enqueue(steps=3, fail_at=1)
+    drained.collide.enqueue(catch=True)
+    drain(follow_retries=True)
+    assert sorted(labels()) == ["after", "before", "step 0", "step 1", "step 2"]
+    assert Job.objects.using("other").filter(state="done").count() == 2
+
+
 class InTestCase(TestCase):
     databases = {"default", "other"}
 

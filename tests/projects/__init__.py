@@ -1,0 +1,1 @@
+"""Parts of projects that are set up otherwise than tests/settings.py."""
