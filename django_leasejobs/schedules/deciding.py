@@ -96,7 +96,7 @@ def skipped(reason: str, timing: Timing, start: datetime, end: datetime) -> list
     if (first := timing.after(start - TICK)) > end:
         return []
     last = timing.latest(end)
-    return [Span(reason, timing, first, last, timing.count(first, last))]
+    return [Span(reason, timing, first, last, timing.how_many(first, last))]
 
 
 def untaken(

@@ -59,7 +59,7 @@ def jobs_in(spans: Sequence[Span]) -> int:
 
 def carry_out(db: Database, plans: Sequence[tuple[Call, Sequence[Span]]]) -> None:
     """Insert the jobs of these spans and record them all, in the transaction that has the locks."""
-    groups = defaultdict(list)
+    groups: dict[Envelope, list[tuple[Call, Span]]] = defaultdict(list)
     for call, spans in plans:
         groups[call.envelope] += [(call, span) for span in spans]
     entries, latest = [], {}

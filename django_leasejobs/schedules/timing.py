@@ -53,7 +53,7 @@ class Timing(NamedTuple):
         while (moment := self.after(moment)) <= end:
             yield moment
 
-    def count(self, first: datetime, last: datetime) -> int | None:
+    def how_many(self, first: datetime, last: datetime) -> int | None:
         """How many there are from one occurrence to another, or None if too many to count."""
         if self.every is not None:
             return (last - first) // timedelta(seconds=self.every) + 1
