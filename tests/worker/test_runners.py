@@ -50,6 +50,7 @@ def test_the_next_job_in_a_thread_starts_as_clean_as_a_request(workers, events):
     worker = workers.burst("--concurrency=1")
     assert [fresh(job).result for job in looks] == [["en-us", "UTC", None, True]] * 5
     assert list(Effect.objects.values_list("label", flat=True)) == ["clean"] * 5
+    assert set(Job.objects.values_list("state", "attempts")) == {("done", 1)}
     assert not events.all("stale hook")
     assert worker.output.count("left a transaction open") == 4
 
