@@ -4,7 +4,8 @@ from collections.abc import Iterable
 
 from django_leasejobs.models import Batch, DeadLetter, Trial
 from django_leasejobs.options import whole_number
-from django_leasejobs.store import trials
+from django_leasejobs.selection import in_batches, select
+from django_leasejobs.store import operate, trials
 from django_leasejobs.store.batches import mark_cancelled
 
 __all__ = ["cancel", "trial_replay"]
@@ -18,12 +19,11 @@ def cancel(batches: Batch | Iterable[Batch]) -> int:
     A cancelled batch never succeeds. Its `on_finish` is enqueued once its running members stop.
     If this call is cut short, workers cancel the remaining members.
     """
-    from django_leasejobs import actions  # Not at the top: it exports this function.
-
     count = 0
-    for ids in actions._batches(actions._selection(batches, Batch).filter(closed_at=None)):
+    for ids in in_batches(select(batches, Batch).filter(closed_at=None)):
         for batch in Batch.objects.filter(pk__in=mark_cancelled(ids)).order_by("pk"):
-            actions.cancel(batch.jobs())
+            for job_ids in in_batches(batch.jobs().filter(finished_at=None)):
+                operate.cancel(job_ids)
             count += 1
     return count
 
@@ -35,9 +35,7 @@ def trial_replay(letters: DeadLetter | Iterable[DeadLetter], sample: int = 5) ->
     cancelled, the trial fails and the rest stay open. Letters that are closed, or held by another
     trial, are left out. Return None if that leaves none.
     """
-    from django_leasejobs import actions  # Not at the top: it exports this function.
-
     sample = whole_number(sample, "sample", 1, _LARGEST_SAMPLE)
-    chosen = actions._selection(letters, DeadLetter).filter(closed_at=None)
-    trial_id = trials.start(actions._batches(chosen), sample)
+    chosen = select(letters, DeadLetter).filter(closed_at=None)
+    trial_id = trials.start(in_batches(chosen), sample)
     return None if trial_id is None else Trial.objects.get(pk=trial_id)

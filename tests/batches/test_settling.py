@@ -247,9 +247,9 @@ def test_the_probe_is_quiet_until_there_is_a_step_to_take():
 @pytest.mark.parametrize("analyzed", [False, True])
 def test_the_probe_and_a_step_read_neither_all_members_nor_closed_batches(analyzed):
     stored = make(5000)
-    Batch.objects.bulk_create(
-        Batch(created_at=stored.created_at, closed_at=stored.created_at) for _ in range(2000)
-    )
+    # Enough of them that a scan is not, as it is for a small table, the cheaper plan.
+    sql("""INSERT INTO leasejobs_batch (created_at, closed_at)
+           SELECT enqueued_at, enqueued_at FROM leasejobs_job, (VALUES (1), (2), (3), (4)) AS n""")
     actions.cancel(stored.jobs().last())
     if analyzed:
         sql("ANALYZE leasejobs_job")

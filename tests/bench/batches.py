@@ -42,7 +42,7 @@ def create(bench):
 
 
 def drain(bench):
-    """Whole drains of a twentieth of that size, to fit the time. `--scale 20 drain` takes a million."""
+    """Smaller batches, to fit the time. `--scale 20 drain` drains a million."""
     from django_leasejobs.models import Job
     from tests.testapp.jobs import basics, fanout
 
