@@ -240,8 +240,10 @@ def distinct(name: str, column: str, condition: str, after: str = "''") -> str:
 
     It ends with a NULL. An index must lead with the column, after any that `condition` fixes.
     """
-    first = f"SELECT min({column}) FROM leasejobs_job WHERE {condition} AND {column} >"
+    # Not min(), which reads every row when statistics say that there are none.
+    where, first = f"FROM leasejobs_job WHERE {condition}", f"ORDER BY {column} LIMIT 1"
     return f"""{name} (value) AS (
-        {first} {after}
+        SELECT (SELECT {column} {where} AND {column} > {after} {first})
         UNION ALL
-        SELECT ({first} {name}.value) FROM {name} WHERE {name}.value IS NOT NULL)"""
+        SELECT (SELECT {column} {where} AND {column} > {name}.value {first})
+        FROM {name} WHERE {name}.value IS NOT NULL)"""

@@ -24,8 +24,8 @@ def _probes(db: Database) -> dict[str, str]:
     """For each chore, a query for the seconds until it has work, or NULL."""
     return {
         "promote": f"""
-            SELECT {db.seconds_until("min(run_at)")} FROM leasejobs_job
-            WHERE state = 'scheduled'""",
+            SELECT {db.seconds_until("run_at")} FROM leasejobs_job
+            WHERE state = 'scheduled' ORDER BY run_at LIMIT 1""",
         "reclaim": f"""
             SELECT {db.seconds_until("min(leased_until)")} FROM leasejobs_job
             WHERE state = 'leased'""",

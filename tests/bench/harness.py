@@ -81,6 +81,11 @@ class Bench:
         #: As the tests' fixture: `start`, `burst`, `manage`.
         self.workers = Workers(directory)
 
+    def run_parts(self, *parts):
+        for part in parts:
+            if not self.only or part.__name__ in self.only:
+                part(self)
+
     def scaled(self, size):
         return max(1, round(size * self.scale))
 
@@ -128,14 +133,17 @@ class Bench:
         )
 
     def drain_rate(self, jobs, *flags, workers=1, timeout=600, **options):
-        """Jobs a second, from the first start to the last finish, of the given queryset's jobs."""
-        from django.db.models import Count, Max, Min
-
+        """Drain, and return the rate of these jobs from the first start to the last finish."""
         flags = ("--burst", "--concurrency=16", "-v0", *flags)
         started = [self.workers.manage("runjobs", *flags, **options) for _ in range(workers)]
         for worker in started:
             wait_for(lambda w=worker: time.sleep(0.2) or w.returncode is not None, timeout)
             assert worker.returncode == 0, worker.output
+        return self.rate_of(jobs)
+
+    def rate_of(self, jobs):
+        from django.db.models import Count, Max, Min
+
         done = jobs.filter(state="done").aggregate(
             count=Count("id"), first=Min("started_at"), last=Max("finished_at")
         )

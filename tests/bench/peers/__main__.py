@@ -1,0 +1,127 @@
+"""django-leasejobs beside pgqueuer, django-ox, and what PostgreSQL alone allows.
+
+Every handler appends its time to a file, so all are measured alike. A drain is one worker over a
+stored backlog, from the first handler to the last. Pickup is from the start of an enqueue to the
+handler of an idle worker. Rounds are interleaved, so that noise falls on all contenders alike.
+"""
+
+import os
+import signal
+import statistics
+import struct
+import subprocess
+import sys
+import time
+from collections import defaultdict
+from contextlib import contextmanager
+
+from tests.bench.harness import run
+from tests.support.waiting import wait_for
+from tests.support.workers import ROOT
+
+from .marks import MARK
+
+ROUNDS = 3
+LONGEST_DRAIN = 8
+# Each with its backlog, and its threads, or for pgqueuer its batch size.
+NO_OP = [
+    ("leasejobs", 100_000, 16),
+    ("ceiling", 100_000, 1),
+    ("pgqueuer", 30_000, 16),
+    ("pgqueuer", 50_000, 500),
+    ("ox", 3000, 16),
+]
+
+
+class Trial:
+    """One contender on empty tables."""
+
+    def __init__(self, bench, name, width, **choices):
+        self._marks = bench.directory / "marks"
+        self._marks.write_bytes(b"")
+        self._env = os.environ | {"PEER": name, "WIDTH": str(width), "MARKS": str(self._marks)}
+        self._env |= choices
+        bench.sql("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
+        self.do("install")
+
+    def _command(self, *words):
+        return [sys.executable, "-m", "tests.bench.peers.contenders", *map(str, words)]
+
+    def do(self, *words):
+        subprocess.run(self._command(*words), env=self._env, cwd=ROOT, check=True)
+
+    def marks(self):
+        data = self._marks.read_bytes()
+        return list(struct.iter_unpack(MARK.format, data[: len(data) - len(data) % MARK.size]))
+
+    def count(self):
+        return self._marks.stat().st_size // MARK.size
+
+    @contextmanager
+    def working(self):
+        worker = subprocess.Popen(
+            self._command("work"), env=self._env, cwd=ROOT, start_new_session=True
+        )
+        try:
+            wait_for(self.count)
+            yield
+        finally:
+            os.killpg(worker.pid, signal.SIGKILL)
+            worker.wait()
+
+
+def drain(bench, name, backlog, width, **choices):
+    trial, backlog = Trial(bench, name, width, **choices), max(bench.scaled(backlog), 50)
+    trial.do("load", backlog)
+    bench.vacuum()
+    with trial.working():
+        end = time.monotonic() + LONGEST_DRAIN
+        wait_for(lambda: trial.count() >= backlog or time.monotonic() > end)
+    times = [ran for ran, _ in trial.marks()]
+    return (len(times) - 1) / (max(times) - min(times))
+
+
+def best_rates(bench, contenders, **choices):
+    rates = defaultdict(list)
+    for _ in range(ROUNDS):
+        for name, backlog, width in contenders:
+            rates[name, width].append(drain(bench, name, backlog, width, **choices))
+    best = defaultdict(float)
+    for (name, _), rounds in rates.items():
+        best[name] = max(best[name], statistics.median(rounds))
+    return best
+
+
+def no_op(bench):
+    rates = best_rates(bench, NO_OP)
+    for name, rate in rates.items():
+        bench.report(f"no-op drain, {name}", rate, unit="/s")
+    bench.report("against pgqueuer", rates["leasejobs"] / rates["pgqueuer"], "at least 2", "x")
+    bench.report("of the ceiling", 100 * rates["leasejobs"] / rates["ceiling"], "80", "%")
+
+
+def write(bench):
+    contenders = [("leasejobs", 20_000, 16), ("ox", 2500, 16)]
+    for age, target in (("None", 5), ("0", 15)):
+        rates = best_rates(bench, contenders, WRITE="1", CONN_MAX_AGE=age)
+        what = f"a row each, CONN_MAX_AGE={age}: {rates['leasejobs']:.0f}/s, ox {rates['ox']:.0f}/s"
+        bench.report(what, rates["leasejobs"] / rates["ox"], f"at least {target}", "x")
+
+
+def pickup(bench):
+    for name in ("leasejobs", "pgqueuer"):
+        trial = Trial(bench, name, 16)
+        trial.do("load", 1)
+        with trial.working():
+            trial.do("trickle", 60)
+            wait_for(lambda trial=trial: trial.count() == 61)
+        waits = [1000 * (ran - sent) for ran, sent in trial.marks() if sent]
+        bench.report(f"median pickup, {name}", statistics.median(waits), unit="ms")
+
+
+def main(bench):
+    bench.run_parts(no_op, pickup, write)
+
+
+if __name__ == "__main__":
+    run(main)

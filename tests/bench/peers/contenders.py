@@ -1,0 +1,135 @@
+"""`install`, `load N`, `trickle N` or `work`, for the contender that $PEER names."""
+
+import json
+import os
+import random
+import sys
+import time
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+
+from .marks import mark
+
+PEER, WIDTH, DATABASE = (os.environ[name] for name in ("PEER", "WIDTH", "LEASEJOBS_TEST_POSTGRES"))
+
+
+class InDjango:
+    def __init__(self):
+        import django
+        from django.core.management import call_command
+
+        os.environ["DJANGO_SETTINGS_MODULE"] = "tests.bench.peers.settings"
+        django.setup()
+        from .jobs import measured
+
+        self._call, self._handler = call_command, measured
+
+    def install(self):
+        self._call("migrate", verbosity=0)
+
+    def enqueue(self, sent, count):
+        from django.db import transaction
+
+        if count == 1:
+            self._handler.enqueue(sent=sent)
+        elif PEER == "leasejobs":
+            self._handler.enqueue_many([{"sent": sent}] * count)
+        else:
+            with transaction.atomic():
+                for _ in range(count):
+                    self._handler.enqueue(sent=sent)
+
+    def work(self):
+        self._call("ox_worker" if PEER == "ox" else "runjobs", "--concurrency", WIDTH, "-v0")
+
+
+class Pgqueuer:
+    def __init__(self):
+        import asyncpg
+        import uvloop
+        from pgqueuer.db import AsyncpgDriver
+        from pgqueuer.queries import Queries
+
+        async def connect():
+            address = conninfo_to_dict(DATABASE)
+            return AsyncpgDriver(await asyncpg.connect(database=address.pop("dbname"), **address))
+
+        self._run = uvloop.new_event_loop().run_until_complete
+        self._driver = self._run(connect())
+        self._queries = Queries(self._driver)
+
+    def install(self):
+        self._run(self._queries.install())
+
+    def enqueue(self, sent, count):
+        self._run(self._queries.enqueue(["measured"] * count, [b"%f" % sent] * count, [0] * count))
+
+    def work(self):
+        from pgqueuer import PgQueuer
+
+        async def measured(job):
+            mark(float(job.payload))
+
+        async def serve():
+            queuer = PgQueuer(self._driver)
+            queuer.entrypoint("measured")(measured)
+            await queuer.run(batch_size=int(WIDTH))
+
+        self._run(serve())
+
+
+class Ceiling:
+    """No queue at all: one connection that leases 500 rows and marks them done, over and over."""
+
+    def __init__(self):
+        self._run = psycopg.connect(DATABASE, autocommit=True, prepare_threshold=None).execute
+
+    def install(self):
+        self._run("""
+            CREATE TABLE bare (
+                id bigserial PRIMARY KEY, name text DEFAULT 'mark', queue text DEFAULT 'default',
+                state text DEFAULT 'ready', priority smallint DEFAULT 0, token int DEFAULT 0,
+                kwargs jsonb DEFAULT '{"sent": 0}', run_at timestamptz DEFAULT now(), key text,
+                leased_by text, leased_until timestamptz, finished_at timestamptz);
+            CREATE INDEX ON bare (queue, priority DESC, run_at, id) WHERE state = 'ready';
+            CREATE INDEX ON bare (id) WHERE state = 'leased';
+            CREATE INDEX ON bare (name, finished_at) WHERE state = 'done';
+            CREATE UNIQUE INDEX ON bare (name, key) WHERE key IS NOT NULL""")
+
+    def enqueue(self, sent, count):
+        self._run("INSERT INTO bare SELECT FROM generate_series(1, %s)", [count])
+
+    def work(self):
+        lease = """
+            WITH first AS MATERIALIZED (
+                SELECT id AS wanted FROM bare WHERE queue = 'default' AND state = 'ready'
+                ORDER BY priority DESC, run_at, id LIMIT 500 FOR UPDATE SKIP LOCKED)
+            UPDATE bare SET state = 'leased', token = token + 1, leased_by = 'one',
+                leased_until = now() + interval '30 seconds'
+            FROM first WHERE id = wanted RETURNING id, token, name, kwargs::text"""
+        finish = """
+            UPDATE bare SET state = 'done', leased_until = NULL, finished_at = now()
+            FROM jsonb_to_recordset(%s::jsonb) AS ran (i bigint, t int)
+            WHERE id = i AND token = t AND state = 'leased'"""
+        while rows := self._run(lease).fetchall():
+            for _ in rows:
+                mark(0)
+            self._run(finish, [json.dumps([{"i": row[0], "t": row[1]} for row in rows])])
+
+
+def main(verb, count="0"):
+    contender = {"pgqueuer": Pgqueuer, "ceiling": Ceiling}.get(PEER, InDjango)()
+    if verb == "load":
+        for start in range(0, int(count), 5000):
+            contender.enqueue(0, min(5000, int(count) - start))
+    elif verb == "trickle":
+        for _ in range(int(count)):
+            contender.enqueue(time.time(), 1)
+            time.sleep(random.uniform(0.1, 0.2))
+    else:
+        getattr(contender, verb)()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

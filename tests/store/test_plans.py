@@ -1,0 +1,89 @@
+"""What the worker's statements read must not grow with the table. Buffers are counted, not time."""
+
+import pytest
+from django.db import transaction
+
+from django_leasejobs import actions
+from django_leasejobs.store import leases, limits, promote, prune, survey
+from django_leasejobs.store.claim import Claimant
+from tests.store.helpers import ERROR, open_transaction, set_back, sql, succeed, take
+from tests.testapp.jobs.basics import keyed, noop
+
+pytestmark = pytest.mark.postgres
+
+MANY = 20_000
+# The table has some 2,000 pages, and each of its large indexes over 100.
+FEW_BUFFERS = 90
+FETCHED = """
+    SELECT sum(pg_stat_get_xact_blocks_fetched(oid)) FROM pg_class
+    WHERE relname LIKE 'leasejobs_job%'"""
+
+
+def buffers(action):
+    with transaction.atomic():
+        [(before,)] = sql(FETCHED)
+        action()
+        return sql(FETCHED)[0][0] - before
+
+
+def fill(state, queue="default", priority=0, when="now()", limit_key=None):
+    sql(
+        f"""INSERT INTO leasejobs_job (name, queue, state, priority, limit_key, args, kwargs,
+                enqueued_at, run_at, due_at, finished_at)
+            SELECT 'filler', %s, %s, %s, %s, '[]', '{{}}', now(), {when}, {when},
+                {"now()" if state == "done" else "NULL"}
+            FROM generate_series(1, %s)""",
+        [queue, state, priority, limit_key, MANY],
+    )
+
+
+@pytest.mark.parametrize("statistics", ["fresh", "from when no job waited"])
+def test_no_statement_reads_jobs_that_it_does_not_need(transactional_db, statistics):
+    fill("done")
+    sql("ANALYZE leasejobs_job")
+    fill("scheduled", priority=100, when="now() + interval '1 day'")
+    fill("ready", queue="paused")
+    fill("blocked", limit_key="full")
+    fill("ready")
+    actions.pause("paused")
+    if statistics == "fresh":
+        sql("ANALYZE leasejobs_job")
+    keyed.enqueue(1)
+    first, second, third = take(3)
+    ask = limits.Ask("full", 1, False, 1, 5, 60.0)
+    statements = {
+        "claim": lambda: take(1),
+        "claim behind a position": lambda: take(1, after=third[:3]),
+        "claim in a paused queue": lambda: take(1, queue="paused"),
+        "renew": lambda: leases.renew([first.lease], 30),
+        "succeed": lambda: succeed(first),
+        "set back": lambda: set_back(second, dead=True, error=ERROR),
+        "survey": survey.survey,
+        "promote": lambda: promote.promote(1000),
+        "expired": lambda: leases.expired(1000),
+        "waiting limits": lambda: limits.waiting_limits("default", "", 200),
+        "admit": lambda: limits.admit(Claimant("w", 30), "default", [ask], 1),
+        "prune": lambda: prune.prune_jobs(3600, 2000) + prune.free_keys(2000),
+        "duplicate": lambda: keyed.enqueue(1),
+        "cancel": lambda: actions.cancel(noop.enqueue()),
+    }
+    read = {name: buffers(statement) for name, statement in statements.items()}
+    assert {name: count for name, count in read.items() if not 0 <= count <= FEW_BUFFERS} == {}
+    assert read["claim"] > 0
+
+
+def test_a_claim_behind_a_position_does_not_walk_what_vacuum_cannot_free(transactional_db):
+    def hold_snapshot():
+        sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+        sql("SELECT 1")
+
+    fill("ready")
+    with open_transaction(hold_snapshot):
+        last = take(MANY - 10)[-1]
+        from_the_start = buffers(lambda: take(1))
+        assert buffers(lambda: take(1, after=last[:3])) <= FEW_BUFFERS < from_the_start
+
+
+def test_the_migration_has_vacuum_keep_up_however_many_jobs_are_kept(db):
+    [(options,)] = sql("SELECT reloptions FROM pg_class WHERE relname = 'leasejobs_job'")
+    assert "autovacuum_vacuum_scale_factor=0.01" in options
