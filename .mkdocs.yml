@@ -7,7 +7,8 @@ theme:
 markdown_extensions:
   - toc:
       permalink: true
-  - attr_list
+  # Reads the title of a code block, which plain Markdown takes for text.
+  - pymdownx.superfences
 validation:
   omitted_files: warn
   absolute_links: warn

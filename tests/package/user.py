@@ -30,7 +30,7 @@ class User:
         self._browser = build_opener(ProxyHandler({}), HTTPCookieProcessor())
 
     def _open_terminal(self, command):
-        log = self.folder.parent / f"terminal-{len(self._terminals)}.log"
+        log = self.folder.parent / f"terminal-{len(self._terminals):02}.log"
         with log.open("w") as file:
             process = subprocess.Popen(
                 command,
@@ -64,8 +64,11 @@ class User:
         return self.visit(url, ADMIN | {"csrfmiddlewaretoken": token, "next": "/admin/"})
 
     def leave(self):
+        """End what still runs, and print each terminal, which pytest shows if the test failed."""
         for process in self._terminals:
             if process.poll() is None:
                 with suppress(ProcessLookupError):
                     os.killpg(process.pid, signal.SIGTERM)
                 process.wait()
+        for log in sorted(self.folder.parent.glob("terminal-*.log")):
+            print(f"--- {log.name}\n{log.read_text()[-3000:]}")
