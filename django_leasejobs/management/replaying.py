@@ -36,6 +36,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--all", action="store_true", help="every open dead letter")
     add("--limit", type=int, metavar="N", help="only the first N")
     add("--spread", type=typed.seconds, default=0.0, metavar="DURATION", help="such as 10m")
+    add("--trial", type=int, metavar="N", help="replay N, and the rest only if those succeed")
     add("--dry-run", action="store_true", help="list the causes, and replay nothing")
 
 
@@ -47,6 +48,9 @@ def replay(options: dict[str, Any], out: OutputWrapper, progress: OutputWrapper)
             returncode=2,
         )
     limit = None if options["limit"] is None else whole_number(options["limit"], "--limit")
+    sample = None if options["trial"] is None else whole_number(options["trial"], "--trial")
+    if sample and (limit or options["spread"]):
+        raise CommandError("--trial cannot go with --limit or --spread.", returncode=2)
     letters = _chosen(options)
     total = letters[:limit].count()
     if not total:
@@ -57,6 +61,11 @@ def replay(options: dict[str, Any], out: OutputWrapper, progress: OutputWrapper)
             letters = letters.filter(pk__lte=last)
         out.write("\n".join(_causes(letters)))
         out.write(f"Would replay {counted(total, 'job')}.")
+    elif sample:
+        if trial := actions.trial_replay(letters, sample):
+            out.write(f"Trial #{trial.pk} has begun. Workers replay the rest if its jobs succeed.")
+        else:
+            out.write("Another trial holds these dead letters already.")
     else:
         ending = "\r" if progress.isatty() else "\n"
 

@@ -23,8 +23,8 @@ class Fleet:
     @cached_property
     def _kinds(self) -> list[_Kind]:
         return [
-            _Kind(None if queues is None else _names(queues), _names(handlers), *instants)
-            for queues, handlers, *instants in observe.worker_kinds()
+            _Kind(None if queues is None else _names(queues), _names(handlers), until, newest)
+            for queues, handlers, until, newest in observe.worker_kinds()
         ]
 
     def _able(self, queue: str, name: str | None = None) -> Iterator[_Kind]:

@@ -71,19 +71,23 @@ def limit_heads(queue: str) -> list[Head]:
 
 
 def _up_to(cap: str, condition: str, order: str = "due_at") -> str:
-    # The order keeps the planner from hoping that a sequential scan will reach the cap soon.
+    # With an order, and a limit that it cannot see, the planner walks the index and stops there.
     return f"""(SELECT count(*) FROM (
-        SELECT 1 FROM leasejobs_job WHERE {condition} ORDER BY {order} LIMIT {cap}) AS counted)"""
+        SELECT 1 FROM leasejobs_job WHERE {condition}
+        ORDER BY {order} LIMIT (SELECT CAST({cap} AS bigint))) AS counted)"""
 
 
 def counts(cap: int) -> list[tuple[str, str, int]]:
     """Each (queue, state, count) of waiting jobs, counted up to `cap`."""
+    db = database()
     count = _up_to("%(cap)s", f"{_WAITING} AND queue = value AND state = of_state")
-    return database().read(
-        f"""WITH RECURSIVE {distinct("queues", "queue", _WAITING)}, {_STATES}
-            SELECT value, of_state, {count} FROM queues, states WHERE value IS NOT NULL""",
-        cap=cap,
-    )
+    statement = f"""
+        WITH RECURSIVE {distinct("queues", "queue", _WAITING)}, {_STATES}
+        SELECT value, of_state, {count} FROM queues, states WHERE value IS NOT NULL"""
+    if not db.postgres:
+        return db.read(statement, cap=cap)
+    # The planner expects a hundred queues, and would compile for far longer than it then counts.
+    return db.write("SELECT set_config('jit', 'off', true)", statement, cap=cap)
 
 
 def estimate(queue: str, state: str) -> int:

@@ -9,6 +9,11 @@ WATCHED = "tests.testapp.jobs.watched"
 
 def fill(bench, jobs):
     """A fifth is done. The rest waits, which is all that monitoring looks at."""
+    # Building the indexes afterwards is several times quicker than adding to them row by row.
+    indexes = bench.sql("""
+        SELECT indexname, indexdef FROM pg_indexes
+        WHERE tablename = 'leasejobs_job' AND indexname <> 'leasejobs_job_pkey'""")
+    bench.sql(f"DROP INDEX {', '.join(name for name, _ in indexes)}")
     share, queue = max(jobs // 10, 3), "'queue' || n % 3"
     young = {"queue": queue, "run_at": "now()", "due_at": "now()"}
     bench.fill(2 * share, state="done", queue=queue)
@@ -16,6 +21,8 @@ def fill(bench, jobs):
     bench.fill(2 * share, state="scheduled", queue=queue)
     limited = f"{WATCHED}.limited"
     bench.fill(share, state="blocked", name=limited, limit_key=f"'{limited}'", **young)
+    for _, definition in indexes:
+        bench.sql(definition)
     bench.sql("ANALYZE")
 
 
@@ -49,6 +56,9 @@ def main(bench):
               AND backend_type = 'client backend' AND pid <> pg_backend_pid()"""
         wait_for(lambda: time.sleep(0.5) or bench.sql(others) == [(0,)])
 
+    # Only reads are measured, and the log would double the time that filling takes.
+    bench.sql("ALTER TABLE leasejobs_job SET UNLOGGED")
+    bench.sql("SET maintenance_work_mem = '256MB'")
     worker_row()
     fill(bench, 5000)
     small = median_seconds(fresh_probe, 51)

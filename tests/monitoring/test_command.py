@@ -150,6 +150,7 @@ def test_replay_does_what_its_dry_run_said(letters, arguments, replayed):
         (["--since=2027"], "is not a time"),
         (["--since=2027-02-30"], "is not a time"),
         (["--all", "--spread=soon"], "is not a duration"),
+        (["--all", "--trial=1", "--limit=2"], "--trial cannot go with"),
         (["--all", "--limit=-1"], "--limit must be a whole number"),
     ],
 )
@@ -160,13 +161,24 @@ def test_replay_refuses_bad_input_and_changes_nothing(letters, arguments, messag
     assert DeadLetter.objects.open().count() == 3
 
 
-def test_replay_shows_progress_and_spreads(letters, monkeypatch):
-    monkeypatch.setattr(actions, "_BATCH", 2)
+def test_replay_on_trial_begins_with_a_sample(letters):
+    assert "has begun" in leasejobs("replay", "--cause=bbb", "--trial=1")[1]
+    assert Job.objects.filter(state="ready").count() == 1
+    assert "Another trial" in leasejobs("replay", "--cause=bbb", "--trial=1")[1]
+
+
+def test_replay_shows_progress_and_spreads(db):
+    basics.noop.enqueue_many([{}] * 1200)
+    Job.objects.update(state="dead")
+    now = ago(0)
+    DeadLetter.objects.bulk_create(
+        DeadLetter(job=job, token=1, died_at=now) for job in Job.objects.only("id")
+    )
     assert leasejobs("replay", "--all", "--spread=3h")[1].splitlines() == [
-        "Replayed 2 of 3",
-        "Replayed 3 jobs, due over 3 h.",
+        "Replayed 1,000 of 1,200",
+        "Replayed 1,200 jobs, due over 3 h.",
     ]
-    assert Job.objects.latest("run_at").run_at - ago(0) > timedelta(minutes=119)
+    assert Job.objects.latest("run_at").run_at - now > timedelta(minutes=179)
 
 
 def test_verify_passes_what_this_code_can_run(db):

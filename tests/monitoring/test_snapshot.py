@@ -60,7 +60,7 @@ def test_a_count_above_the_cap_says_that_it_is_not_exact(monkeypatch):
 
 @pytest.mark.postgres
 @pytest.mark.parametrize("analyzed", [False, True])
-def test_health_reads_a_few_jobs_however_many_there_are(configure, analyzed):
+def test_only_a_few_jobs_are_read_however_many_there_are(configure, analyzed, monkeypatch):
     def rows_read():
         with connection.cursor() as cursor:
             cursor.execute("""
@@ -78,7 +78,11 @@ def test_health_reads_a_few_jobs_however_many_there_are(configure, analyzed):
         connection.cursor().execute("ANALYZE leasejobs_job")
     before = rows_read()
     assert health().failing == ("depth",)
-    assert 0 < rows_read() - before < 1000
+    assert 0 < rows_read() - before < 100
+    monkeypatch.setattr(status, "MOST_COUNTED", 1000)
+    before = rows_read()
+    snapshot()
+    assert 3000 < rows_read() - before < 3200
 
 
 def test_sqlite_answers_from_the_indexes_too():
