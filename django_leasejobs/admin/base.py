@@ -164,7 +164,7 @@ class Console(ActionsModelAdmin):
             text = _("There is no %(kind)s #%(id).30s. It may have been pruned.")
             raise GoBack(text % {"kind": self.opts.verbose_name, "id": pk}) from None
 
-    def reverse(self, name: str, *args: object, **query: object) -> str:
+    def reverse(self, name: str, /, *args: object, **query: object) -> str:
         url = reverse(f"admin:{name}", args=args, current_app=self.admin_site.name)
         given = {key: value for key, value in query.items() if value not in (None, "")}
         return f"{url}?{urlencode(given, doseq=True)}" if given else url
@@ -177,7 +177,7 @@ class Console(ActionsModelAdmin):
         return self.reverse(f"{prefix}_change", pk, **query)
 
     def buttons(
-        self, request: HttpRequest, names: Iterable[str], row: Any = None, **query: object
+        self, request: HttpRequest, names: Iterable[str], row: Any = None, /, **query: object
     ) -> list[Button]:
         """Those of the named operations that this user may use, and that apply to `row`."""
         args = () if row is None else (row.pk,)

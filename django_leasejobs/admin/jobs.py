@@ -102,6 +102,7 @@ class JobAdmin(Console):
             _("Jobs"),
             form=form,
             chosen=chosen,
+            filters=filters,
             jobs=jobs,
             reveal=reveal,
             views=[

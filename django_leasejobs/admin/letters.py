@@ -97,6 +97,7 @@ class DeadLetterAdmin(Replaying):
             "letters",
             _("Dead letters"),
             form=form,
+            filters=filters,
             letters=letters,
             for_ticked=self.buttons(request, offered),
             for_all=self.buttons(request, offered, all=1, **filters) if whole else (),

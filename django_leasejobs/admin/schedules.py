@@ -79,7 +79,7 @@ class ScheduleAdmin(Console):
         if typed := form.chosen().get("q"):
             rows = rows.filter(Q(name__icontains=typed) | Q(handler__icontains=typed))
         rows = rows.annotate(last_state=F("last_job__state"))
-        page = Paginator[Any](rows, PAGE).get_page(request.GET.get("page"))
+        page: Any = Paginator(rows, PAGE).get_page(request.GET.get("page"))
         for schedule in page:
             schedule.standing = _standing(schedule, now)
             schedule.buttons = self.buttons(request, self.actions_row, schedule)
@@ -108,7 +108,7 @@ class ScheduleAdmin(Console):
             live=True,
             schedule=row,
             standing=_standing(row, clock()),
-            handler=find_handler(row.handler),
+            known=find_handler(row.handler) is not None,
             call=call,
             error=call.scrub(row.error),
             upcoming=[(at, _local(at, row.timezone)) for at in actions.upcoming(row)],

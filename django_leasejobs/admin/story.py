@@ -40,7 +40,8 @@ def story(request: HttpRequest, job: Job, reveal: bool) -> dict[str, Any]:
     return {
         "job": job,
         "call": call,
-        "handler": handler,
+        # Not the handler itself: a template calls whatever can be called.
+        "options": handler and handler.options,
         "misfit": handler and call.known and _misfit(handler, job),
         "key": call.scrub(job.key),
         "limit": call.scrub(job.limit_key),

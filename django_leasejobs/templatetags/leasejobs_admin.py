@@ -1,11 +1,13 @@
 """For the admin's templates. Every template engine imports this, with or without the admin."""
 
+import re
+from collections.abc import Collection
 from datetime import datetime
 from typing import Any
 
 from django import template
 from django.utils import timezone
-from django.utils.html import format_html
+from django.utils.html import format_html, format_html_join
 from django.utils.http import urlencode
 from django.utils.translation import gettext as _
 
@@ -82,6 +84,13 @@ def link(context: Any, model: str, text: object, pk: object = None, **query: obj
 @register.simple_tag(takes_context=True)
 def job_link(context: Any, pk: object) -> str:
     return link(context, "job", f"#{pk}", pk)
+
+
+@register.simple_tag(takes_context=True)
+def with_job_links(context: Any, text: str, ids: Collection[int]) -> str:
+    """The text, with a link wherever it says "#4" of one of these jobs."""
+    links = {f"#{pk}": job_link(context, pk) for pk in ids}
+    return format_html_join("", "{}", ([links.get(p, p)] for p in re.split(r"(#\d+)", text)))
 
 
 @register.inclusion_tag("leasejobs/admin/parts/bar.html")

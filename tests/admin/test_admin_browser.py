@@ -1,0 +1,108 @@
+"""The admin in Chromium, under a policy that allows nothing inline and nothing from elsewhere."""
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+from pytest_django.live_server_helper import LiveServer
+
+from django_leasejobs.models import DeadLetter, Job
+from tests.support import console
+from tests.support.console import ROOT
+from tests.support.system import require
+from tests.support.waiting import TIMEOUT, wait_for
+from tests.testapp.jobs.basics import divide, give_up, noop
+
+POLICY = "default-src 'self'; base-uri 'none'; form-action 'self'"
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+
+
+def strict_policy(get_response):
+    def middleware(request):
+        response = get_response(request)
+        response["Content-Security-Policy"] = POLICY
+        return response
+
+    return middleware
+
+
+@pytest.fixture
+def page(transactional_db, settings, monkeypatch):
+    """A logged-in page, whose `complaints` are what the browser logged as errors."""
+    chromium = require("chromium")
+    # Playwright keeps an event loop in this thread, which Django takes for async code.
+    monkeypatch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")
+    settings.MIDDLEWARE = [f"{__name__}.strict_policy", *settings.MIDDLEWARE]
+    session = console.operator().cookies["sessionid"].value
+    server = LiveServer("127.0.0.1")
+    expect.set_options(timeout=TIMEOUT * 1000)
+    try:
+        with sync_playwright() as playwright:
+            browser = playwright.chromium.launch(executable_path=chromium, args=QUIET)
+            page = browser.new_page(base_url=server.url + ROOT)
+            page.set_default_timeout(TIMEOUT * 1000)
+            page.context.add_cookies([{"name": "sessionid", "value": session, "url": server.url}])
+            page.complaints = []
+
+            def note(message):
+                if message.type == "error" and "favicon" not in message.location["url"]:
+                    page.complaints.append(message.text)
+
+            page.on("console", note)
+            page.on("pageerror", lambda error: page.complaints.append(str(error)))
+            yield page
+            browser.close()
+    finally:
+        server.stop()
+
+
+def test_an_operator_finds_a_cause_corrects_an_argument_and_sees_the_job_done(workers, page):
+    divide.enqueue(1, b=0)
+    divide.enqueue(2, b=0)
+    job = divide.enqueue(84, b=0)
+    give_up.enqueue()
+    workers.start()
+    wait_for(lambda: DeadLetter.objects.count() == 4)
+
+    page.goto("queue/")
+    page.get_by_role("link", name="Dead letters are waiting").click()
+    page.get_by_role("link", name="ZeroDivisionError").click()
+    page.get_by_role("row").filter(has_text="a=84").get_by_text("Edit and replay").click()
+    page.get_by_label("Keyword arguments").fill('{"b": 2')
+    page.get_by_role("button", name="Save and replay").click()
+    expect(page.get_by_role("alert")).to_contain_text("line 1, column 8")
+    expect(page.get_by_label("Keyword arguments")).to_have_value('{"b": 2')
+    page.get_by_label("Keyword arguments").fill('{"b": 2}')
+    page.get_by_role("button", name="Save and replay").click()
+    expect(page.locator("#lj-why")).to_contain_text("It was done")
+    expect(page.locator("section", has_text="Result")).to_contain_text("42.0")
+    assert Job.objects.get(pk=job.pk).result == 42
+
+    page.goto("deadletter/?show=open")
+    expect(page.get_by_role("button", name="Discard")).to_be_disabled()
+    page.get_by_label("Tick all").check()
+    page.get_by_role("button", name="Discard").click()
+    expect(page.get_by_role("heading", name="Discard?")).to_be_visible()
+    page.get_by_role("button", name="Discard").click()
+    expect(page.locator(".messagelist")).to_contain_text("Discarded 3 dead letters")
+    assert page.complaints == []
+
+
+def test_every_page_fits_a_phone_and_keeps_the_policy(page):
+    rows = console.one_of_everything()
+    page.set_viewport_size({"width": 375, "height": 700})
+    for path in (*console.pages(rows), "schedule/add/", f"deadletter/edit/{rows.letter}/"):
+        if "/history/" not in path:
+            assert page.goto(path).headers["content-security-policy"] == POLICY
+            assert page.evaluate("document.documentElement.scrollWidth") <= 375, path
+    assert page.complaints == []
+    page.evaluate("document.body.setAttribute('style', 'color: red')")
+    wait_for(lambda: page.title() and page.complaints, what="the policy to be enforced")
+
+
+def test_the_overview_refreshes_itself_and_says_when_it_cannot(page):
+    page.goto("queue/")
+    noop.using(queue="newcomer").enqueue()
+    expect(page.locator("#lj-queue-table")).to_contain_text("newcomer")
+    expect(page.locator("#lj-stale")).to_be_hidden()
+    page.context.clear_cookies()
+    expect(page.locator("#lj-stale")).to_be_visible()
+    expect(page.locator("#lj-queue-table")).to_contain_text("newcomer")

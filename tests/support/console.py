@@ -1,0 +1,104 @@
+"""Users, rows and addresses for the tests of the admin."""
+
+import html
+import re
+from datetime import timedelta
+from types import SimpleNamespace
+
+from django.contrib.auth.models import Permission, User
+from django.test import Client
+from django.utils import timezone
+
+from django_leasejobs import actions, batch
+from django_leasejobs.models import Batch, DeadLetter, Failure, Job, Schedule, Worker
+from django_leasejobs.schedules import actions as schedule_actions
+from tests.testapp.jobs.basics import divide, noop
+
+ROOT = "/admin/django_leasejobs/"
+MODELS = ("queue", "deadletter", "job", "schedule", "batch", "worker")
+VIEW = tuple(f"view_{model}" for model in MODELS)
+
+
+def every_permission():
+    ours = Permission.objects.filter(content_type__app_label="django_leasejobs")
+    return set(ours.values_list("codename", flat=True))
+
+
+def staff(*permissions, **options):
+    """A client that is logged in as a member of staff with just these permissions."""
+    user = User.objects.create(username=f"user{User.objects.count()}", is_staff=True)
+    user.user_permissions.set(Permission.objects.filter(codename__in=permissions))
+    client = Client(**options)
+    client.force_login(user)
+    return client
+
+
+def operator(**options):
+    return staff(*every_permission(), **options)
+
+
+def words(response):
+    """What a reader sees on a page."""
+    assert response.status_code == 200
+    markup = response.content.decode().replace("<wbr>", "")
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", markup)).split())
+
+
+def hidden_fields(response):
+    """What a browser would send from a confirmation without being touched."""
+    return {field.name: field.value() for field in response.context["form"].hidden_fields()}
+
+
+def kill(job, error="ZeroDivisionError: division by zero", cause="zero"):
+    """Leave a job as a worker does when its last attempt fails, and return the letter."""
+    now, token = timezone.now(), Job.objects.get(pk=job.pk).token + 1
+    Job.objects.filter(pk=job.pk).update(state="dead", finished_at=now, token=token, failures=1)
+    shared = {"job": job, "token": token, "error": error, "exception": error.split(":")[0]}
+    Failure.objects.create(
+        **shared, attempt=token, kind="raised", counted=True, worker="w1", failed_at=now,
+        started_at=now, traceback=f"Traceback of attempt {token}\n{error}",
+    )  # fmt: skip
+    return DeadLetter.objects.create(
+        **shared, name=job.name, queue=job.queue, frame="app.work", cause=cause, died_at=now
+    )
+
+
+def worker(name="w1", **columns):
+    now = timezone.now()
+    values = {"host": "jobs-1", "pid": 7, "version": "0.1.0", "threads": 8, "grace": 25}
+    values |= {"started_at": now, "heartbeat_at": now, "expires_at": now + timedelta(hours=1)}
+    return Worker.objects.create(name=name, **values | columns)
+
+
+def lease(job, by="w1", **columns):
+    now = timezone.now()
+    values = {"started_at": now, "leased_until": now + timedelta(hours=1), "leased_by": by}
+    Job.objects.filter(pk=job.pk).update(state="leased", **values | columns)
+
+
+def one_of_everything():
+    with batch(on_success=noop.bind("all done")) as members:
+        members.add(noop.bind(1))
+    resting = Schedule.objects.create(name="resting", handler=noop.name, every=3600)
+    schedule_actions.pause(resting)
+    actions.pause("halted")
+    return SimpleNamespace(
+        job=noop.using(delay=3600).enqueue().pk,
+        letter=kill(divide.enqueue(1)).pk,
+        batch=Batch.objects.get().pk,
+        schedule=Schedule.objects.create(name="nightly", handler=noop.name, cron="0 3 * * *").pk,
+        resting=resting.pk,
+        worker=worker().pk,
+    )
+
+
+def pages(rows):
+    """Every page that only shows."""
+    details = {"job": rows.job, "deadletter": rows.letter, "batch": rows.batch}
+    details |= {"schedule": rows.schedule}
+    return [
+        *(f"{model}/" for model in MODELS),
+        "deadletter/?show=open",
+        f"worker/{rows.worker}/change/",
+        *(f"{m}/{pk}/{view}/" for m, pk in details.items() for view in ("change", "history")),
+    ]
