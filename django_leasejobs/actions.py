@@ -119,6 +119,3 @@ def _checked_edits(
                 old_args if args is None else args, old_kwargs if kwargs is None else dict(kwargs)
             )
     return None if args is None else encoded[0], None if kwargs is None else encoded[1]
-
-
-_selection, _batches = select, in_batches

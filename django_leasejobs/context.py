@@ -80,10 +80,9 @@ class CurrentJob:
     @property
     def batch(self) -> "BatchCounts | None":
         """In a batch's callback, that batch's counts."""
-        from .batches import callback_batch
+        from .batches.counting import of_callback
 
-        batch_id = self._meta.get("batch")
-        return None if batch_id is None else callback_batch(batch_id)
+        return of_callback(self._meta)
 
     @property
     def idempotency_key(self) -> str:

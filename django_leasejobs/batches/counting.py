@@ -2,9 +2,8 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from django_leasejobs.context import running
 from django_leasejobs.store import batches as store
 
 if TYPE_CHECKING:
@@ -36,12 +35,9 @@ def counts(batches: "Iterable[Batch | int]") -> dict[int, BatchCounts]:
     return {row[0]: BatchCounts(*row) for row in store.counts(ids)} if ids else {}
 
 
-def callback_batch(batch_id: int) -> BatchCounts | None:
-    """The counts at the moment when the running callback was enqueued.
+def of_callback(meta: dict[str, Any]) -> BatchCounts | None:
+    """The counts at the moment when a callback was enqueued.
 
     They travel with its job, so they need no query in an async handler and outlast pruning.
     """
-    meta = job._meta if (job := running.get()) else {}
-    if meta.get("batch") == batch_id and "counts" in meta:
-        return BatchCounts(batch_id, **meta["counts"])
-    return counts([batch_id]).get(batch_id)
+    return BatchCounts(meta["batch"], **meta["counts"]) if "batch" in meta else None

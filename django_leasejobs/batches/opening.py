@@ -85,8 +85,7 @@ class OpenBatch:
         envelope = self._envelope(bound.handler)
         if self.duplicate:
             return None
-        with store.adding_quietly():
-            job = bound.handler._insert(envelope, bound.content)
+        job = bound.handler._insert(envelope, bound.content)
         self._duplicates += job.duplicate
         self._name = self._name or envelope.name
         return job

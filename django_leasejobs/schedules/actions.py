@@ -9,6 +9,7 @@ from django_leasejobs import options
 from django_leasejobs.cron import get_zone
 from django_leasejobs.exceptions import InvalidOption
 from django_leasejobs.models import Schedule
+from django_leasejobs.selection import in_batches, select
 from django_leasejobs.store import notify
 from django_leasejobs.store import schedules as store
 from django_leasejobs.store.db import clock, database
@@ -143,7 +144,4 @@ def _naming(row: Locked) -> Iterator[None]:
 
 
 def _batches(schedules: Schedule | Iterable[Schedule]) -> Iterator[list[int]]:
-    # That module re-exports these actions, so it cannot be imported before them.
-    from django_leasejobs import actions
-
-    return actions._batches(actions._selection(schedules, Schedule))
+    return in_batches(select(schedules, Schedule))

@@ -11,9 +11,8 @@ from typing import NamedTuple
 from django.db import OperationalError
 
 from . import notify, operate, trials
-from .db import Database, Row, database
+from .db import Database, Row, database, is_locked
 
-_LOCK_NOT_AVAILABLE = "55P03"
 # In the order in which they are likely to outlast one another.
 _PENDING = ("scheduled", "blocked", "ready", "leased")
 
@@ -88,15 +87,6 @@ def create(
         if holder := db.read("SELECT id FROM leasejobs_batch WHERE key = %(key)s", key=key):
             return holder[0][0], True
     return rows[0][0], False
-
-
-@contextmanager
-def adding_quietly() -> Iterator[None]:
-    """Drop the block's notifications, which would pile up until the commit. `seal` sends one."""
-    hooks = database().connection.run_on_commit
-    start = len(hooks)
-    yield
-    hooks[start:] = [h for h in hooks[start:] if getattr(h[1], "func", h) is not notify._send_now]
 
 
 def seal(batch_id: int, name: str, duplicates: int) -> None:
@@ -219,7 +209,7 @@ def unless_locked() -> Iterator[None]:
             yield
             db.write("SET LOCAL lock_timeout = %(usual)s", usual=usual)
     except OperationalError as error:
-        if getattr(error.__cause__, "sqlstate", None) != _LOCK_NOT_AVAILABLE:
+        if not is_locked(error):
             raise
 
 

@@ -4,12 +4,15 @@ import hashlib
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from django.db import OperationalError
+
 from .claim import Lease
-from .db import database
+from .db import database, is_locked
 from .leases import fenced, given_leases
 
 # Where a job waits once it is due.
 DUE_STATE = "CASE WHEN limit_key IS NULL THEN 'ready' ELSE 'blocked' END"
+_MANY = 50
 
 
 class Error(NamedTuple):
@@ -51,8 +54,19 @@ def succeed(rows: Sequence[tuple[int, int, str | None]], *, wait: bool = False) 
         state = 'done', result = returned, finished_at = {db.now}, leased_until = NULL,
         key_held = {keeps_key},
         key_expires_at = CASE WHEN {keeps_key} THEN {db.after("key_seconds")} END"""
-    statement = fenced(db, given, changes, wait=wait)
-    return set(db.write(f"{statement} RETURNING id, token", **given.params))
+
+    def write(*before: str, wait: bool) -> set[Lease]:
+        statement = f"{fenced(db, given, changes, wait=wait)} RETURNING id, token"
+        return set(db.write(*before, statement, **given.params))
+
+    if db.postgres and len(rows) >= _MANY and not db.connection.in_atomic_block:
+        # Passing over locked rows means locking each first, and there is hardly ever one.
+        try:
+            return write("SET LOCAL lock_timeout = 10", wait=True)
+        except OperationalError as error:
+            if not is_locked(error):
+                raise
+    return write(wait=wait)
 
 
 def set_back(setbacks: Sequence[tuple[str, Setback]]) -> dict[Lease, tuple[str, str]]:

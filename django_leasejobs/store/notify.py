@@ -35,10 +35,18 @@ def send(db: Database, topic: str) -> None:
     """Send `topic` once the caller's transaction, if any, has committed."""
     if not db.postgres or conf.config().listen is False:
         return
-    if db.connection.in_atomic_block:
-        db.connection.on_commit(partial(_send_now, db, topic))
-    else:
+    if not db.connection.in_atomic_block:
         _send_now(db, topic)
+    elif not _is_pending(db, topic):
+        db.connection.on_commit(partial(_send_now, db, topic))
+
+
+def _is_pending(db: Database, topic: str) -> bool:
+    """Keeps a loop of enqueues from piling up hooks. A rollback that drops that hook drops this."""
+    return any(
+        getattr(hook, "func", None) is _send_now and hook.args[1] == topic  # type: ignore[attr-defined]
+        for _, hook, _ in db.connection.run_on_commit[-10:]
+    )
 
 
 def _send_now(db: Database, topic: str) -> None:

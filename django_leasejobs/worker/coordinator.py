@@ -1,9 +1,10 @@
 """The process that claims, renews and records. It runs no handler."""
 
+import gc
 import math
 import time
-from collections import deque
-from contextlib import ExitStack, closing
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
 
 from django_leasejobs import logs, registry
 from django_leasejobs.durations import describe
@@ -13,18 +14,18 @@ from django_leasejobs.store.claim import Claimant
 from . import blame, identity
 from .alarm import Alarm
 from .chores import Chores
-from .ledger import RETRY_LOCKED, Ledger
+from .ledger import Ledger
 from .link import Link
 from .listener import Listener
 from .plan import Plan
 from .pool import Pool
 from .sources import Sources
+from .topics import Topics
 from .watchdog import Watchdog
 
 # A runner's forked child can keep its pipe open, so its death is also looked for this often.
 _LONGEST_WAIT = 0.5
-# While runners have a backlog, outcomes gather for this long and are written together.
-_LINGER = 0.02
+_LINGER = 0.015
 # How long after the grace a worker goes on trying to write what it has in hand.
 _LAST_WORDS = 3.0
 
@@ -43,8 +44,7 @@ class Coordinator:
         self._ledger = Ledger(self._claimant)
         self._pool = Pool(plan, self._ledger)
         self._sources = Sources(self._claimant)
-        self._topics: deque[str] = deque()
-        self._second_looks: dict[str, float] = {}
+        self._topics = Topics(self._alarm)
         self._renew_at = 0.0
         self._grace_ends = math.inf
         self._greeted = self._said_stopping = False
@@ -56,10 +56,10 @@ class Coordinator:
         with self._connect():
             while not self._is_over():
                 self.ticked_at = time.monotonic()
-                runners_due = self._pool.tend()
+                self._pool.tend()
                 self._heed_topics()
                 self._link.attempt(self._turn)
-                self._wait(runners_due)
+                self._wait()
             self._link.attempt(self._sign_off)
         if self._pool.broken:
             raise RunnersCannotStart("Runners keep dying as they start. Their error is above.")
@@ -89,11 +89,14 @@ class Coordinator:
 
     def _connect(self) -> ExitStack:
         with ExitStack() as parts:
+            parts.enter_context(_collecting_rarely())
             watchdog = Watchdog(self.plan.patience)
             for part in (self._alarm, watchdog, self._ledger, self._pool):
                 parts.enter_context(closing(part))
             self._link = parts.enter_context(closing(Link(self.plan, watchdog)))
-            self._listener = parts.enter_context(closing(Listener(self.plan, watchdog, self._hear)))
+            self._listener = parts.enter_context(
+                closing(Listener(self.plan, watchdog, self._topics.hear))
+            )
             self._chores = Chores(
                 self.plan,
                 self._profile.name,
@@ -154,19 +157,8 @@ class Coordinator:
         elif place in {"ready", "apart", "blocked"} and self.plan.serves(queue):
             self._sources.wake(place, queue, limit_key)
 
-    def _hear(self, topic: str) -> None:
-        self._topics.append(topic)
-        self._alarm.ring()
-
     def _heed_topics(self) -> None:
-        now = time.monotonic()
-        heard = {self._topics.popleft() for _ in range(len(self._topics))}
-        again = {topic for topic, at in self._second_looks.items() if at <= now}
-        for topic in again:
-            del self._second_looks[topic]
-        # Senders keep quiet for a moment after a topic, so look once more when that has passed.
-        self._second_looks |= dict.fromkeys(heard, now + notify.THROTTLE + 0.005)
-        for topic in heard | again:
+        for topic in self._topics.take():
             if topic == notify.CANCEL:
                 self._renew_at = 0.0
             elif topic == notify.SURVEY:
@@ -181,22 +173,27 @@ class Coordinator:
             self._pool.reconnect()
             self._listener.reconnect()
 
-    def _wait(self, runners_due: float) -> None:
+    def _wait(self) -> None:
+        runners_due = self._pool.tend()  # They have gone on working during the turn.
+        if self.stopping and not self._pool.runners and not self._ledger.held:
+            return
         now, room = time.monotonic(), self._pool.room()
-        work = [self._renew_at, now + RETRY_LOCKED if self._ledger.unwritten else math.inf]
+        # With a backlog in the runners, outcomes gather for a moment and are written together.
+        backlog = room.ahead and not room.jobs and not self.stopping
+        work = [self._renew_at, now + _LINGER if backlog else self._ledger.due]
         if not self.stopping:
             work += [self._chores.due, self._sources.due(room) if self._greeted else math.inf]
+            work += [now] if self._pool.ready and not self._greeted else []
         until = min(
             runners_due,
+            self._topics.due,
             max(min(work), self._link.retry_at),
             now + _LONGEST_WAIT,
             self._grace_ends if self._grace_ends > now else math.inf,
-            *self._second_looks.values(),
         )
         processes = [runner.process for runner in self._pool.runners if not runner.process.silent]
-        backlog = room.ahead and not room.jobs and not self.stopping
         self._alarm.wait(
-            min(until, now + _LINGER) if backlog else until,
+            until,
             readable=() if backlog else [process.reports for process in processes],
             writable=[process.commands for process in processes if process.unsent],
         )
@@ -224,3 +221,14 @@ class Coordinator:
         self._ledger.record()
         self._ledger.tally.flush()
         workers.sign_off(self._profile.name)
+
+
+@contextmanager
+def _collecting_rarely() -> Iterator[None]:
+    """Claims are short-lived tuples. By default each batch of them sets the collector off."""
+    usual = gc.get_threshold()
+    gc.set_threshold(50_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)

@@ -62,7 +62,12 @@ class Housekeeper:
                 continue
             self._used_at = time.monotonic()
             connection.queries_log.clear()
-            if _in_transaction(connection):
+            try:
+                left_open = _in_transaction(connection)
+            except connection.Database.Error:  # type: ignore[attr-defined]
+                self._replace(connection)  # The handler closed it behind Django's back.
+                continue
+            if left_open:
                 text = f"left a transaction open on {connection.alias!r}, which is rolled back"
                 logs.about(claim, logging.ERROR, text)
                 self._replace(connection)

@@ -25,7 +25,7 @@ from .notes import Notes
 from .tally import Tally
 
 # How soon to try again on a row that someone has locked.
-RETRY_LOCKED = 0.1
+_RETRY_LOCKED = 0.1
 _BATCH = 1000
 
 
@@ -36,6 +36,8 @@ class Ledger:
         self.to_stop: dict[Lease, StopReason] = {}
         # Until this monotonic time, no lease that is held can have expired.
         self.valid_until = math.inf
+        # When there is next something to write.
+        self.due = math.inf
         self.tally = Tally(claimant.name)
         self._claimant = claimant
         self._successes: dict[Lease, tuple[str | None, float]] = {}
@@ -47,10 +49,6 @@ class Ledger:
         self.on_saved: Callable[[Lease], object] = lambda lease: None
         self.on_waiting: Callable[[str, str, str | None], object] = lambda state, queue, key: None
 
-    @property
-    def unwritten(self) -> bool:
-        return bool(self._successes or self._setbacks or self._notes.checkpoints)
-
     # What the runners report.
 
     def hold(self, claims: list[Claim]) -> None:
@@ -59,15 +57,18 @@ class Ledger:
     def started(self, claim: Claim) -> None:
         if blame.options_of(claim).rate:
             self._notes.starts.add(claim.lease)
+            self.due = 0.0
 
     def progressed(self, lease: Lease, done: int, total: int | None) -> None:
         self._notes.progress[lease] = done, total
+        self.due = 0.0
 
     def checkpointed(self, lease: Lease, text: str) -> None:
         self._notes.checkpoints[lease] = text
+        self.due = 0.0
 
     def succeeded(self, claim: Claim, result: str | None, seconds: float, *, stored: bool) -> None:
-        lease = claim[2:4]
+        lease, self.due = claim[2:4], 0.0
         if lease not in self.held:
             self.to_stop.pop(lease, None)
         elif stored:
@@ -76,6 +77,7 @@ class Ledger:
             self._successes[lease] = result, seconds
 
     def set_back(self, claim: Claim, setback: Setback, seconds: float = 0.0) -> None:
+        self.due = 0.0
         if setback.error and not setback.error.worker:
             setback = setback._replace(error=setback.error._replace(worker=self._claimant.name))
         if setback.declined and setback.declined not in self._claimant.declined_shapes:
@@ -123,6 +125,8 @@ class Ledger:
             self._record_successes(batch)
         for batch in _batches(self._setbacks):
             self._record_setbacks(batch)
+        locked = self._successes or self._setbacks or self._notes.checkpoints
+        self.due = time.monotonic() + _RETRY_LOCKED if locked else math.inf
 
     def _checkpoint_settled(self, lease: Lease, lost: bool) -> None:
         if lost:

@@ -1,6 +1,7 @@
 """A runner: the child process whose threads run handlers. It never claims, renews or records."""
 
 import faulthandler
+import gc
 import itertools
 import os
 import resource
@@ -48,6 +49,7 @@ def main(brief: dict[str, Any]) -> None:
         # The name is the coordinator's, which differs under a test runner.
         settings.update(for_a_worker(settings, plan.patience), NAME=brief["databases"][alias])
     logs.configure(plan.verbosity)
+    gc.freeze()  # What start-up made lives on, so the collector need not go through it again.
     _or_exit(Runner(plan, brief["fds"]["reports"]).serve, brief["fds"]["commands"])
 
 

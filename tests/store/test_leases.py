@@ -1,7 +1,7 @@
 import pytest
 
 from django_leasejobs.models import DeadLetter, Failure, Job
-from django_leasejobs.store import leases, prune
+from django_leasejobs.store import finish, leases, prune
 from tests.store.helpers import (
     ERROR,
     Elsewhere,
@@ -82,11 +82,12 @@ def test_ids_and_tokens_are_64_bit(db):
 
 @pytest.mark.postgres
 def test_a_locked_row_holds_up_no_other(transactional_db):
-    noop.enqueue_many([{}] * 2)
-    locked, free = take()
+    noop.enqueue_many([{}] * 100)
+    locked, free, *others = take()
     with open_transaction(lambda: Job.objects.select_for_update().get(pk=locked.id)):
         assert leases.renew([locked.lease, free.lease], 30).keys() == {free.lease}
         assert not succeed(locked)
+        assert len(finish.succeed([(*t.lease, None) for t in (*others, locked)])) == 98
         assert leases.standing([locked.lease]) == {locked.lease: "held"}
     assert succeed(locked)
 
