@@ -51,7 +51,8 @@ class Inserted(NamedTuple):
 def insert(envelope: Envelope, content: Content) -> Inserted | int:
     """Insert one job. If its key is taken, return the id of the job that holds it."""
     db = database()
-    statement = _insert(db, "%(args)s", "%(kwargs)s", "%(key)s", "%(limit_key)s", "%(meta)s")
+    own = {name: f"%({name})s" for name, value in content._asdict().items() if value is not None}
+    statement = _insert(db, envelope, own)
     if content.key is not None:
         statement += _unless_taken(db, envelope, "%(key)s")
     statement += f" RETURNING id, state, {db.epoch('enqueued_at')}, {db.epoch('run_at')}"
@@ -86,21 +87,29 @@ def insert_many(
     return created, offered - created
 
 
-def _insert(db: Database, *own: str, numbered: bool = False) -> str:
-    args, kwargs, key, limit_key, meta = own
-    run_at = f"coalesce({db.instant('%(run_at)s')}, {db.after('%(delay)s')})"
-    return f"""
-        INSERT INTO leasejobs_job (
-            {"id," if numbered else ""} name, queue, priority, batch_id, args, kwargs, meta,
-            limit_key, key, key_held, key_until, key_seconds, enqueued_at, run_at, due_at, state)
-        SELECT
-            {"new_id," if numbered else ""} %(name)s, %(queue)s, %(priority)s, %(batch_id)s,
-            {args}, {kwargs}, {meta}, {limit_key}, {key}, {key} IS NOT NULL,
-            CASE WHEN {key} IS NOT NULL THEN %(key_until)s END,
-            CASE WHEN {key} IS NOT NULL THEN %(key_seconds)s END,
-            {db.now}, {run_at}, {db.greatest}({run_at}, {db.now}),
-            CASE WHEN {run_at} > {db.now} THEN 'scheduled'
-                 WHEN {limit_key} IS NULL THEN 'ready' ELSE 'blocked' END"""
+def _insert(db: Database, envelope: Envelope, own: dict[str, str]) -> str:
+    """`own` has the SQL for each column that is the job's own. The rest keep their defaults.
+
+    It says no more than it must, since parsing is a good part of what one enqueue costs.
+    """
+    values = own | {name: f"%({name})s" for name in ("name", "queue", "priority")}
+    due = "'ready'"
+    if "limit_key" in own:
+        due = f"CASE WHEN {own['limit_key']} IS NULL THEN 'ready' ELSE 'blocked' END"
+    if envelope.run_at is not None:
+        run_at = db.instant("%(run_at)s")
+        due_at = f"{db.greatest}({run_at}, {db.now})"
+        state = f"CASE WHEN {run_at} > {db.now} THEN 'scheduled' ELSE {due} END"
+    else:
+        run_at = due_at = db.after("%(delay)s") if envelope.delay else db.now
+        state = "'scheduled'" if envelope.delay else due
+    values |= {"enqueued_at": db.now, "run_at": run_at, "due_at": due_at, "state": state}
+    if envelope.batch_id is not None:
+        values["batch_id"] = "%(batch_id)s"
+    if "key" in own:
+        values["key_held"] = f"{own['key']} IS NOT NULL"
+        values |= {"key_until": "%(key_until)s", "key_seconds": "%(key_seconds)s"}
+    return f"INSERT INTO leasejobs_job ({', '.join(values)}) SELECT {', '.join(values.values())}"
 
 
 def _unless_taken(db: Database, envelope: Envelope, key: str) -> str:
@@ -137,10 +146,13 @@ def _holders(db: Database, envelope: Envelope, keys: list[str | None]) -> dict[s
 
 
 def _insert_chunk(db: Database, envelope: Envelope, rows: list[Row], ids: list[int] | None) -> int:
-    columns = dict.fromkeys([f"new_{field}" for field in Content._fields], "text")
-    numbered = len(rows[0]) > len(columns)
-    statement = _insert(db, *columns, numbered=numbered)
-    columns |= {"new_id": "bigint"} if numbered else {}
+    # A row is a Content, and then its id if that is already drawn.
+    names = (*Content._fields, "id")[: len(rows[0])]
+    columns = {f"new_{name}": "bigint" if name == "id" else "text" for name in names}
+    used = (
+        name for name, values in zip(names, zip(*rows, strict=True), strict=True) if any(values)
+    )
+    statement = _insert(db, envelope, {name: f"new_{name}" for name in used})
     created = 0
     while rows:
         given = db.given(rows, **columns)
