@@ -1,3 +1,4 @@
+import subprocess
 import sys
 
 import pytest
@@ -6,6 +7,7 @@ from django_leasejobs import registry
 from django_leasejobs.exceptions import InvalidOption
 from django_leasejobs.models import Job
 from django_leasejobs.testing import drain
+from tests.support.workers import ROOT, environment
 from tests.testapp.jobs import basics
 
 from .project import IMMEDIATE, TASKS, tasks
@@ -117,3 +119,8 @@ def test_task_that_kills_its_own_runner_fails_and_is_announced_once(workers, eve
     result.refresh()
     assert (result.status, result.errors[-1].exception_class.__name__) == ("FAILED", "JobLost")
     assert [event["status"] for event in events.all("finished")] == ["FAILED"]
+
+
+def test_tasks_can_be_declared_before_django_is_set_up():
+    script = "from django_leasejobs.backend import LeaseJobsBackend; LeaseJobsBackend('mine', {})"
+    subprocess.run([sys.executable, "-c", script], cwd=ROOT, env=environment(), check=True)
