@@ -58,6 +58,8 @@ class Options:
     max_running: int | None = None
     rate: Rate | None = None
     limit_by: Template | None = None
+    # Not a keyword of `@job`. Tasks have one attempt, and yet run again if their process dies.
+    crash_counts_at_once: bool = True
 
     @property
     def limited(self) -> bool:

@@ -4,7 +4,7 @@ import functools
 import inspect
 import json
 from collections.abc import Coroutine, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from types import EllipsisType
 from typing import Any
 
@@ -45,6 +45,7 @@ class TaskHandler(Handler[..., Any]):
         given |= own_options(task)
         given |= {"name": name, "queue": task.queue_name, "priority": int(task.priority)}
         super().__init__(functools.wraps(task.func)(functools.partial(self._run)), given)
+        self.options = replace(self.options, crash_counts_at_once=False)
         self.is_async = inspect.iscoroutinefunction(task.func)
 
     def _signature(self) -> inspect.Signature:

@@ -105,7 +105,8 @@ class Postgres:
 
         connection.ensure_connection()
         with connection.wrap_database_errors:
-            cursor: CursorWrapper = connection._prepare_cursor(Cursor(connection.connection))
+            raw = Cursor(connection.connection)  # type: ignore[call-arg]
+        cursor: CursorWrapper = connection._prepare_cursor(raw)
         return cursor
 
     def _adapted(self, params: dict[str, Any]) -> dict[str, Any]:

@@ -54,7 +54,7 @@ def killed_for_neighbour(claim: Claim, error: Error) -> Setback:
 def lost(claim: Claim, options: Options, error: Error, *, seen_alone: bool) -> Setback:
     """Its process died. `seen_alone`: a coordinator saw that nothing else was running there."""
     losses = claim.losses + 1
-    if seen_alone or is_suspect(claim):
+    if (seen_alone and options.crash_counts_at_once) or is_suspect(claim):
         setback = failed(claim, options, error)
     else:
         setback = Setback(claim.id, claim.token, error=error)
