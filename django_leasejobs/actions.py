@@ -5,6 +5,7 @@ it changed. What is already so is left alone and not counted.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 
 from django.db.models import QuerySet
 
@@ -65,7 +66,8 @@ def replay(
     count = 0
     for ids in in_batches(chosen, limit):
         delays = [(letter, (count + place) * step) for place, letter in enumerate(ids)]
-        count += operate.replay(delays, *edits)
+        renamed = _other_work(ids, args, kwargs) if any(edits) else []
+        count += operate.replay(delays, *edits, freeing=renamed)
         if progress is not None:
             progress(count)
     return count
@@ -96,6 +98,24 @@ def pause(queue: str) -> int:
 
 def resume(queue: str) -> int:
     return int(operate.resume(clean_name(queue, "queue")))
+
+
+def _other_work(
+    letter_ids: list[int], args: Sequence[object] | None, kwargs: Mapping[str, object] | None
+) -> list[int]:
+    """The jobs whose keys were made from their arguments, and no longer match them."""
+    renamed = []
+    for job in Job.objects.filter(dead_letters__in=letter_ids, key_held=True):
+        if (handler := registry.find(job.name)) and (key_of := handler._key):
+            new = key_of(
+                job.args if args is None else args, job.kwargs if kwargs is None else kwargs
+            )
+            with suppress(Exception):  # The old arguments may be what was wrong.
+                if key_of(job.args, job.kwargs) != job.key:
+                    continue
+            if new != job.key:
+                renamed.append(job.pk)
+    return renamed
 
 
 def _checked_edits(

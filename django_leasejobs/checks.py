@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from django.apps import apps
 from django.core import checks
 from django.core.management import get_commands
 from django.db import DEFAULT_DB_ALIAS, connections
@@ -21,7 +22,7 @@ def check_project(**kwargs: Any) -> list[checks.CheckMessage]:
     if not problems:
         problems = [checks.Error(text, id="leasejobs.E005") for text in declaring.declarations()[1]]
     connected = conf.alias() in (kwargs.get("databases") or ())
-    return [*problems, *_engine(connected=connected), *_transactions(), *_command()]
+    return [*problems, *_engine(connected=connected), *_transactions(), *_relations(), *_command()]
 
 
 def _engine(*, connected: bool) -> Iterator[checks.CheckMessage]:
@@ -62,6 +63,21 @@ def _transactions() -> Iterator[checks.CheckMessage]:
             hint="Remove isolation_level from its OPTIONS.",
             id=f"leasejobs.{code}",
         )
+
+
+def _relations() -> Iterator[checks.CheckMessage]:
+    ours = apps.get_app_config("django_leasejobs")
+    for model in apps.get_models(include_auto_created=True):
+        for field in () if model._meta.app_config is ours else model._meta.local_fields:
+            target = getattr(field.related_model, "_meta", None)
+            pruned = target and target.app_config is ours and target.model_name != "schedule"
+            if pruned and getattr(field, "db_constraint", False):
+                yield checks.Error(
+                    "Workers prune the rows that this foreign key points at, which it would block.",
+                    hint="Store the id in a BigIntegerField, or set db_constraint=False.",
+                    obj=field,
+                    id="leasejobs.E006",
+                )
 
 
 def _command() -> Iterator[checks.CheckMessage]:

@@ -13,7 +13,9 @@ from django.db.models import DEFERRED
 
 from . import conf, options, payloads, registry, signals, tracing
 from .calls import Parameters
+from .context import running
 from .durations import Duration, to_seconds
+from .effects import job_transaction
 from .exceptions import InvalidArguments, InvalidOption
 from .store import insert
 from .store.db import database, from_epoch
@@ -87,7 +89,8 @@ class Handler(Generic[P, R_co]):
 
     def enqueue_many(self, calls: Iterable[Mapping[str, Any]], /) -> int:
         """Store a job for each dict of keyword arguments, all or none. Return how many were new."""
-        return self._insert_many(self._envelope, self._contents(calls))[0]
+        with job_transaction(database(), running.get()):
+            return self._insert_many(self._envelope, self._contents(calls))[0]
 
     def bind(self, /, *args: P.args, **kwargs: P.kwargs) -> Bound:
         """Describe a job without enqueuing it."""

@@ -5,7 +5,7 @@ from django_leasejobs.exceptions import InvalidArguments
 from django_leasejobs.models import DeadLetter, Job
 from django_leasejobs.store import finish, prune
 from tests.store.helpers import ERROR, Elsewhere, fresh, kill, set_back, succeed, take
-from tests.testapp.jobs.basics import divide, noop
+from tests.testapp.jobs.basics import divide, keyed, noop
 
 
 def many_letters(count):
@@ -36,6 +36,12 @@ def test_new_arguments_are_checked_and_the_old_ones_kept(db):
     letter.refresh_from_db()
     assert (fresh(job).args, fresh(job).kwargs) == ([], {"a": 4, "b": 2})
     assert (letter.old_args, letter.old_kwargs, letter.resolution) == ([1], {"b": 0}, "replayed")
+
+
+@pytest.mark.parametrize(("new", "frees"), [([5], True), ([4, "2027-01"], False)])
+def test_a_replay_that_makes_a_job_other_work_frees_its_key(db, new, frees):
+    actions.replay(kill(keyed.enqueue(4)), args=new)
+    assert keyed.enqueue(4).duplicate != frees
 
 
 def test_two_operators_at_once_replay_each_letter_once(transactional_db):

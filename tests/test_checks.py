@@ -3,9 +3,11 @@ from datetime import timedelta
 import pytest
 from django.core import checks
 from django.core.exceptions import ImproperlyConfigured
-from django.db import connections
+from django.db import connections, models
 
 from django_leasejobs import conf, job, registry
+from django_leasejobs.models import Job
+from tests.testapp.models import Effect
 
 
 def problems():
@@ -60,3 +62,11 @@ def test_atomic_is_refused_with_a_separate_database(settings, atomic_handler):
 def test_atomic_asks_for_read_committed(monkeypatch, atomic_handler):
     monkeypatch.setitem(connections["default"].settings_dict["OPTIONS"], "isolation_level", 4)
     assert "READ COMMITTED" in problems()["leasejobs.E004"]
+
+
+@pytest.mark.parametrize("enforced", [True, False])
+def test_a_foreign_key_that_would_block_pruning_is_refused(monkeypatch, enforced):
+    field = models.ForeignKey(Job, models.SET_NULL, null=True, db_constraint=enforced)
+    field.model, field.name = Effect, "job"
+    monkeypatch.setattr(Effect._meta, "local_fields", [field])
+    assert ("leasejobs.E006" in problems()) == enforced

@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from asgiref.sync import async_to_sync
 from django.db import transaction
+from django.db.models.functions import TruncHour
 
 from django_leasejobs import current_job, job, registry
 from django_leasejobs.exceptions import InvalidArguments, InvalidOption
@@ -53,6 +54,13 @@ def test_a_backdated_job_is_ready_and_its_age_counts_from_its_enqueue():
     noop.using(run_at=past).enqueue()
     stored = Job.objects.get()
     assert (stored.state, stored.run_at, stored.due_at) == ("ready", past, stored.enqueued_at)
+
+
+def test_a_jobs_time_can_be_truncated_in_any_zone(settings):
+    settings.TIME_ZONE = "Europe/Berlin"
+    noop.using(run_at=datetime(2027, 1, 1, 12, 37, tzinfo=UTC)).enqueue()
+    hours = Job.objects.values_list(TruncHour("run_at"), flat=True)
+    assert hours.get() == datetime(2027, 1, 1, 12, tzinfo=UTC)
 
 
 def test_a_variant_leaves_its_handler_unchanged():

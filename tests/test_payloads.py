@@ -5,6 +5,7 @@ from decimal import Decimal
 from zoneinfo import ZoneInfo
 
 import pytest
+from django.core.exceptions import FieldError
 from django.db import connection, models, transaction
 from django.http import QueryDict
 from django.test.utils import CaptureQueriesContext
@@ -128,3 +129,5 @@ def test_jobs_can_be_filtered_by_an_argument():
     for lookup in ({"kwargs__account": 4}, {"kwargs__period": "2027-01"}, {"args__0": 7}):
         assert Job.objects.get(**lookup) == wanted
     assert Job.objects.get(args=[7]) == wanted
+    with pytest.raises(FieldError, match="kwargs__account=4"):
+        Job.objects.filter(kwargs__contains={"account": 4})

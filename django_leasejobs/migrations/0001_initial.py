@@ -9,7 +9,7 @@ import django_leasejobs.models.fields
 import django_leasejobs.models.schedule_fields
 
 
-def tune_vacuum(apps: object, schema_editor: BaseDatabaseSchemaEditor) -> None:
+def tune_for_churn(apps: object, schema_editor: BaseDatabaseSchemaEditor) -> None:
     """Vacuum after a fixed number of dead rows. By default, the more jobs are kept, the later."""
     if schema_editor.connection.vendor == "postgresql":
         schema_editor.execute("""
@@ -20,6 +20,8 @@ def tune_vacuum(apps: object, schema_editor: BaseDatabaseSchemaEditor) -> None:
                 autovacuum_vacuum_cost_limit = 1000,
                 vacuum_index_cleanup = on,
                 vacuum_truncate = off)""")
+        # A job has three versions in quick succession. With room for them, no page need split.
+        schema_editor.execute("ALTER INDEX leasejobs_job_pkey SET (fillfactor = 30)")
 
 
 class Migration(migrations.Migration):
@@ -1002,5 +1004,7 @@ class Migration(migrations.Migration):
                 name="leasejobs_trial_sample",
             ),
         ),
-        migrations.RunPython(tune_vacuum, migrations.RunPython.noop, hints={"model_name": "job"}),
+        migrations.RunPython(
+            tune_for_churn, migrations.RunPython.noop, hints={"model_name": "job"}
+        ),
     ]

@@ -5,6 +5,7 @@ from datetime import timezone as fixed_zone
 from typing import TYPE_CHECKING, Any
 
 from django.conf import settings
+from django.core.exceptions import FieldError
 from django.db import models
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.models.fields.json import KeyTransform
@@ -49,7 +50,7 @@ class InstantField(_DateTimeField):
         return sql, params
 
     def from_db_value(self, value: datetime | None, *unused: object) -> datetime | None:
-        return value and aware(value.replace(tzinfo=UTC))
+        return value and aware(value if value.tzinfo else value.replace(tzinfo=UTC))
 
 
 def aware(value: datetime) -> datetime:
@@ -86,6 +87,14 @@ class PayloadField(_Field):
 
     def to_python(self, value: Any) -> Any:
         return self.from_db_value(value) if isinstance(value, str) else value
+
+    def get_lookup(self, lookup_name: str) -> Any:
+        if lookup_name in {"contains", "contained_by", "has_key", "has_keys", "has_any_keys"}:
+            raise FieldError(
+                f"{self.name} is stored as text and has no {lookup_name} lookup. "
+                "Look up one key, as in kwargs__account=4, or search with icontains."
+            )
+        return super().get_lookup(lookup_name)
 
     def get_transform(self, lookup_name: str) -> Any:
         return lambda column: KeyTransform(lookup_name, Cast(column, models.JSONField()))

@@ -37,6 +37,7 @@ class Postgres:
 
     def __init__(self, connection: BaseDatabaseWrapper) -> None:
         self.connection = connection
+        self._changed = 0
 
     def after(self, seconds: str) -> str:
         return f"({self.now} + make_interval(secs => {seconds}))"
@@ -85,6 +86,11 @@ class Postgres:
         """Run the statements in one transaction. Return the rows of the last that gives rows."""
         return self._run(";".join(statements), params)
 
+    def change(self, *statements: str, **params: object) -> int:
+        """As `write`, but return how many rows the last statement changed."""
+        self.write(*statements, **params)
+        return self._changed
+
     def _run(self, sql: str, params: dict[str, Any]) -> list[Row]:
         rows = []
         with self._cursor() as cursor:
@@ -93,6 +99,7 @@ class Postgres:
             while True:
                 if raw.pgresult.nfields:
                     rows = raw.fetchall()
+                self._changed = raw.rowcount
                 if not raw.nextset():
                     return rows
 
@@ -199,6 +206,7 @@ class SQLite(Postgres):
                 cursor.execute(statement, values)
                 if cursor.description:
                     rows = cursor.fetchall()
+                self._changed = cursor.rowcount
         return rows
 
     def _begin(self, idle: float, tag: str) -> None:

@@ -14,6 +14,9 @@ from .leases import fenced, given_leases
 DUE_STATE = "CASE WHEN limit_key IS NULL THEN 'ready' ELSE 'blocked' END"
 _MANY = 50
 
+# A job's id, its token, and what its handler returned, encoded.
+Result = tuple[int, int, str | None]
+
 
 class Error(NamedTuple):
     """An entry for a job's history. Its texts are already storable."""
@@ -45,8 +48,8 @@ class Setback(NamedTuple):
     error: Error | None = None
 
 
-def succeed(rows: Sequence[tuple[int, int, str | None]], *, wait: bool = False) -> set[Lease]:
-    """Store each (id, token, encoded result). Return the leases for which it was stored."""
+def succeed(rows: Sequence[Result], *, wait: bool = False) -> int:
+    """Mark jobs done, and return how many. If that is not all, `leases.standing` says which."""
     db = database()
     given = given_leases(db, rows, returned="text")
     keeps_key = "key_held AND key_until = 'expired'"
@@ -54,19 +57,15 @@ def succeed(rows: Sequence[tuple[int, int, str | None]], *, wait: bool = False) 
         state = 'done', result = returned, finished_at = {db.now}, leased_until = NULL,
         key_held = {keeps_key},
         key_expires_at = CASE WHEN {keeps_key} THEN {db.after("key_seconds")} END"""
-
-    def write(*before: str, wait: bool) -> set[Lease]:
-        statement = f"{fenced(db, given, changes, wait=wait)} RETURNING id, token"
-        return set(db.write(*before, statement, **given.params))
-
     if db.postgres and len(rows) >= _MANY and not db.connection.in_atomic_block:
         # Passing over locked rows means locking each first, and there is hardly ever one.
         try:
-            return write("SET LOCAL lock_timeout = 10", wait=True)
+            statement = fenced(db, given, changes, wait=True)
+            return db.change("SET LOCAL lock_timeout = 10", statement, **given.params)
         except OperationalError as error:
             if not is_locked(error):
                 raise
-    return write(wait=wait)
+    return db.change(fenced(db, given, changes, wait=wait), **given.params)
 
 
 def set_back(setbacks: Sequence[tuple[str, Setback]]) -> dict[Lease, tuple[str, str]]:

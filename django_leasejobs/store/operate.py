@@ -11,9 +11,15 @@ _WAITING = "finished_at IS NULL AND leased_until IS NULL"
 
 
 def replay(
-    letters: Sequence[tuple[int, float]], args: str | None = None, kwargs: str | None = None
+    letters: Sequence[tuple[int, float]],
+    args: str | None = None,
+    kwargs: str | None = None,
+    freeing: Sequence[int] = (),
 ) -> int:
-    """Close each open (letter id, delay) and let its job run again, with new arguments if given."""
+    """Close each open (letter id, delay) and let its job run again, with new arguments if given.
+
+    The jobs in `freeing` let go of their keys.
+    """
     db = database()
     with db.transaction():
         closed = _close(db, [letter for letter, _ in letters], "replayed")
@@ -25,11 +31,13 @@ def replay(
             dead_id="bigint",
             delay="float8",
         )
+        freed = db.listed("%(freeing)s", "bigint")
         statements = [f"""
             UPDATE leasejobs_job SET
                 state = CASE WHEN delay > 0 THEN 'scheduled' ELSE {DUE_STATE} END,
                 run_at = {db.after("delay")}, due_at = {db.after("delay")}, finished_at = NULL,
                 failures = 0, losses = 0, apart = false, declined = NULL, leased_by = '',
+                key_held = key_held AND id NOT IN ({freed}),
                 args = coalesce(%(args)s, args), kwargs = coalesce(%(kwargs)s, kwargs)
             FROM {given.sql} WHERE id = dead_id AND state = 'dead'
             RETURNING state, queue"""]  # fmt: skip
@@ -38,7 +46,9 @@ def replay(
                 UPDATE leasejobs_deadletter SET old_args = job.args, old_kwargs = job.kwargs
                 FROM {given.sql} JOIN leasejobs_job AS job ON job.id = dead_id
                 WHERE leasejobs_deadletter.id = letter_id""")  # fmt: skip
-        places = db.write(*statements, args=args, kwargs=kwargs, **given.params)
+        places = db.write(
+            *statements, args=args, kwargs=kwargs, freeing=list(freeing), **given.params
+        )
         notify.waiting(db, places)
     return len(places)
 

@@ -10,13 +10,15 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from django_leasejobs import batches, conf, schedules
+from django.db import Error
+
+from django_leasejobs import batches, conf, logs, schedules
 from django_leasejobs.exceptions import JobLost
 from django_leasejobs.store import leases, promote, prune, server, survey
 
 from . import blame, errors
 from .ledger import Ledger
-from .link import Link
+from .link import Link, is_unmigrated
 from .plan import Plan
 from .sources import LONGEST_REST, THRIFT
 
@@ -24,6 +26,7 @@ BATCH = 1000
 _PRUNE_BATCH = 2000
 # For work that is due but locked by someone else.
 _RETRY = 0.05
+_REST_AFTER_FAILURE = 5.0
 
 
 @dataclass
@@ -37,6 +40,7 @@ class Chores:
     listening: Callable[[], bool]
 
     def __post_init__(self) -> None:
+        self._failures: dict[str, tuple[float, str]] = {}
         self._chores: dict[str, Callable[[], float | None]] = {
             "declare": lambda: schedules.sync(self.worker),
             "survey": self._survey,
@@ -56,7 +60,8 @@ class Chores:
         return min(self._due.values())
 
     def wake(self, chore: str, seconds: float = 0.0) -> None:
-        self._due[chore] = min(self._due[chore], time.monotonic() + seconds)
+        rests_until, _ = self._failures.get(chore, (0.0, ""))
+        self._due[chore] = min(self._due[chore], max(time.monotonic() + seconds, rests_until))
 
     def run(self) -> None:
         for name, chore in self._chores.items():
@@ -64,13 +69,22 @@ class Chores:
                 self._due[name] = math.inf
                 try:
                     seconds = chore()
-                except BaseException:
-                    self.wake(
-                        name, 2.0
-                    )  # Late enough that claims get their turn if it fails again.
-                    raise
-                if seconds is not None:
-                    self.wake(name, seconds)
+                except Error as error:
+                    self._failed(name, error)
+                else:
+                    self._failures.pop(name, None)
+                    if seconds is not None:
+                        self.wake(name, seconds)
+
+    def _failed(self, name: str, error: Error) -> None:
+        """An outage is the link's to handle. Any other error must not stop the other chores."""
+        if errors.is_outage(error) or is_unmigrated(error):
+            self.wake(name)
+            raise error
+        if self._failures.get(name, (0.0, ""))[1] != str(error):
+            logs.logger.error("The chore %r failed, and will be tried again.", name, exc_info=error)
+        self._failures[name] = time.monotonic() + _REST_AFTER_FAILURE, str(error)
+        self.wake(name)
 
     def _survey(self) -> float:
         began = time.monotonic()

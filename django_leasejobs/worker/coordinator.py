@@ -14,7 +14,8 @@ from django_leasejobs.store.claim import Claimant
 from . import blame, identity
 from .alarm import Alarm
 from .chores import Chores
-from .ledger import Ledger
+from .courier import Courier
+from .ledger import RETRY_LOCKED, Ledger
 from .link import Link
 from .listener import Listener
 from .plan import Plan
@@ -105,6 +106,7 @@ class Coordinator:
                 self._found,
                 lambda: self._listener.listening,
             )
+            self._ledger.courier = parts.enter_context(closing(Courier(self.plan, watchdog)))
             self._link.on_return = self._reconnected
             self._ledger.on_stop, self._ledger.on_saved = self._pool.stop, self._pool.saved
             self._ledger.on_waiting = self._found
@@ -112,9 +114,9 @@ class Coordinator:
 
     def _renew(self) -> None:
         began = time.monotonic()
-        self._ledger.renew()
+        complete = self._ledger.renew()
         workers.heartbeat(self._profile, self.plan.lease)
-        self._renew_at = began + self.plan.lease / 3
+        self._renew_at = began + (self.plan.lease / 3 if complete else RETRY_LOCKED)
 
     def _claim(self) -> None:
         if self._pool.ready and not self._greeted:
@@ -128,7 +130,10 @@ class Coordinator:
             self._ledger.hold(claims)
             unknown = {name for name in {c.name for c in claims} if not registry.find(name)}
             for name in unknown:
-                logs.logger.warning("Leaving jobs of %r for a worker that knows it.", name)
+                logs.logger.warning(
+                    "Leaving jobs of %r for a worker that knows it. Is it in a jobs.py?",
+                    name,
+                )
                 self._claimant.unknown_names.add(name)
             for claim in claims if unknown else ():
                 if claim.name in unknown:

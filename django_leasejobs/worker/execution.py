@@ -21,7 +21,7 @@ from django_leasejobs.exceptions import GiveUp, InvalidArguments, JobTimeout, Sn
 from django_leasejobs.handlers import Handler
 from django_leasejobs.store import finish
 from django_leasejobs.store.claim import Claim, fetch
-from django_leasejobs.store.db import database
+from django_leasejobs.store.db import database, is_locked
 from django_leasejobs.store.finish import Setback
 from django_leasejobs.text import one_line
 
@@ -41,6 +41,10 @@ class _Declined(Exception):
     """This code cannot take the call, whose shape is the argument. Newer code may."""
 
 
+class _NoTurn(Exception):
+    """SQLite's one write lock did not come free, so the handler was never entered."""
+
+
 def execute(
     job: CurrentJob, on_failure: Callable[[BaseException], object] | None = None
 ) -> Success | Setback:
@@ -54,8 +58,7 @@ def execute(
     began = time.monotonic()
     try:
         args, kwargs = _arguments(job, handler)
-        # The job may have been enqueued by code that had other limits, or none.
-        if handler._limited and (key := handler._limit_key(args, kwargs)) != claim.limit_key:
+        if handler._limited and (key := _other_limit(claim, handler, args, kwargs)):
             return blame.unstarted(claim)._replace(limit_key=key)
         job._timeout, job._atomic = handler.options.timeout, handler.options.atomic
         running.set(job)
@@ -69,6 +72,8 @@ def execute(
             value, success = run(job, handler, args, kwargs)
     except _Declined as declined:
         return _decline(claim, str(declined))
+    except _NoTurn:
+        return blame.unstarted(claim)
     except BaseException as error:
         return _setback(job, handler, error, on_failure)
     if logs.logger.isEnabledFor(logging.INFO):
@@ -98,6 +103,17 @@ def _arguments(job: CurrentJob, handler: Handler[..., Any]) -> tuple[list[Any], 
         shape = [f"{len(args)} positional"] * bool(args) + sorted(kwargs)
         raise _Declined(f"{job.name}({', '.join(shape)})") from None
     return args, kwargs
+
+
+def _other_limit(
+    claim: Claim, handler: Handler[..., Any], args: list[Any], kwargs: dict[str, Any]
+) -> str | None:
+    """The limit that the job belongs under, if the code that enqueued it had another or none."""
+    key = handler._limit_key(args, kwargs)
+    if key == claim.limit_key:
+        return None
+    # A limit_by that gives a new value each time would move the job for ever.
+    return key if claim.limit_key is None or key == handler._limit_key(args, kwargs) else None
 
 
 def _decline(claim: Claim, shape: str) -> Setback:
@@ -148,9 +164,10 @@ def _run_atomically(
 ) -> tuple[object, Success]:
     if conf.alias() != DEFAULT_DB_ALIAS:
         raise ImproperlyConfigured("atomic=True needs the jobs in the default database.")
-    db, committed = database(), []
+    db, entered, committed = database(), False, []
     try:
         with job_transaction(db, job):
+            entered = True
             db.connection.on_commit(lambda: committed.append(True))
             value, success = _run(job, handler, args, kwargs)
             db.check_unbroken()
@@ -158,6 +175,8 @@ def _run_atomically(
                 job._stop_reason = "lost"
                 raise Stopped
     except BaseException as error:
+        if not entered and is_locked(error):
+            raise _NoTurn from None
         if not committed:
             raise
         logs.about(job._claim, logging.ERROR, "has committed, but an on_commit hook failed", error)

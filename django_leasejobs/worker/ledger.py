@@ -6,7 +6,7 @@ Nothing leaves the ledger before the database has answered, so an outage only de
 import logging
 import math
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
 from django.db import DataError
@@ -21,12 +21,13 @@ from django_leasejobs.store.finish import Error, Setback
 
 from . import blame, telling
 from .announcer import Announcer
+from .courier import Courier
 from .notes import Notes
 from .tally import Tally
 
 # How soon to try again on a row that someone has locked.
-_RETRY_LOCKED = 0.1
-_BATCH = 1000
+RETRY_LOCKED = 0.1
+_BATCH = 2000
 
 
 class Ledger:
@@ -40,11 +41,13 @@ class Ledger:
         self.due = math.inf
         self.tally = Tally(claimant.name)
         self._claimant = claimant
-        self._successes: dict[Lease, tuple[str | None, float]] = {}
+        self._successes: dict[Lease, tuple[finish.Result, float]] = {}
+        self._with_courier: list[finish.Result] = []
         self._setbacks: dict[Lease, tuple[Setback, float]] = {}
         self._notes = Notes()
         self._announcer = Announcer()
         # What the coordinator connects.
+        self.courier: Courier | None = None
         self.on_stop: Callable[[Lease, StopReason], object] = lambda lease, reason: None
         self.on_saved: Callable[[Lease], object] = lambda lease: None
         self.on_waiting: Callable[[str, str, str | None], object] = lambda state, queue, key: None
@@ -74,7 +77,7 @@ class Ledger:
         elif stored:
             self.tally.ran(self._release(lease), "done", seconds)
         else:
-            self._successes[lease] = result, seconds
+            self._successes[lease] = (*lease, result), seconds
 
     def set_back(self, claim: Claim, setback: Setback, seconds: float = 0.0) -> None:
         self.due = 0.0
@@ -102,8 +105,9 @@ class Ledger:
 
     # What goes to the database.
 
-    def renew(self) -> None:
-        began = time.monotonic()
+    def renew(self) -> bool:
+        """Return False if a locked row kept a lease from being renewed."""
+        began, complete = time.monotonic(), True
         if self.held:
             renewed = leases.renew(self.held, self._claimant.lease)
             for lease in [lease for lease, cancel in renewed.items() if cancel]:
@@ -113,39 +117,59 @@ class Ledger:
                 self.held.keys() - renewed - self._successes.keys() - self._setbacks.keys()
             )
             for lease, standing in leases.standing(passed_over).items():
+                complete = complete and standing != "held"
                 if standing == "lost":
                     self._lose(lease)
                     self._stop(lease, "lost")
         self.valid_until = began + self._claimant.lease
+        return complete
 
     def record(self) -> None:
         """Write what there is. A job's checkpoint and progress go before its outcome."""
         self._notes.write(self._checkpoint_settled)
+        courier = self.courier
+        if courier and self._with_courier:
+            rows, self._with_courier = self._with_courier, []
+            self._settle_successes(rows, stored := courier.receipt())
+            if stored < len(rows):
+                courier = None
         for batch in _batches(self._successes):
-            self._record_successes(batch)
+            rows = [self._successes[lease][0] for lease in batch]
+            if courier and not self._with_courier and courier.take(rows):
+                self._with_courier = rows
+            else:
+                self._record_successes(rows)
         for batch in _batches(self._setbacks):
             self._record_setbacks(batch)
         locked = self._successes or self._setbacks or self._notes.checkpoints
-        self.due = time.monotonic() + _RETRY_LOCKED if locked else math.inf
+        self.due = time.monotonic() + RETRY_LOCKED if locked else math.inf
+        if self._with_courier:
+            self.due = 0.0
 
     def _checkpoint_settled(self, lease: Lease, lost: bool) -> None:
         if lost:
             self._stop(lease, "lost")
         self.on_saved(lease)
 
-    def _record_successes(self, batch: list[Lease]) -> None:
+    def _record_successes(self, rows: list[finish.Result]) -> None:
         try:
-            stored = finish.succeed([(*lease, self._successes[lease][0]) for lease in batch])
+            self._settle_successes(rows, finish.succeed(rows))
         except DataError:
-            if len(batch) == 1 and self._successes[batch[0]][0] is not None:
-                logs.about(self.held[batch[0]], logging.WARNING, "is done without its result")
-                self._successes[batch[0]] = None, self._successes[batch[0]][1]
-            elif len(batch) == 1:
+            # A database that is not UTF-8 refuses some characters.
+            if len(rows) > 1:
+                for row in rows:
+                    self._record_successes([row])
+            elif rows[0][2] is not None:
+                logs.about(self.held[rows[0][:2]], logging.WARNING, "is done without its result")
+                self._record_successes([(*rows[0][:2], None)])
+            else:
                 raise
-            for lease in batch:
-                self._record_successes([lease])
-            return
-        for lease in (*stored, *self._settle_refused(batch, stored, self._successes)):
+
+    def _settle_successes(self, rows: list[finish.Result], stored: int) -> None:
+        ended: Iterable[Lease] = [row[:2] for row in rows]
+        if stored < len(rows):
+            ended = self._settle_refused(set(ended), self._successes)
+        for lease in ended:
             self.tally.ran(self._release(lease), "done", self._successes.pop(lease)[1])
 
     def _record_setbacks(self, batch: list[Lease]) -> None:
@@ -155,7 +179,7 @@ class Ledger:
         except DataError:
             # A database that is not UTF-8 refuses some characters.
             stored = finish.set_back([(name, _in_ascii(setback)) for name, setback in rows])
-        earlier = self._settle_refused(batch, stored, self._setbacks)
+        earlier = self._settle_refused(set(batch).difference(stored), self._setbacks)
         for lease in (*stored, *earlier):
             state = stored[lease][0] if lease in stored else earlier[lease]
             self._count(self._release(lease), state, *self._setbacks.pop(lease))
@@ -174,13 +198,9 @@ class Ledger:
             self.tally.count(claim, "dead")
             self._announce(signals.job_dead_lettered, claim, error=setback.error.message)
 
-    def _settle_refused(
-        self, batch: list[Lease], stored: Collection[Lease], pending: dict[Lease, Any]
-    ) -> dict[Lease, str]:
-        """Drop outcomes whose lease is lost. Return the state of jobs that had ended already."""
-        if len(stored) == len(batch):
-            return {}
-        standings = leases.standing(set(batch).difference(stored))
+    def _settle_refused(self, refused: set[Lease], pending: dict[Lease, Any]) -> dict[Lease, str]:
+        """Drop outcomes whose lease is lost. Return the state of jobs that have ended."""
+        standings = leases.standing(refused)
         for lease, standing in standings.items():
             if standing == "lost":
                 del pending[lease]

@@ -62,10 +62,6 @@ class Link:
         self._disconnect()
         connections[conf.alias()] = self._former
 
-    @property
-    def up(self) -> bool:
-        return self._worked and self._down_since is None
-
     def unsettled_for(self) -> float:
         """For how much longer other workers may still be finding their way back."""
         return self._settled_at - time.monotonic()
@@ -128,9 +124,13 @@ class Link:
             self._connection.close()
 
 
+def is_unmigrated(error: Error) -> bool:
+    return getattr(error.__cause__, "sqlstate", None) in _UNMIGRATED or "no such " in str(error)
+
+
 def _complaint(error: Error, silent_for: float | None) -> str:
     if silent_for is not None:
         return f"The database has not answered for {describe(silent_for)}."
-    if getattr(error.__cause__, "sqlstate", None) in _UNMIGRATED or "no such " in str(error):
+    if is_unmigrated(error):
         return "The database lacks the tables of django_leasejobs: run `manage.py migrate`."
     return f"The database is unavailable ({one_line(' '.join(str(error).split()))})."

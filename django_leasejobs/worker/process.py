@@ -15,6 +15,8 @@ from dataclasses import asdict
 from django.conf import settings
 from django.db import connections
 
+from django_leasejobs import registry
+
 from . import protocol, strays
 from .plan import Plan
 from .protocol import Message
@@ -138,6 +140,7 @@ def _spawn(plan: Plan, fds: dict[str, int]) -> subprocess.Popen[bytes]:
         "plan": asdict(plan),
         "fds": fds,
         "path": sys.path,
+        "modules": sorted({handler.func.__module__ for handler in registry.handlers()}),
         "databases": {alias: connections[alias].settings_dict["NAME"] for alias in connections},
     }
     environment = os.environ | {"LEASEJOBS_RUNNER": json.dumps(brief, default=str)}

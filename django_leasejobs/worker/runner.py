@@ -12,6 +12,8 @@ import threading
 import time
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any
@@ -32,6 +34,8 @@ from .watchdog import Watchdog, cut, for_a_worker
 
 DUMP_SIGNAL = signal.SIGUSR1
 _PROGRESS_EVERY = 0.5
+_QUICK = 0.0001
+_MAKE_WAY_FOR = 0.02
 
 
 def main(brief: dict[str, Any]) -> None:
@@ -44,6 +48,10 @@ def main(brief: dict[str, Any]) -> None:
     signal.signal(DUMP_SIGNAL, signal.SIG_DFL)  # Chained to, so that the dump ends the process.
     faulthandler.register(DUMP_SIGNAL, brief["fds"]["stacks"], chain=True)
     os.register_at_fork(after_in_child=_heed_signals)
+    # The coordinator also knows handlers that only the URLconf imports, through the system checks.
+    for module in set(brief["modules"]) - {"__main__"}:
+        with suppress(ModuleNotFoundError):  # A deploy has removed it since.
+            import_module(module)
     connections.close_all()
     for alias, settings in connections.settings.items():
         # The name is the coordinator's, which differs under a test runner.
@@ -80,6 +88,7 @@ class Runner:
         self._watchdog = Watchdog(plan.patience)
         self._starts = itertools.count(1)
         self._accepting = True
+        self._sprinter, self._sprinted_at = 0, 0.0
         self._sending = threading.Lock()
 
     # The main thread: takes the coordinator's commands.
@@ -159,9 +168,21 @@ class Runner:
                 if time.monotonic() <= start_by:
                     self._run(job, housekeeper, began, unsent)
                     del self._running[lease]
+                    self._make_way(number, began, unsent)
                     continue
                 del self._running[lease]
             unsent.append(_report(blame.unstarted(job._claim), 0.0))
+
+    def _make_way(self, number: int, began: float, unsent: list[Message]) -> None:
+        """Over very quick jobs, threads only pass the GIL around. One alone is faster."""
+        now = time.monotonic()
+        if now - began > _QUICK:
+            return
+        if self._sprinter == number or now - self._sprinted_at > 5 * _QUICK:
+            self._sprinter, self._sprinted_at = number, now
+        else:
+            self._send(unsent, number)
+            time.sleep(_MAKE_WAY_FOR)
 
     def _run(
         self, job: CurrentJob, housekeeper: Housekeeper, began: float, unsent: list[Message]
@@ -198,10 +219,12 @@ class Runner:
 
     def _store_checkpoint(self, job: CurrentJob, text: str) -> None:
         lease = job._claim.lease
-        saved = self._saving[lease] = threading.Event()
-        self._say((protocol.CHECKPOINT, lease, text))
-        saved.wait()
-        self._saving.pop(lease, None)
+        # A handler's own threads take turns. setdefault is atomic.
+        with vars(job).setdefault("_saving", threading.Lock()):
+            saved = self._saving[lease] = threading.Event()
+            self._say((protocol.CHECKPOINT, lease, text))
+            saved.wait()
+            del self._saving[lease]
 
     def _say(self, message: Message) -> None:
         """Send from a thread that has no sender number of its own."""

@@ -87,7 +87,7 @@ def test_a_locked_row_holds_up_no_other(transactional_db):
     with open_transaction(lambda: Job.objects.select_for_update().get(pk=locked.id)):
         assert leases.renew([locked.lease, free.lease], 30).keys() == {free.lease}
         assert not succeed(locked)
-        assert len(finish.succeed([(*t.lease, None) for t in (*others, locked)])) == 98
+        assert finish.succeed([(*t.lease, None) for t in (*others, locked)]) == 98
         assert leases.standing([locked.lease]) == {locked.lease: "held"}
     assert succeed(locked)
 

@@ -119,6 +119,18 @@ def test_a_locked_sqlite_file_ends_no_worker(workers):
     wait_for(lambda: fresh(job).state == "done")
 
 
+def test_an_atomic_job_that_waits_for_sqlites_lock_is_charged_nothing(workers, events):
+    if connection.vendor != "sqlite":
+        pytest.skip("is about SQLite")
+    jobs = [outages.write_atomically.enqueue(wait=True) for _ in range(2)]
+    worker = workers.start("--lease=2", database={"OPTIONS": {"timeout": 0.05}})
+    events.wait_for("wrote")
+    worker.wait_for_output("database is locked")
+    events.open("finish")
+    wait_for(lambda: all(fresh(job).state == "done" for job in jobs))
+    assert [(fresh(job).attempts, job.history.count()) for job in jobs] == [(1, 0)] * 2
+
+
 @pytest.mark.postgres
 @pytest.mark.parametrize("hours", [-5, 5])
 def test_a_workers_clock_changes_nothing(workers, events, hours):

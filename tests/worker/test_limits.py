@@ -143,3 +143,9 @@ def test_a_new_limit_applies_to_jobs_that_were_enqueued_without_one(workers, eve
     wait_for(lambda: events.all("started") and count("blocked") == 4)
     assert len(events.all("started")) == 1
     assert sorted(Job.objects.values_list("attempts", flat=True)) == [0, 0, 0, 0, 1]
+
+
+def test_a_limit_by_that_never_repeats_does_not_keep_its_job_from_running(workers):
+    job = limited.never_the_same_limit.enqueue()
+    workers.burst()
+    assert fresh(job).state == "done"

@@ -37,3 +37,9 @@ def test_a_checkpoint_takes_effect_only_if_its_transaction_commits(workers):
     job = limited.checkpoint_in_transaction.enqueue()
     workers.burst()
     assert fresh(job).result == "committed"
+
+
+def test_a_handlers_threads_can_all_save_checkpoints(workers):
+    job = limited.checkpoint_from_threads.enqueue()
+    workers.burst()
+    assert (fresh(job).state, fresh(job).checkpoint in range(8)) == ("done", True)

@@ -9,13 +9,10 @@ from django.db.models import Sum
 
 from django_leasejobs import actions
 from django_leasejobs.models import DeadLetter, Job, Total, Worker
+from tests.support.states import fresh
 from tests.support.waiting import wait_for
 from tests.testapp.jobs import basics
 from tests.testapp.models import Effect
-
-
-def fresh(job):
-    return Job.objects.get(pk=job.pk)
 
 
 def test_five_thousand_jobs_over_three_workers_each_run_once(workers, events):
@@ -133,3 +130,10 @@ def test_a_worker_prunes_what_has_ended_and_its_totals_remain(workers):
     totals = Total.objects.filter(span="ever", measure__in=["done", "failed", "dead"])
     sums = totals.values_list("measure").annotate(Sum("value"))
     wait_for(lambda: dict(sums.all()) == {"done": 1, "failed": 2, "dead": 1})
+
+
+def test_a_handler_that_only_the_urlconf_imports_runs(workers):
+    job = basics.noop.enqueue()
+    Job.objects.update(name="declared.in.views")
+    workers.burst(settings={"ROOT_URLCONF": "tests.urls_with_a_handler"})
+    assert fresh(job).result == "ran"

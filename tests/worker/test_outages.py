@@ -4,7 +4,8 @@ import pytest
 
 from django_leasejobs.models import Failure, Job, Worker
 from django_leasejobs.store.db import clock
-from tests.store.helpers import fresh, open_transaction, sql
+from tests.store.helpers import backdate, fresh, open_transaction, sql, succeed, take
+from tests.support.states import total
 from tests.support.waiting import wait_for
 from tests.testapp.jobs import basics, outages
 from tests.testapp.models import Effect
@@ -156,3 +157,28 @@ def test_a_stopping_worker_does_not_wait_for_ever_for_the_database(own_postgres,
     assert worker.wait() == 0
     assert "left to expire" in worker.output
     own_postgres.start()
+
+
+def test_a_chore_that_keeps_failing_stops_no_other(workers):
+    pinned, abandoned = basics.noop.enqueue(), basics.noop.enqueue()
+    succeed(take()[0])
+    sql("CREATE TABLE pin (job bigint REFERENCES leasejobs_job)")
+    try:
+        sql("INSERT INTO pin VALUES (%s)", [pinned.id])
+        worker = workers.start(settings={"LEASEJOBS": {"KEEP": 0}})
+        worker.wait_for_output("The chore 'prune' failed")
+        backdate(abandoned.id, "leased_until")
+        assert wait_until_done(abandoned).attempts == 2
+        assert "unavailable" not in worker.output
+    finally:
+        workers.close()
+        sql("DROP TABLE pin")
+
+
+def test_a_large_batch_of_outcomes_whose_reply_is_lost_is_stored_once(proxy, workers):
+    basics.noop.enqueue_many([{}] * 3000)
+    lost = proxy.drop_reply_to(b"SET LOCAL lock_timeout = 10")
+    worker = workers.burst("-v0", database=proxy.database)
+    assert lost.is_set()
+    assert set(Job.objects.values_list("state", "attempts")) == {("done", 1)}
+    assert (total("done"), "lost its lease" in worker.output) == (3000, False)

@@ -3,6 +3,8 @@
 import json
 import os
 import time
+import uuid
+from concurrent.futures import ThreadPoolExecutor
 
 from django.db import transaction
 
@@ -76,3 +78,14 @@ def checkpoint_in_transaction():
     with transaction.atomic():
         job.save_checkpoint("rolled back")
         raise ValueError
+
+
+@job
+def checkpoint_from_threads():
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(current_job().save_checkpoint, range(8)))
+
+
+@job(max_running=1, limit_by=lambda: uuid.uuid4())  # noqa: PLW0108
+def never_the_same_limit():
+    pass
