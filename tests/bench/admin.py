@@ -76,7 +76,8 @@ def furnish(bench):
             'handler' || handler, measure, 10
         FROM (VALUES ('minute', 119), ('hour', 47)) AS spans (span, kept),
             generate_series(0, kept) AS n, generate_series(1, 20) AS handler,
-            unnest('{done,failed,run_count,run_sum,wait_count,wait_sum,run_le_1}'::text[]) measure""")
+            unnest('{done,failed,run_count,run_sum,wait_count,wait_sum,run_le_1}'::text[])
+                AS measure""")
 
 
 def time_pages(client):
