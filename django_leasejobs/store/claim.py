@@ -13,6 +13,7 @@ from django.db.models import BooleanField
 from django.db.models.expressions import RawSQL
 
 from .db import Database, database, from_epoch
+from .server import write_prepared
 
 # A job's id and token.
 Lease = tuple[int, int]
@@ -91,7 +92,7 @@ def claim_apart(claimant: Claimant, queue: str, *, suspect_too: bool) -> list[Cl
 
 def _claim(db: Database, conditions: list[str], **params: object) -> list[Claim]:
     ready = _first_ready(db.connection.alias, " AND ".join(conditions))
-    return claims(db.write(lease_picked(db, f"{ready} LIMIT %(limit)s"), **params))
+    return claims(write_prepared(db, lease_picked(db, f"{ready} LIMIT %(limit)s"), **params))
 
 
 @cache

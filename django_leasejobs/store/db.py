@@ -94,7 +94,7 @@ class Postgres:
     def _run(self, sql: str, params: dict[str, Any]) -> list[Row]:
         rows = []
         with self._cursor() as cursor:
-            cursor.execute(sql, self._adapted(params))
+            cursor.execute(sql, self.adapted(params))
             raw = cursor.cursor
             while True:
                 if raw.pgresult.nfields:
@@ -116,7 +116,7 @@ class Postgres:
         cursor: CursorWrapper = connection._prepare_cursor(raw)
         return cursor
 
-    def _adapted(self, params: dict[str, Any]) -> dict[str, Any]:
+    def adapted(self, params: dict[str, Any]) -> dict[str, Any]:
         return {k: _json(v) if type(v) is list else v for k, v in params.items()}
 
     @contextmanager
@@ -198,7 +198,7 @@ class SQLite(Postgres):
             return self._each(statements, params)
 
     def _each(self, statements: Sequence[str], params: dict[str, Any]) -> list[Row]:
-        values = self._adapted(params) | {"now": datetime.now(UTC)}
+        values = self.adapted(params) | {"now": datetime.now(UTC)}
         values |= {k: sqlite_instant(v) for k, v in values.items() if isinstance(v, datetime)}
         rows = []
         with self.connection.cursor() as cursor:

@@ -1,6 +1,11 @@
-"""Questions about the database server itself."""
+"""The database server itself, and a coordinator's session with it."""
 
-from .db import database
+from typing import Any
+from weakref import WeakSet
+
+from .db import Database, Row, database
+
+_own_sessions: WeakSet[object] = WeakSet()
 
 
 def uptime() -> float:
@@ -24,11 +29,32 @@ def end_if_busy(backend: int) -> bool:
 
 def prepare_session(lease: float) -> None:
     """Settings for a coordinator's session, where no pooler shares it with anyone."""
-    database().write(
+    db = database()
+    db.write(
         # A server that cannot deliver a claim to a frozen worker holds its row locks meanwhile.
         "SELECT set_config('tcp_user_timeout', %(ms)s, false)",
         # Compiling would take longer than any of these statements.
         "SET jit = off",
         "SET default_transaction_isolation = 'read committed'",
+        # A plan that is kept must not be one that suits only an empty table.
+        "SET plan_cache_mode = force_generic_plan",
+        "SET enable_seqscan = off",
         ms=str(int(min(lease, 3600) * 1000)),
     )
+    db.connection.connection.prepare_threshold = 0
+    _own_sessions.add(db.connection.connection)
+
+
+def write_prepared(db: Database, statement: str, **params: object) -> list[Row]:
+    """As `db.write`. In a session of our own it is planned once, which halves a small claim."""
+    connection: Any = db.connection
+    if not db.postgres or connection.connection not in _own_sessions:
+        return db.write(statement, **params)
+    from psycopg import Cursor
+
+    with connection.wrap_database_errors:
+        bound_by_server = Cursor(connection.connection)
+    with connection.make_cursor(bound_by_server) as cursor:
+        cursor.execute(statement, db.adapted(params))
+        rows: list[Row] = cursor.fetchall()
+    return rows

@@ -24,6 +24,7 @@ _UNMIGRATED = ("42P01", "42703")
 def own_connection(plan: Plan) -> BaseDatabaseWrapper:
     """A connection to the jobs database that is outside any pool, and not yet open."""
     settings = for_a_worker(connections.settings[conf.alias()], plan.patience)
+    settings["OPTIONS"].pop("server_side_binding", None)
     backend = load_backend(settings["ENGINE"])
     connection: BaseDatabaseWrapper = backend.DatabaseWrapper(
         settings | {"AUTOCOMMIT": True}, conf.alias()

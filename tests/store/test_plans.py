@@ -4,9 +4,9 @@ import pytest
 from django.db import transaction
 
 from django_leasejobs import actions
-from django_leasejobs.store import leases, limits, promote, prune, survey
+from django_leasejobs.store import leases, limits, promote, prune, server, survey
 from django_leasejobs.store.claim import Claimant
-from tests.store.helpers import ERROR, open_transaction, set_back, sql, succeed, take
+from tests.store.helpers import ERROR, Elsewhere, open_transaction, set_back, sql, succeed, take
 from tests.testapp.jobs.basics import keyed, noop
 
 pytestmark = pytest.mark.postgres
@@ -70,6 +70,21 @@ def test_no_statement_reads_jobs_that_it_does_not_need(transactional_db, statist
     read = {name: buffers(statement) for name, statement in statements.items()}
     assert {name: count for name, count in read.items() if not 0 <= count <= FEW_BUFFERS} == {}
     assert read["claim"] > 0
+
+
+def test_a_claim_that_was_planned_on_an_empty_table_suits_a_full_one(transactional_db):
+    def coordinator():
+        sql("VACUUM ANALYZE leasejobs_job")
+        server.prepare_session(30)
+        for after in (None, (0, 0.0, 0)):
+            assert take(1, after=after) == []
+        fill("done")
+        fill("ready")
+        read = [buffers(lambda after=after: take(1, after=after)) for after in (None, (0, 0.0, 0))]
+        return read, sql("SELECT sum(generic_plans) FROM pg_prepared_statements")
+
+    read, uses = Elsewhere(coordinator).result()
+    assert (max(read) <= FEW_BUFFERS, uses) == (True, [(4,)]), read
 
 
 def test_a_claim_behind_a_position_does_not_walk_what_vacuum_cannot_free(transactional_db):
