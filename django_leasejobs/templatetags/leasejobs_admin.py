@@ -71,7 +71,7 @@ def breakable(name: object) -> str:
 
 
 @register.simple_tag(takes_context=True)
-def link(context: Any, model: str, text: object, pk: object = None, **query: object) -> str:
+def link(context: Any, model: str, text: object, pk: object = None, **query: Any) -> str:
     """A link to a row or a filtered list, or the text alone if this user cannot go there."""
     if not (url := context["links"].get(model)):
         return format_html("{}", text)

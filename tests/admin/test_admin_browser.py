@@ -1,6 +1,7 @@
 """The admin in Chromium, under a policy that allows nothing inline and nothing from elsewhere."""
 
 import pytest
+from django.db import connections
 from playwright.sync_api import expect, sync_playwright
 from pytest_django.live_server_helper import LiveServer
 
@@ -50,6 +51,7 @@ def page(transactional_db, settings, monkeypatch):
             page.on("pageerror", lambda error: page.complaints.append(str(error)))
             yield page
             browser.close()
+            connections.close_all()  # Under the event loop, Django opened one more.
     finally:
         server.stop()
 
