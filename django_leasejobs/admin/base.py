@@ -35,7 +35,7 @@ else:
 
 _View = TypeVar("_View", bound=Callable[..., HttpResponse])
 _Facts = Iterable[tuple[str, object]]
-_TABS = (Queue, DeadLetter, Job, Schedule, Batch, Worker)
+_TABS: tuple[Any, ...] = (Queue, DeadLetter, Job, Schedule, Batch, Worker)
 CHANGED, ADDED, DELETED = 2, 1, 3  # The flags of LogEntry, which cannot be imported this early.
 
 
@@ -164,7 +164,7 @@ class Console(ActionsModelAdmin):
             text = _("There is no %(kind)s #%(id).30s. It may have been pruned.")
             raise GoBack(text % {"kind": self.opts.verbose_name, "id": pk}) from None
 
-    def reverse(self, name: str, /, *args: object, **query: object) -> str:
+    def reverse(self, name: str, /, *args: object, **query: Any) -> str:
         url = reverse(f"admin:{name}", args=args, current_app=self.admin_site.name)
         given = {key: value for key, value in query.items() if value not in (None, "")}
         return f"{url}?{urlencode(given, doseq=True)}" if given else url

@@ -41,7 +41,7 @@ def causes(queue: str | None) -> list[dict[str, Any]]:
 
 def add_samples(groups: list[dict[str, Any]], queue: str | None, reveal: bool) -> None:
     """Give each its latest letter as `sample`, unless that was closed just now."""
-    ids = []
+    ids: list[int] = []
     for group in groups:
         latest = _open(queue).filter(cause=group["cause"], died_at=group["last"])
         ids += latest.values_list("pk", flat=True)[:1]

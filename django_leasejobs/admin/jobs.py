@@ -90,11 +90,11 @@ class JobAdmin(Console):
             job.call = Call(job.name, job.small_args, job.small_kwargs, reveal)
             job.buttons = self.buttons(request, self.actions_row, job)
         rest, state = lists.without_position(chosen), chosen.get("state")
-        offered = {
-            State.SCHEDULED: self.actions_list,
-            **dict.fromkeys((State.DONE, State.DEAD, State.CANCELLED), ()),
-            None: self.actions_list,
-        }.get(state, self.actions_list[1:])
+        offered: tuple[str, ...] = self.actions_list
+        if state in (State.DONE, State.DEAD, State.CANCELLED):
+            offered = ()
+        elif state not in (None, State.SCHEDULED):
+            offered = ("leasejobs_cancel_jobs",)
         whole = filters and jobs and not search and not form.errors
         return self.page(
             request,

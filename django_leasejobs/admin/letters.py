@@ -47,7 +47,9 @@ class DeadLetterAdmin(Replaying):
 
     def _shared(self, request: HttpRequest, chosen: dict[str, Any]) -> dict[str, Any]:
         rest = lists.without_position(chosen)
-        views = [(_("by cause"), self.url(queue=chosen.get("queue")), "show" not in chosen)]
+        views: list[tuple[object, str, bool]] = [
+            (_("by cause"), self.url(queue=chosen.get("queue")), "show" not in chosen)
+        ]
         for value, label in (("open", _("open")), *DeadLetter.Resolution.choices):
             views.append((label, self.url(**rest | {"show": value}), value == chosen.get("show")))
         shared = {"chosen": chosen, "views": views, "reveal": self.reveals(request)}

@@ -141,7 +141,7 @@ class Call:
 
     @cached_property
     def arguments(self) -> list[Argument]:
-        plain = str | int | float | list | dict | None
+        plain = (str, int, float, list, dict, type(None))
         rows = [
             Argument(
                 storable(name, 200),

@@ -24,7 +24,8 @@ class Search:
     def __init__(self, typed: str, reveal: bool, prefix: str = "") -> None:
         self.typed, self.reveal, self.prefix = typed, reveal, prefix
         pair = re.fullmatch(r"([^\W\d]\w*)\s*=\s*(.+)", typed, re.DOTALL)
-        self.name, value = pair.groups() if pair else (None, typed)
+        self.name: str | None = pair[1] if pair else None
+        value = pair[2] if pair else typed
         quoted = len(value) > 2 and value[0] + value[-1] in ('""', "''", "“”")
         self.value = value[1:-1] if quoted else value
         number = re.fullmatch(r"#?\s*([0-9]{1,18}|[0-9]{1,3}(?:,[0-9]{3}){1,5})", typed)
