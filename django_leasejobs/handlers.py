@@ -44,6 +44,9 @@ class Bound:
 class Handler(Generic[P, R_co]):
     """A function under `@job`. Calling it calls the function, here and now."""
 
+    # A template would otherwise run it.
+    do_not_call_in_templates = True
+
     def __init__(self, func: Callable[P, R_co], given: Mapping[str, Any]) -> None:
         functools.update_wrapper(self, func, updated=())
         self.func = func

@@ -4,7 +4,8 @@ from django_leasejobs import actions
 from django_leasejobs.exceptions import InvalidArguments
 from django_leasejobs.models import DeadLetter, Job
 from django_leasejobs.store import finish, prune
-from tests.store.helpers import ERROR, Elsewhere, fresh, kill, set_back, succeed, take
+from tests.store.helpers import ERROR, Elsewhere, kill, set_back, succeed, take
+from tests.support.states import fresh
 from tests.testapp.jobs.basics import divide, keyed, noop
 
 

@@ -113,7 +113,7 @@ def test_task_whose_worker_dies_runs_again(workers, events):
     assert result.errors[0].exception_class.__name__ == "JobLost"
 
 
-def test_task_that_keeps_killing_its_runner_fails_the_third_time_and_is_announced_once(workers, events):
+def test_task_that_keeps_killing_its_runner_fails_the_third_time_and_says_so_once(workers, events):
     result = tasks.crash.enqueue()
     workers.burst(settings={"TASKS": TASKS})
     result.refresh()

@@ -38,10 +38,6 @@ def backdate(job_id, field, seconds=1):
     Job.objects.filter(pk=job_id).update(**{field: clock() - timedelta(seconds=seconds)})
 
 
-def fresh(job):
-    return Job.objects.get(pk=job.id)
-
-
 class Elsewhere(threading.Thread):
     """Runs a function on another connection. `result()` waits for it."""
 

@@ -9,7 +9,6 @@ from django_leasejobs.store import prune
 from tests.store.helpers import (
     Elsewhere,
     backdate,
-    fresh,
     kill,
     open_transaction,
     set_back,
@@ -17,6 +16,7 @@ from tests.store.helpers import (
     take,
     wait_for_lock_waiter,
 )
+from tests.support.states import fresh
 from tests.testapp.jobs.basics import keyed, noop
 from tests.testapp.jobs.keys import renamed, until_finished, until_started
 

@@ -6,13 +6,13 @@ from tests.store.helpers import (
     ERROR,
     Elsewhere,
     backdate,
-    fresh,
     open_transaction,
     set_back,
     sql,
     succeed,
     take,
 )
+from tests.support.states import fresh
 from tests.testapp.jobs.basics import noop
 
 

@@ -12,7 +12,7 @@ LONG_GRACE = "--grace=3600"
 
 
 def fresh(job):
-    return Job.objects.get(pk=job.pk)
+    return Job.objects.get(pk=job.id)
 
 
 def reaches(job, state):

@@ -9,16 +9,13 @@ from django_leasejobs import GiveUp, actions, job, signals
 from django_leasejobs.exceptions import InvalidOption
 from django_leasejobs.models import DeadLetter, Job
 from django_leasejobs.testing import DrainError, drain
+from tests.support.states import fresh
 from tests.testapp.jobs import basics, drained
 from tests.testapp.models import Effect
 
 
 def labels():
     return list(Effect.objects.order_by("pk").values_list("label", flat=True))
-
-
-def fresh(job):
-    return Job.objects.get(pk=job.pk)
 
 
 # Inside a test's transaction, a handler must see what it would see in real autocommit.

@@ -11,7 +11,8 @@ from django.db import connection, transaction
 from django_leasejobs import actions
 from django_leasejobs.models import DeadLetter, Job, Worker
 from django_leasejobs.store.db import clock
-from tests.store.helpers import fresh, sql
+from tests.store.helpers import sql
+from tests.support.states import fresh
 from tests.support.system import require
 from tests.support.waiting import wait_for
 from tests.testapp.jobs import basics, outages

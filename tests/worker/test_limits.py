@@ -8,7 +8,8 @@ from django_leasejobs import actions
 from django_leasejobs.models import Job, Start, Worker
 from django_leasejobs.store import limits
 from django_leasejobs.store.claim import Claimant
-from tests.store.helpers import Elsewhere, fresh
+from tests.store.helpers import Elsewhere
+from tests.support.states import fresh
 from tests.support.waiting import wait_for
 from tests.testapp.jobs import basics, limited
 

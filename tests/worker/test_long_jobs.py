@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.store.helpers import fresh
+from tests.support.states import fresh
 from tests.support.waiting import wait_for
 from tests.testapp.jobs import limited
 

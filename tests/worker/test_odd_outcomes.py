@@ -4,7 +4,8 @@ import pytest
 from django.db import connection
 
 from django_leasejobs.models import DeadLetter, Failure, Job
-from tests.store.helpers import fresh, sql
+from tests.store.helpers import sql
+from tests.support.states import fresh
 from tests.testapp.jobs import basics, outages
 
 

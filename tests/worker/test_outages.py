@@ -4,8 +4,8 @@ import pytest
 
 from django_leasejobs.models import Failure, Job, Worker
 from django_leasejobs.store.db import clock
-from tests.store.helpers import backdate, fresh, open_transaction, sql, succeed, take
-from tests.support.states import total
+from tests.store.helpers import backdate, open_transaction, sql, succeed, take
+from tests.support.states import fresh, reaches, total
 from tests.support.waiting import wait_for
 from tests.testapp.jobs import basics, outages
 from tests.testapp.models import Effect
@@ -14,8 +14,7 @@ pytestmark = pytest.mark.postgres
 
 
 def wait_until_done(job):
-    wait_for(lambda: fresh(job).state == "done")
-    return fresh(job)
+    return reaches(job, "done")
 
 
 def test_a_worker_outlives_an_outage_logs_once_and_writes_what_it_had_in_hand(
