@@ -18,6 +18,7 @@ from .courier import Courier
 from .ledger import RETRY_LOCKED, Ledger
 from .link import Link
 from .listener import Listener
+from .pace import linger
 from .plan import Plan
 from .pool import Pool
 from .sources import Sources
@@ -26,7 +27,6 @@ from .watchdog import Watchdog
 
 # A runner's forked child can keep its pipe open, so its death is also looked for this often.
 _LONGEST_WAIT = 0.5
-_LINGER = 0.015
 # How long after the grace a worker goes on trying to write what it has in hand.
 _LAST_WORDS = 3.0
 
@@ -185,7 +185,7 @@ class Coordinator:
         now, room = time.monotonic(), self._pool.room()
         # With a backlog in the runners, outcomes gather for a moment and are written together.
         backlog = room.ahead and not room.jobs and not self.stopping
-        work = [self._renew_at, now + _LINGER if backlog else self._ledger.due]
+        work = [self._renew_at, now + linger(room.ahead) if backlog else self._ledger.due]
         if not self.stopping:
             work += [self._chores.due, self._sources.due(room) if self._greeted else math.inf]
             work += [now] if self._pool.ready and not self._greeted else []

@@ -17,6 +17,11 @@ def ahead(threads: int, finished: float, seconds: float) -> int:
     return int(min(could_run, finished, MOST_AHEAD))
 
 
+def linger(ahead: int) -> float:
+    """How long outcomes may gather while the runners have a backlog, without it running dry."""
+    return HORIZON / (7 if ahead < MOST_AHEAD else 25)
+
+
 class Pace:
     """Recent run times, fading as they age."""
 

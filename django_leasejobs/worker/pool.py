@@ -27,8 +27,8 @@ class Room(NamedTuple):
     """What the worker can take now."""
 
     jobs: int
-    # Whether that includes jobs that will wait for a thread.
-    ahead: bool
+    # How many it may hold that wait for a thread.
+    ahead: int
     apart: bool
     suspect: bool
 
@@ -111,7 +111,7 @@ class Pool:
         return Room(
             # With work in hand, wait until there is room for a claim that is worth its trip.
             jobs=min(free, max(LARGEST_CLAIM, threads)) if free >= max(1, ahead // 3) else 0,
-            ahead=ahead > 0,
+            ahead=ahead,
             apart=lane,
             suspect=lane and not any(map(blame.is_suspect, apart)),
         )
