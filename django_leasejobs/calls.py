@@ -43,6 +43,16 @@ class Parameters:
         if len(self._fitting) < 100:
             self._fitting.add(shape)
 
+    def misfit(self, args: object, kwargs: object) -> str | None:
+        """Why stored arguments cannot be passed to the handler, if they cannot."""
+        if type(args) is not list or type(kwargs) is not dict:
+            return f"{self.name}: the stored arguments cannot be read."
+        try:
+            self.check(args, kwargs)
+        except InvalidArguments as error:
+            return str(error)
+        return None
+
     def encode(self, args: Sequence[object], kwargs: dict[str, object]) -> tuple[str, str]:
         """Check a call and return its args and kwargs as they are stored."""
         self.check(args, kwargs)

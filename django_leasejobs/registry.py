@@ -56,6 +56,13 @@ def find(name: str) -> "Handler[..., Any] | None":
     return _handlers.get(name) or next(filter(None, (finder(name) for finder in finders)), None)
 
 
+def find_quietly(name: str) -> "Handler[..., Any] | None":
+    """For pages and probes: a finder imports the project's code, which may be broken."""
+    with suppress(Exception):
+        return find(name)
+    return None
+
+
 @cache
 def _import_task_backends() -> None:
     for params in getattr(settings, "TASKS", {}).values():
@@ -65,10 +72,12 @@ def _import_task_backends() -> None:
 
 def adapt(obj: object) -> "Handler[..., Any]":
     """`obj` if it is a handler, or the handler that runs it if it is a django.tasks task."""
-    from .handlers import Handler
+    from .handlers import Bound, Handler
 
     if isinstance(obj, Handler):
         return obj
+    if isinstance(obj, Bound):
+        raise InvalidOption(f"Pass {obj.handler.name} itself, with args= and kwargs=, not bind().")
     if hasattr(obj, "get_backend") and not isinstance(obj, type):
         from .adapter import Task, handler_of
 

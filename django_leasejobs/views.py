@@ -78,7 +78,7 @@ def metrics(request: HttpRequest) -> HttpResponse:
         refusal["WWW-Authenticate"] = "Bearer"
         return refusal
     if find_spec("prometheus_client") is None:
-        return _text("The metrics need an extra: pip install 'django-leasejobs[prometheus]'.", 501)
+        return _text("The metrics need the prometheus extra: pip install prometheus-client.", 501)
     answer = _metrics()
     if isinstance(answer, probes.Unavailable):
         return _text(str(answer), 503)

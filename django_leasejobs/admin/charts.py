@@ -11,12 +11,11 @@ from django.db.models import QuerySet, Sum
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from django_leasejobs import registry
 from django_leasejobs.durations import describe
 from django_leasejobs.models import Total
 from django_leasejobs.models.totals import BUCKETS
 from django_leasejobs.store.db import from_epoch
-
-from .masking import find_handler
 
 NEAR_TIMEOUT = 0.8
 _SPANS = {"minute": (60, 60), "hour": (3600, 24)}
@@ -131,7 +130,7 @@ def handler_times(now: datetime, queue: str | None, workers: Sequence[Any]) -> l
         estimates = (percentile(buckets, share) for share in (0.5, 0.95, 0.99))
         # No run took longer than all together, which matters where there are few.
         times = [time and min(time, counts["run_sum"]) for time in estimates]
-        handler = find_handler(name)
+        handler = registry.find_quietly(name)
         graces = [w.grace for w in workers if w.queues is None or queues[name] & {*w.queues}]
         timeout = handler.options.timeout if handler else None
         warned = cautions(times[-1] or 0, timeout, min(graces, default=None))

@@ -1,8 +1,8 @@
 """What operators type: filters, JSON, durations, and how much of a selection to take."""
 
 import json
-import re
 from collections import Counter
+from collections.abc import Mapping
 from typing import Any, NoReturn
 
 from django import forms
@@ -10,18 +10,9 @@ from django.core.exceptions import ValidationError
 from django.utils.translation import gettext_lazy as _
 
 from django_leasejobs import payloads
-from django_leasejobs.durations import LONGEST
+from django_leasejobs.durations import LONGEST, parse
 from django_leasejobs.models import DeadLetter, State
 from django_leasejobs.options import MOST
-
-_UNITS = {
-    **dict.fromkeys(("", "s", "sec", "secs", "second", "seconds"), 1),
-    **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), 60),
-    **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), 3600),
-    **dict.fromkeys(("d", "day", "days"), 86400),
-    **dict.fromkeys(("w", "week", "weeks"), 7 * 86400),
-}
-_PART = r"(\d+(?:\.\d+)?|\.\d+)\s*([a-z]*)"
 
 
 def as_json(value: object) -> str:
@@ -95,12 +86,8 @@ class SecondsInput(forms.CharField):
     def clean(self, value: Any) -> float | None:
         if not (text := super().clean(value).lower()):
             return None
-        parts = re.findall(_PART, text)
-        units = [unit for number, unit in parts]
-        unclear = re.sub(_PART, "", text).strip() or ("" in units and len(units) > 1)
-        if unclear or not set(units) <= set(_UNITS):
+        if (seconds := parse(text)) is None:
             raise ValidationError(_("Write a duration such as 90s, 15m, 2h or 1d."))
-        seconds = sum(float(number) * _UNITS[unit] for number, unit in parts)
         if seconds > LONGEST:
             raise ValidationError(_("This is more than 100 years."))
         return seconds
@@ -123,6 +110,11 @@ class Filters(forms.Form):
     before = _id()
     skip = _id()
     further = _id()
+
+    def __init__(self, data: Mapping[str, Any]) -> None:
+        # Django's own lists write `state__exact`.
+        given = {name.removesuffix("__exact"): data[name] for name in data}
+        super().__init__(given | {n: given[n].strip().lower() for n in given.keys() & {"state"}})
 
     def chosen(self) -> dict[str, Any]:
         """Those that are given and sound. The page shows the errors of the others."""

@@ -11,7 +11,6 @@ from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
 from django_leasejobs import registry
-from django_leasejobs.handlers import Handler
 from django_leasejobs.store.browse import if_small
 from django_leasejobs.text import storable
 
@@ -38,16 +37,9 @@ def is_secret(name: str) -> bool:
     return bool(getattr(chosen(), "hidden_settings", Standard.hidden_settings).search(name))
 
 
-def find_handler(name: str) -> Handler[..., Any] | None:
-    try:
-        return registry.find(name)
-    except Exception:  # A finder imports the application's code, which may be broken.
-        return None
-
-
 def positional_names(handler_name: str, count: int) -> list[str | None]:
     """What the handler calls its first `count` arguments: None where that cannot be known."""
-    handler = find_handler(handler_name)
+    handler = registry.find_quietly(handler_name)
     names: list[str | None] = []
     for parameter in handler._parameters.signature.parameters.values() if handler else ():
         if parameter.kind is inspect.Parameter.VAR_POSITIONAL:

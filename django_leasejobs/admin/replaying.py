@@ -8,7 +8,7 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext
 
-from django_leasejobs import actions
+from django_leasejobs import actions, registry
 from django_leasejobs.batches.actions import trial_replay
 from django_leasejobs.durations import describe
 from django_leasejobs.models import DeadLetter, Job
@@ -18,7 +18,7 @@ from django_leasejobs.text import one_line
 from . import lists
 from .base import Confirmation, Console, GoBack, operation
 from .forms import ArgumentsForm, DiscardForm, LetterFilters, ReplayForm, TrialForm, as_json
-from .masking import find_handler, positional_names
+from .masking import positional_names
 from .story import call_of
 
 COLUMNS = {"cause": "cause", "queue": "queue", "name": "name"}
@@ -85,7 +85,7 @@ class Replaying(Console):
             text = _("Replayed job #%(id)s. Arguments changed: %(names)s.")
             return text % {"id": job.pk, "names": changed or _("none")}
 
-        handler = find_handler(job.name)
+        handler = registry.find_quietly(job.name)
         signature = (
             f"{job.name}{handler._parameters.signature}"
             if handler

@@ -13,6 +13,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext
 
+from django_leasejobs import registry
 from django_leasejobs.cron import get_zone
 from django_leasejobs.exceptions import InvalidOption
 from django_leasejobs.models import Schedule
@@ -23,7 +24,7 @@ from . import lists
 from .base import ADDED, DELETED, Confirmation, Console, operation
 from .finding import PAGE
 from .forms import Filters
-from .masking import Call, find_handler
+from .masking import Call
 from .schedule_forms import BackfillForm, ScheduleForm
 
 _MOST_OUTCOMES = 30
@@ -108,7 +109,7 @@ class ScheduleAdmin(Console):
             live=True,
             schedule=row,
             standing=_standing(row, clock()),
-            known=find_handler(row.handler) is not None,
+            known=registry.find_quietly(row.handler) is not None,
             call=call,
             error=call.scrub(row.error),
             upcoming=[(at, _local(at, row.timezone)) for at in actions.upcoming(row)],

@@ -15,7 +15,7 @@ _BARE = re.compile(r"-?\d+(\.\d+)?|true|false|null", re.IGNORECASE)
 
 
 class Search:
-    """`4`, `#4`, a key, an argument's value, or `account=4`. `prefix` leads to the job.
+    """`4`, `#4`, a key, a handler, an argument's value, or `account=4`. `prefix` leads to the job.
 
     Only those who see secrets can search for part of a text. For anyone else, even the time that
     such a search takes would give a secret away, letter by letter.
@@ -31,13 +31,16 @@ class Search:
         number = re.fullmatch(r"#?\s*([0-9]{1,18}|[0-9]{1,3}(?:,[0-9]{3}){1,5})", typed)
         self.job_id = int(number[1].replace(",", "")) if number else None
         self.only_id = bool(number) and typed.startswith("#")
-        self._in_part = reveal and not pair and not _BARE.fullmatch(self.value)
+        self._in_name = not pair and not _BARE.fullmatch(self.value)
+        self._in_part = reveal and self._in_name
 
     def _condition(self) -> Q:
         stored = json.dumps(self.value, ensure_ascii=False)
         found = Q(**{f"{self.prefix}key": self.typed})
         if self.name and is_secret(self.name) and not self.reveal:
             return found
+        if self._in_name:
+            found |= Q(**{f"{self.prefix}name__icontains": self.value})
         if self._in_part:
             found |= Q(**{f"{self.prefix}key__icontains": self.value})
             found |= Q(error__icontains=self.value) if self.prefix else Q()
@@ -66,6 +69,8 @@ class Search:
         return found[:most]
 
     def _matches(self, name: str, args: object, kwargs: object, key: str | None) -> bool:
+        if self._in_name and self.value.lower() in name.lower():
+            return True
         call = Call(name, args, kwargs, self.reveal)
         if key == self.typed and call.scrub(key) == key:
             return True

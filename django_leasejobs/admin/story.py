@@ -6,9 +6,10 @@ from typing import Any
 from django.core.paginator import Paginator
 from django.http import HttpRequest
 
+from django_leasejobs import registry
 from django_leasejobs.models import DeadLetter, Job
 
-from .masking import Call, find_handler
+from .masking import Call
 
 _ATTEMPTS_PER_PAGE = 20
 _MOST_LETTERS = 50
@@ -24,7 +25,7 @@ def call_of(job: Job, reveal: bool) -> Call:
 def story(request: HttpRequest, job: Job, reveal: bool) -> dict[str, Any]:
     from django_leasejobs.monitoring import why
 
-    call, handler = call_of(job, reveal), find_handler(job.name)
+    call, handler = call_of(job, reveal), registry.find_quietly(job.name)
     outputs = {
         column: call.show(value)
         for column in ("result", "checkpoint")
@@ -42,7 +43,7 @@ def story(request: HttpRequest, job: Job, reveal: bool) -> dict[str, Any]:
         "call": call,
         # Not the handler itself: a template calls whatever can be called.
         "options": handler and handler.options,
-        "misfit": handler and call.known and _misfit(handler, job),
+        "misfit": handler and call.known and handler._parameters.misfit(job.args, job.kwargs),
         "key": call.scrub(job.key),
         "limit": call.scrub(job.limit_key),
         "reasons": reasons,
@@ -54,14 +55,6 @@ def story(request: HttpRequest, job: Job, reveal: bool) -> dict[str, Any]:
         "letters": [(letter, _former(job, letter, reveal)) for letter in letters],
         **outputs,
     }
-
-
-def _misfit(handler: Any, job: Job) -> str | None:
-    try:
-        handler._parameters.check(job.args, job.kwargs)
-    except TypeError as error:
-        return str(error)
-    return None
 
 
 def _former(job: Job, letter: DeadLetter, reveal: bool) -> Call | None:

@@ -54,7 +54,7 @@ def replay(options: dict[str, Any], out: OutputWrapper, progress: OutputWrapper)
     letters = _chosen(options)
     total = letters[:limit].count()
     if not total:
-        out.write("No open dead letter matches.")
+        out.write(f"No open dead letter matches.{_meant(options['handler'] or [])}")
     elif options["dry_run"]:
         if limit is not None:
             last = letters.order_by("pk").values_list("pk", flat=True)[total - 1]
@@ -80,6 +80,12 @@ def replay(options: dict[str, Any], out: OutputWrapper, progress: OutputWrapper)
             progress.write("\x1b[K", str, "")
             progress.flush()
         out.write(f"Replayed {counted(count, 'job')}{over}.")
+
+
+def _meant(typed_names: list[str]) -> str:
+    """A handler's whole name, for one that was typed without its module."""
+    names = [name for name in registry.names() if name.rpartition(".")[2] in typed_names]
+    return f" Did you mean {names[0]}?" if names else ""
 
 
 def _chosen(options: dict[str, Any]) -> QuerySet[DeadLetter]:

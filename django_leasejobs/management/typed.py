@@ -8,14 +8,8 @@ from datetime import datetime, timedelta
 from django.utils import timezone
 from django.utils.dateparse import parse_datetime
 
-from django_leasejobs.durations import LONGEST
+from django_leasejobs.durations import LONGEST, parse
 
-_UNITS = {
-    **dict.fromkeys(("", "s", "sec", "secs", "second", "seconds"), 1),
-    **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), 60),
-    **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), 3600),
-    **dict.fromkeys(("d", "day", "days"), 86400),
-}
 _LARGEST_ID = 2**63 - 1
 
 
@@ -33,10 +27,9 @@ def job_ids(text: str) -> list[int]:
 
 
 def seconds(text: str) -> float:
-    found = re.fullmatch(r"([0-9]*\.?[0-9]+) *([a-z]*)", text.strip().lower())
-    if not found or found[2] not in _UNITS or float(found[1]) * _UNITS[found[2]] > LONGEST:
+    if (found := parse(text)) is None or found > LONGEST:
         raise ArgumentTypeError(f"{text!r:.60} is not a duration, such as 90, 10m, 2h or 1d.")
-    return float(found[1]) * _UNITS[found[2]]
+    return found
 
 
 def moment(text: str) -> datetime | timedelta:

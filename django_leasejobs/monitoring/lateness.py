@@ -1,7 +1,6 @@
 """How late schedules are. It relies on no worker."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from datetime import datetime
 
 from django.db.models import QuerySet
@@ -50,7 +49,5 @@ def _statuses(
 
 
 def _queue_of(name: str) -> str:
-    with suppress(Exception):  # Finding a handler may import the project's code.
-        if handler := registry.find(name):
-            return handler.options.queue
-    return Options().queue
+    handler = registry.find_quietly(name)
+    return (handler.options if handler else Options()).queue

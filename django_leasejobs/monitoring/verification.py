@@ -4,14 +4,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from django_leasejobs.exceptions import InvalidArguments, InvalidOption
+from django_leasejobs import payloads
+from django_leasejobs.exceptions import InvalidOption
 from django_leasejobs.handlers import require
-from django_leasejobs.models import Job, Schedule
+from django_leasejobs.models import Batch, Job, Schedule
+from django_leasejobs.schedules.timing import Timing
+from django_leasejobs.store.db import clock
 from django_leasejobs.store.shapes import shapes
 
 _PAGE = 50
 
-Kind = Literal["jobs", "dead_letters", "schedule"]
+Kind = Literal["jobs", "dead_letters", "schedule", "callback"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,10 +27,11 @@ class Misfit:
     count: int = 1
     job_id: int | None = None
     schedule: str | None = None
+    batch_id: int | None = None
 
 
 def misfits() -> list[Misfit]:
-    return [*_of_jobs("jobs"), *_of_schedules(), *_of_jobs("dead_letters")]
+    return [*_of_jobs("jobs"), *_of_schedules(), *_of_callbacks(), *_of_jobs("dead_letters")]
 
 
 def _of_jobs(kind: Kind) -> list[Misfit]:
@@ -46,9 +50,28 @@ def _of_jobs(kind: Kind) -> list[Misfit]:
 def _of_schedules() -> Iterator[Misfit]:
     """Those in the database only. Declared ones give way to what this code declares, or retire."""
     rows = Schedule.objects.filter(declared=False).order_by("name")
-    for schedule, name, args, kwargs in rows.values_list("name", "handler", "args", "kwargs"):
-        if error := _error(name, args, kwargs):
-            yield Misfit("schedule", name, error, schedule=schedule)
+    now = clock()
+    for row in rows.iterator():
+        error = _error(row.handler, row.args, row.kwargs)
+        try:
+            Timing.of(row).after(now)
+        except ValueError as unsound:
+            error = error or str(unsound)
+        if error:
+            yield Misfit("schedule", row.handler, error, schedule=row.name)
+
+
+def _of_callbacks() -> Iterator[Misfit]:
+    """Those that open batches have yet to enqueue."""
+    for batch in Batch.objects.filter(closed_at=None).order_by("id").iterator():
+        for call, fired in (
+            (batch.on_finish, batch.finished_at),
+            (batch.on_success, batch.succeeded_at),
+        ):
+            if call and not fired:
+                args, kwargs = payloads.decode(call["args"]), payloads.decode(call["kwargs"])
+                if error := _error(call["name"], args, kwargs):
+                    yield Misfit("callback", call["name"], error, batch_id=batch.pk)
 
 
 def _error(name: str, args: object, kwargs: object) -> str | None:
@@ -56,10 +79,4 @@ def _error(name: str, args: object, kwargs: object) -> str | None:
         handler = require(name)
     except InvalidOption as error:
         return f"{error} If it was renamed, add the old name to its aliases."
-    if type(args) is not list or type(kwargs) is not dict:
-        return f"{name}: the stored arguments cannot be read."
-    try:
-        handler._parameters.check(args, kwargs)
-    except InvalidArguments as error:
-        return str(error)
-    return None
+    return handler._parameters.misfit(args, kwargs)

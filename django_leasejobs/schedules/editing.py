@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from django.core.exceptions import ValidationError
 
 from django_leasejobs.store import notify
-from django_leasejobs.store.db import Database, database, from_epoch
+from django_leasejobs.store.db import Database, clock, database
 
 from . import definition, records
 from .deciding import skipped
@@ -20,6 +20,10 @@ if TYPE_CHECKING:
     from django_leasejobs.models import Schedule
 
 _NUMBERS = ("every", "late_after", "priority")
+# A new row may be a copy of another.
+_AS_NEW: Values = {"declared": False} | dict.fromkeys(
+    ("declaration", "retired_at", "last_occurrence", "last_job_id")
+)
 _IN_CODE = "This schedule is declared in code. Change it there, or pause it."
 
 
@@ -41,8 +45,9 @@ def prepare(schedules: list["Schedule"], using: str) -> None:
                 found = {field: text + place for field, text in found.items()}
             raise ValidationError(found)
     db = database(using)
-    now = clock_of(db)
+    now = clock(db)
     for schedule in schedules:
+        _set(schedule, _AS_NEW)
         _set(schedule, _going_on_from(Timing.of(schedule).after(now), schedule))
     notify.send(db, notify.SURVEY)
 
@@ -69,7 +74,7 @@ def save(
             values = definition.values_of(merged)
             changes = {name: value for name, value in values.items() if name in edited}
             changes |= {k: v for k, v in values.items() if v != getattr(stored, k)}
-            changes |= consequences(db, stored, merged, clock_of(db))
+            changes |= consequences(db, stored, merged, clock(db))
             _set(schedule, changes)
             names = list({*names, *changes})
         write(update_fields=names)
@@ -95,10 +100,6 @@ def record_skipped(db: Database, stored: "Schedule", reason: str, now: datetime)
             reason, Timing.of(stored), stored.next_run_at or stored.stopped_from or now, now
         )
         records.write(db, [records.Entry(stored.pk, span) for span in spans])
-
-
-def clock_of(db: Database) -> datetime:
-    return from_epoch(db.read(f"SELECT {db.epoch(db.now)}")[0][0])
 
 
 def _going_on_from(moment: datetime, schedule: "Schedule") -> Values:

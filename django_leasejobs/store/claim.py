@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, NamedTuple
 
-from django.db import transaction
+from django.db import OperationalError, transaction
 from django.db.models import BooleanField
 from django.db.models.expressions import RawSQL
 
-from .db import Database, database, from_epoch
+from .db import Database, database, from_epoch, is_locked
 from .server import write_prepared
 
 # A job's id and token.
@@ -24,6 +24,8 @@ ORDER = "priority * -1, run_at, id"
 SUSPECT_AFTER = 2
 # Larger arguments are fetched by the thread that runs the job, so that a claim stays small.
 _LARGEST_INLINE = 4096
+_LARGE = 40
+_TURNS = 0x6C6A7175  # "ljqu": keeps our advisory locks apart from the project's
 
 
 class Claim(NamedTuple):
@@ -90,9 +92,21 @@ def claim_apart(claimant: Claimant, queue: str, *, suspect_too: bool) -> list[Cl
     return _claim(db, conditions, queue=queue, limit=1, **claimant.params())
 
 
-def _claim(db: Database, conditions: list[str], **params: object) -> list[Claim]:
+def _claim(db: Database, conditions: list[str], **params: Any) -> list[Claim]:
     ready = _first_ready(db.connection.alias, " AND ".join(conditions))
-    return claims(write_prepared(db, lease_picked(db, f"{ready} LIMIT %(limit)s"), **params))
+    statement = lease_picked(db, f"{ready} LIMIT %(limit)s")
+    if db.postgres and params["limit"] >= _LARGE and not db.connection.in_atomic_block:
+        # Large claims that overlap lock and recheck each other's rows, which costs more than
+        # taking turns. A turn lasts only while the server works, and nothing depends on it.
+        turn = f"""
+            SET LOCAL lock_timeout = {int(min(params["lease"] / 6, 5) * 1000)};
+            SELECT pg_advisory_xact_lock({_TURNS}, hashtext(%(queue)s))"""
+        try:
+            return claims(db.write(turn, statement, **params))
+        except OperationalError as error:
+            if not is_locked(error):
+                raise
+    return claims(write_prepared(db, statement, **params))
 
 
 @cache

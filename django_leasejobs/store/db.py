@@ -234,9 +234,15 @@ def is_locked(error: BaseException) -> bool:
     return sqlite_busy or getattr(cause, "sqlstate", None) == "55P03"
 
 
-def clock() -> datetime:
+def is_unmigrated(error: BaseException) -> bool:
+    """Whether a table or a column is missing."""
+    state = getattr(error.__cause__, "sqlstate", None)
+    return state in {"42P01", "42703"} or "no such " in str(error)
+
+
+def clock(db: Database | None = None) -> datetime:
     """The database's time, which is the only one that is stored."""
-    db = database()
+    db = db or database()
     return from_epoch(db.read(f"SELECT {db.epoch(db.now)}")[0][0])
 
 

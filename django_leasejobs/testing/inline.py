@@ -8,7 +8,6 @@ from django.dispatch import Signal
 
 from django_leasejobs import conf, registry, signals
 from django_leasejobs.context import CurrentJob, running
-from django_leasejobs.exceptions import InvalidArguments
 from django_leasejobs.models import Job
 from django_leasejobs.store.claim import Claim, Claimant
 from django_leasejobs.store.finish import Setback
@@ -84,10 +83,5 @@ def not_taken(job: Job) -> DrainError:
             f"No handler takes the job {job}.{suggestion(job.name, registry.names())} "
             "Handlers belong in an app's jobs.py, or in a module named in LEASEJOBS['IMPORTS']."
         )
-    why = "its stored arguments cannot be read."
-    if isinstance(job.args, list) and isinstance(job.kwargs, dict):
-        try:
-            handler._parameters.check(job.args, job.kwargs)
-        except InvalidArguments as error:
-            why = str(error)
+    why = handler._parameters.misfit(job.args, job.kwargs)
     return DrainError(f"No handler takes the job {job}: {why}")

@@ -15,10 +15,11 @@ from django.db import Error
 from django_leasejobs import batches, conf, logs, schedules
 from django_leasejobs.exceptions import JobLost
 from django_leasejobs.store import leases, promote, prune, server, survey
+from django_leasejobs.store.db import is_unmigrated
 
 from . import blame, errors
 from .ledger import Ledger
-from .link import Link, is_unmigrated
+from .link import Link
 from .plan import Plan
 from .sources import LONGEST_REST, THRIFT
 

@@ -12,13 +12,13 @@ from django.db.utils import load_backend
 from django_leasejobs import conf, logs
 from django_leasejobs.durations import describe
 from django_leasejobs.store import server
+from django_leasejobs.store.db import is_unmigrated
 from django_leasejobs.text import one_line
 
 from .plan import Plan
 from .watchdog import Watchdog, for_a_worker
 
 _RETRY = 0.5
-_UNMIGRATED = ("42P01", "42703")
 
 
 def own_connection(plan: Plan) -> BaseDatabaseWrapper:
@@ -123,10 +123,6 @@ class Link:
     def _disconnect(self) -> None:
         with suppress(Error):
             self._connection.close()
-
-
-def is_unmigrated(error: Error) -> bool:
-    return getattr(error.__cause__, "sqlstate", None) in _UNMIGRATED or "no such " in str(error)
 
 
 def _complaint(error: Error, silent_for: float | None) -> str:

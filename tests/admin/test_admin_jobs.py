@@ -215,3 +215,11 @@ def test_pages_render_when_the_code_no_longer_fits_a_job(client, change, notice)
     assert client.get(edit).status_code == 200
     client.post(edit, {"args": "[]" if "former" in change else "[1]"})
     assert Job.objects.get().state == "ready"
+
+
+@pytest.mark.parametrize("query", ["state__exact=scheduled", "state=Scheduled", "q=basics.ECHO"])
+def test_jobs_are_found_by_what_people_type(client, query):
+    wanted, other = echo.using(delay=60).enqueue(1), noop.enqueue()
+    page = client.get(f"{JOBS}?{query}").content.decode()
+    assert f"{JOBS}{wanted.pk}/change/" in page
+    assert f"{JOBS}{other.pk}/change/" not in page

@@ -158,7 +158,7 @@ def many_workers(bench):
     def total_rate(count):
         bench.reset()
         actions.pause("default")
-        noop.enqueue_many({} for _ in range(bench.scaled(200_000)))
+        noop.enqueue_many({} for _ in range(bench.scaled(400_000)))
         bench.vacuum()
         started = [bench.workers.start("--concurrency=16", "-v0", wait=False) for _ in range(count)]
         wait_for(lambda: Worker.objects.count() == count, 300)

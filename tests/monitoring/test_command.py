@@ -8,7 +8,7 @@ from datetime import timedelta
 import pytest
 from django.db import connection
 
-from django_leasejobs import actions
+from django_leasejobs import actions, batch, registry
 from django_leasejobs.management.commands import leasejobs as command
 from django_leasejobs.management.commands import runjobs
 from django_leasejobs.models import DeadLetter, Job, Queue, Schedule
@@ -219,3 +219,22 @@ def test_verify_lists_what_would_break(db, with_garbage):
     assert (status, found.keys()) == (1, expected.keys())
     assert all(expected[key] in error for key, error in found.items())
     assert "Error: the schedule “nightly”" in leasejobs("verify")[1]
+
+
+def test_why_says_what_a_dead_job_died_of_and_replay_suggests_the_whole_name(db):
+    job = basics.noop.enqueue()
+    dead(job)
+    assert DeadLetter.objects.get().error in leasejobs("why", job.pk)[1]
+    assert f"Did you mean {job.name}?" in leasejobs("replay", "--handler=noop", "--spread=1h30m")[1]
+
+
+def test_verify_looks_at_callbacks_and_at_a_schedules_times(db, monkeypatch):
+    with batch(on_success=basics.echo.bind(1)) as members:
+        members.add(basics.noop.bind())
+    schedule_row()
+    Schedule.objects.update(cron="nonsense", every=None)
+    monkeypatch.delitem(registry._handlers, basics.echo.name)
+    status, output = leasejobs("verify")
+    assert status == 1
+    assert f"a callback of batch #{members.id}: No handler is named" in output
+    assert "the schedule “nightly”" in output

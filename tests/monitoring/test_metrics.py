@@ -102,7 +102,7 @@ def test_without_the_extra_the_url_says_what_to_install(db, client, monkeypatch)
     monkeypatch.setitem(sys.modules, "prometheus_client", None)
     response = client.get("/leasejobs/metrics/", headers=BEARER)
     assert response.status_code == 501
-    assert b"django-leasejobs[prometheus]" in response.content
+    assert b"pip install prometheus-client" in response.content
 
 
 CALM = {

@@ -8,6 +8,7 @@ from django.db import connection, transaction
 from django.test import Client
 
 from django_leasejobs import probes
+from django_leasejobs.store.db import clock
 from tests.monitoring.helpers import BEARER, leasejobs, problems, waited
 from tests.support.waiting import wait_for
 from tests.testapp.jobs import basics
@@ -76,12 +77,13 @@ def test_database_that_hangs(client, proxy, through, connected):
 
 
 def test_a_dropped_connection_is_no_outage_and_an_idle_one_is_closed(client, proxy, through):
+    since = clock().isoformat()  # An earlier test's thread may have left a session.
     through(proxy.database)
     assert problems(client) == []
     proxy.cut()
     assert problems(client) == []
     assert proxy.accepted == 2
-    wait_for(lambda: sessions() == 0)
+    wait_for(lambda: sessions(f"backend_start > '{since}'") == 0)
 
 
 @pytest.mark.postgres

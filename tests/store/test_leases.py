@@ -1,7 +1,7 @@
 import pytest
 
 from django_leasejobs.models import DeadLetter, Failure, Job
-from django_leasejobs.store import finish, leases, prune
+from django_leasejobs.store import claim, finish, leases, prune
 from tests.store.helpers import (
     ERROR,
     Elsewhere,
@@ -109,3 +109,11 @@ def test_pruning_takes_the_history_along_and_spares_open_letters(db):
     assert prune.prune_jobs(0, 10) == 1
     assert sql("SELECT job_id FROM leasejobs_failure") == [(dead.id,)]
     assert DeadLetter.objects.open().get().job_id == dead.id
+
+
+@pytest.mark.postgres
+def test_a_large_claim_goes_ahead_without_its_turn_if_that_does_not_come(transactional_db):
+    noop.enqueue_many([{}] * 100)
+    turn = f"SELECT pg_advisory_xact_lock({claim._TURNS}, hashtext('default'))"
+    with open_transaction(lambda: sql(turn)):
+        assert len(claim.claim(claim.Claimant("w", 1), "default", 100)) == 100

@@ -13,7 +13,7 @@ from django_leasejobs import actions, monitoring, probes, registry
 from django_leasejobs.exceptions import InvalidOption
 from django_leasejobs.management import display, replaying, typed
 from django_leasejobs.management.commands import runjobs
-from django_leasejobs.models import Job
+from django_leasejobs.models import DeadLetter, Job
 from django_leasejobs.monitoring import verification
 from django_leasejobs.monitoring.verdict import read_checks, read_queues
 from django_leasejobs.text import suggestion
@@ -133,11 +133,13 @@ class Command(BaseCommand):
                 f"There is no job #{options['id']}. It may have been pruned, "
                 "or the transaction that enqueued it has not committed."
             ) from None
+        letters = DeadLetter.objects.filter(job_id=job["id"], job__state="dead")
+        error = letters.order_by("token").values_list("error", flat=True).last()
         if options["json"]:
-            self._json({**job, "reasons": list(map(asdict, reasons))})
+            self._json({**job, "reasons": list(map(asdict, reasons)), "error": error})
             return
         self.stdout.write(display.line("{name} #{id} is {state} in “{queue}”.".format_map(job)))
-        for reason in reasons:
+        for reason in (*reasons, error) if error else reasons:
             self.stdout.write(f"  {display.line(reason)}")
 
     def _replay(self, options: _Options) -> None:
@@ -185,5 +187,7 @@ def _queues(options: _Options) -> list[str]:
 def _subject(misfit: verification.Misfit) -> str:
     if misfit.schedule is not None:
         return f"the schedule “{misfit.schedule}”"
+    if misfit.batch_id is not None:
+        return f"a callback of batch #{misfit.batch_id}"
     noun = "job" if misfit.kind == "jobs" else "dead job"
     return f"{display.counted(misfit.count, noun)}, from #{misfit.job_id}"

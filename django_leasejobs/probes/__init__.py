@@ -8,24 +8,23 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
-from queue import Empty, SimpleQueue
 from time import monotonic
 from typing import Any, Generic, TypeVar
 from weakref import WeakSet
 
 from django.core.signals import setting_changed
 from django.db import Error, connections
-from django.db.utils import load_backend
 from django.dispatch import receiver
 from django.utils.translation import gettext as _
 
-from . import conf, monitoring
-from .durations import describe
-from .logs import logger
-from .monitoring import Health, Problem
-from .store.db import clock, database
-from .text import one_line
-from .worker.watchdog import cut, for_a_worker
+from django_leasejobs import conf, monitoring
+from django_leasejobs.durations import describe
+from django_leasejobs.logs import logger
+from django_leasejobs.monitoring import Health, Problem
+from django_leasejobs.store.db import clock, is_unmigrated
+from django_leasejobs.text import one_line
+
+from .reader import Reader, own_settings
 
 T = TypeVar("T")
 
@@ -34,8 +33,6 @@ DEADLINE = 3.0
 _BURST = 10
 _INTERVAL = 0.5
 _LONGEST_INTERVAL = 5.0
-_IDLE = 3.0
-_UNMIGRATED = ("42P01", "42703")
 
 
 class Unavailable(Exception):
@@ -59,7 +56,7 @@ class Probe(Generic[T]):
     def reset(self) -> None:
         """Forget the last answer. The old thread ends by itself."""
         self._lock = threading.Lock()
-        self._reader: _Reader | None = None
+        self._reader: Reader | None = None
         self._latest: Future[T | Unavailable] | None = None
         self._failure: Unavailable | None = None
         self._began = self._fresh_at = self._cost = 0.0
@@ -99,9 +96,9 @@ class Probe(Generic[T]):
     def _start(self) -> "Future[T | Unavailable]":
         answer: Future[T | Unavailable] = Future()
         self._began = monotonic()
-        settings = _own_settings(self._deadline)
+        settings = own_settings(self._deadline)
 
-        def work(reader: _Reader) -> None:
+        def work(reader: Reader) -> None:
             try:
                 outcome: T | Exception = reader.attempt(self._read, self._deadline)
             except Exception as error:
@@ -111,7 +108,7 @@ class Probe(Generic[T]):
                 self._settle(answer, outcome)
 
         if not (self._reader and self._reader.settings == settings and self._reader.offer(work)):
-            self._reader = _Reader(settings, work)
+            self._reader = Reader(settings, work)
         return answer
 
     def _give_up_if_late(self) -> None:
@@ -140,85 +137,6 @@ class Probe(Generic[T]):
         answer.set_result(outcome)
 
 
-class _Reader:
-    """A thread with a connection. Both end once they have been idle for a few seconds."""
-
-    def __init__(self, settings: dict[str, Any], work: "Callable[[_Reader], None]") -> None:
-        self.settings = settings
-        self._connection: Any = None
-        self._ending = False
-        self._lock = threading.Lock()
-        self._work: SimpleQueue[Callable[[_Reader], None]] = SimpleQueue()
-        self._work.put(work)
-        threading.Thread(target=self._run, name="leasejobs-probe", daemon=True).start()
-
-    def offer(self, work: "Callable[[_Reader], None]") -> bool:
-        with self._lock:
-            if not self._ending:
-                self._work.put(work)
-            return not self._ending
-
-    def abandon(self) -> None:
-        self._ending = True
-        if (connection := self._connection) is not None:
-            cut(connection)
-
-    def attempt(self, read: Callable[[], T], deadline: float) -> T:
-        if self._connection is not None:
-            # A kept connection that turns out to be closed is no outage.
-            with suppress(Error):
-                return _bounded(read, deadline)
-            self.disconnect()
-        if self._ending:
-            raise Error
-        backend = load_backend(self.settings["ENGINE"])
-        self._connection = backend.DatabaseWrapper(dict(self.settings), conf.alias())
-        self._connection.make_debug_cursor = self._connection.make_cursor
-        connections[conf.alias()] = self._connection
-        return _bounded(read, deadline)
-
-    def _run(self) -> None:
-        while not (self._ending and self._work.empty()):
-            try:
-                work = self._work.get(timeout=_IDLE)
-            except Empty:
-                with self._lock:
-                    self._ending = self._ending or self._work.empty()
-            else:
-                work(self)
-        self.disconnect()
-
-    def disconnect(self) -> None:
-        connection, self._connection = self._connection, None
-        if connection is not None:
-            with suppress(Error):
-                connection.close()
-
-
-def _bounded(read: Callable[[], T], deadline: float) -> T:
-    """The server must give up too, or abandoned statements would pile up behind a lock."""
-    db = database()
-    if not db.postgres:
-        return read()
-    # Local settings, for a pooler's sake. Not `atomic`, which reconnects after an error.
-    db.write(
-        "BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY",
-        f"SET LOCAL statement_timeout = {int(deadline * 1000) + 500}",
-        f"SET LOCAL idle_in_transaction_session_timeout = {int(deadline * 2000)}",
-        "SET LOCAL jit = off",
-    )
-    answer = read()
-    db.write("COMMIT")
-    return answer
-
-
-def _own_settings(deadline: float) -> dict[str, Any]:
-    settings = for_a_worker(connections.settings[conf.alias()], deadline)
-    sqlite = connections[conf.alias()].vendor == "sqlite"
-    limit = {"timeout": deadline} if sqlite else {"connect_timeout": 2}
-    return settings | {"OPTIONS": settings["OPTIONS"] | limit, "AUTOCOMMIT": True}
-
-
 def _only_the_caller_sees_the_data() -> bool:
     """So it is in a project's own tests: inside a TestCase, or with SQLite in memory."""
     connection: Any = connections[conf.alias()]
@@ -227,7 +145,7 @@ def _only_the_caller_sees_the_data() -> bool:
 
 
 def unavailable(error: Error) -> Unavailable:
-    if getattr(error.__cause__, "sqlstate", None) in _UNMIGRATED or "no such " in str(error):
+    if is_unmigrated(error):
         text = _("The database lacks the tables of django_leasejobs: run `manage.py migrate`.")
         return Unavailable("not_migrated", text)
     text = _("The database is unavailable (%(error)s).")
