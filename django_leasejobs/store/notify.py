@@ -12,16 +12,19 @@ from django_leasejobs import conf
 from .db import Database
 
 CHANNEL = "leasejobs"
-# NOTIFY takes a server-wide lock through commit, so a process sends each topic at most this often.
-# A worker looks a second time this long after it was woken, and so misses nothing.
-THROTTLE = 0.05
+# NOTIFY takes a server-wide lock through commit, so a process keeps quiet about a topic for this
+# long after sending it. A worker goes on looking for as long, and so misses nothing.
+QUIET = 0.05
+# A process that keeps sending marks its topic, and keeps quiet for longer.
+BUSY, QUIET_WHEN_BUSY = "+", 0.5
 
 # A topic is one of these, or a waiting state and a queue, such as "ready billing".
 CANCEL = "cancel"
 SURVEY = "survey"
 
 logger = logging.getLogger("django_leasejobs")
-_sent_at: dict[str, float] = {}
+# For each topic, until when this process keeps quiet, and whether it has had to.
+_quiet: dict[str, tuple[float, bool]] = {}
 
 
 def waiting(db: Database, places: Iterable[tuple[str, str]]) -> None:
@@ -51,13 +54,16 @@ def _is_pending(db: Database, topic: str) -> bool:
 
 def _send_now(db: Database, topic: str) -> None:
     now = time.monotonic()
-    if now - _sent_at.get(topic, -THROTTLE) < THROTTLE:
+    until, held_back = _quiet.get(topic, (0.0, False))
+    if now < until:
+        _quiet[topic] = until, True
         return
-    if len(_sent_at) > 1000:
-        _sent_at.clear()
-    _sent_at[topic] = now
+    if len(_quiet) > 1000:
+        _quiet.clear()
+    busy = held_back and now < until + QUIET
+    _quiet[topic] = now + (QUIET_WHEN_BUSY if busy else QUIET), False
     try:
-        db.write(f"NOTIFY {CHANNEL}, %(topic)s", topic=topic)
+        db.write(f"NOTIFY {CHANNEL}, %(topic)s", topic=BUSY + topic if busy else topic)
     except Error as error:
         # The job is stored, so its caller must not be told otherwise.
         logger.warning("Could not wake the workers, which will find the job by polling: %s", error)

@@ -45,7 +45,8 @@ def shapes(*, dead: bool = False) -> list[Shape]:
 
 def _one_by_one(db: Database, chosen: str) -> list[Shape]:
     """The slow way, for when a row was written by hand and is not JSON of the right kind."""
-    jobs, first_ids, last = Counter[object](), {}, 0
+    jobs, last = Counter[object](), 0
+    first_ids: dict[object, int] = {}
     statement = f"""
         SELECT id, name, args, kwargs FROM leasejobs_job WHERE id > %(last)s AND ({chosen})
         ORDER BY id LIMIT {_PAGE}"""

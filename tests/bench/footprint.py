@@ -8,7 +8,9 @@ from tests.bench.drain import start_worker
 from tests.bench.harness import run
 from tests.support.waiting import wait_for
 
-BARE = "import django, psutil; django.setup(); print(psutil.Process().memory_info().rss)"
+# Resident memory less mapped files, which the kernel drops and reloads as it pleases.
+BARE = "import django, psutil; django.setup(); m = psutil.Process().memory_info(); "
+BARE += "print(m.rss - m.shared)"
 STATEMENTS = """
     SELECT sum(calls) FROM pg_stat_statements
     WHERE dbid = (SELECT oid FROM pg_database WHERE datname = current_database())"""
@@ -50,7 +52,8 @@ def memory(bench):
         reached = Job.objects.filter(pk=first + count - 1, state="done")
         wait_for(lambda reached=reached: time.sleep(0.5) or reached.exists(), 900)
         for name, process in zip(("coordinator", "runner"), worker.processes(), strict=True):
-            more = (process.memory_info().rss - bare) / 2**20
+            used = process.memory_info()
+            more = (used.rss - used.shared - bare) / 2**20
             bench.report(f"{name} after {count:,} jobs, over django.setup()", more, "25", "MB")
 
 

@@ -65,6 +65,10 @@ def test_notify_wakes_a_worker_that_would_not_poll_for_an_hour(workers):
             jobs = [handler.enqueue() for _ in range(3)]
         jobs += [handler.enqueue() for _ in range(3)]
         wait_for(lambda jobs=jobs: all(fresh(job).state == "done" for job in jobs))
+    # Enough for the sender to fall quiet for longer, so that nothing announces the last of them.
+    for _ in range(300):
+        basics.noop.enqueue()
+    wait_for(lambda: not Job.objects.filter(finished_at=None).exists())
 
 
 @both_databases
