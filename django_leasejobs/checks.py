@@ -21,27 +21,35 @@ def check_project(**kwargs: Any) -> list[checks.CheckMessage]:
     problems = [checks.Error(problem, id="leasejobs.E001") for problem in conf.read()[1]]
     if not problems:
         problems = [checks.Error(text, id="leasejobs.E005") for text in declaring.declarations()[1]]
-    connected = conf.alias() in (kwargs.get("databases") or ())
-    return [*problems, *_engine(connected=connected), *_transactions(), *_relations(), *_command()]
+    return [*problems, *_engine(), *_transactions(), *_relations(), *_command()]
 
 
-def _engine(*, connected: bool) -> Iterator[checks.CheckMessage]:
+@checks.register(checks.Tags.database)
+def check_server(**kwargs: Any) -> list[checks.CheckMessage]:
+    """It connects, so it runs only where a database is asked for, as by `migrate`."""
     connection: Any = connections[conf.alias()]
-    problem = None
+    asked = conf.alias() in (kwargs.get("databases") or ()) and connection.vendor == "postgresql"
+    if asked and (version := connection.get_database_version()[0]) < _OLDEST_POSTGRESQL:
+        return [_unsupported(f"is PostgreSQL {version}")]
+    return []
+
+
+def _engine() -> Iterator[checks.CheckMessage]:
+    connection: Any = connections[conf.alias()]
     if connection.vendor == "sqlite":
         if connection.Database.sqlite_version_info < _OLDEST_SQLITE:
-            problem = f"is SQLite {connection.Database.sqlite_version}"
+            yield _unsupported(f"is SQLite {connection.Database.sqlite_version}")
     elif connection.vendor != "postgresql":
-        problem = f"uses {connection.settings_dict['ENGINE']}"
-    elif connected and connection.get_database_version()[0] < _OLDEST_POSTGRESQL:
-        problem = f"is PostgreSQL {connection.get_database_version()[0]}"
-    if problem:
-        yield checks.Error(
-            f"The jobs database {conf.alias()!r} {problem}, but django-leasejobs needs "
-            "PostgreSQL 14 or later, or for development SQLite 3.35 or later.",
-            hint="LEASEJOBS['DATABASE'] can name another entry of DATABASES.",
-            id="leasejobs.E002",
-        )
+        yield _unsupported(f"uses {connection.settings_dict['ENGINE']}")
+
+
+def _unsupported(problem: str) -> checks.CheckMessage:
+    return checks.Error(
+        f"The jobs database {conf.alias()!r} {problem}, but django-leasejobs needs "
+        "PostgreSQL 14 or later, or for development SQLite 3.35 or later.",
+        hint="LEASEJOBS['DATABASE'] can name another entry of DATABASES.",
+        id="leasejobs.E002",
+    )
 
 
 def _transactions() -> Iterator[checks.CheckMessage]:
