@@ -1,5 +1,4 @@
 import os
-import re
 import signal
 import sys
 import threading
@@ -14,14 +13,12 @@ from django.core.management.base import BaseCommand, CommandError
 from django.db import connections
 
 from django_leasejobs import conf, logs
-from django_leasejobs.durations import to_seconds
+from django_leasejobs.durations import parse, to_seconds
 from django_leasejobs.exceptions import InvalidOption
 from django_leasejobs.options import whole_number
 from django_leasejobs.text import clean_name
 from django_leasejobs.worker import liveness, reload
 from django_leasejobs.worker.plan import Plan
-
-_UNITS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600}
 
 
 class Command(BaseCommand):
@@ -143,10 +140,9 @@ def _probes(options: dict[str, Any]) -> liveness.Probes:
 
 
 def _seconds(text: str) -> float:
-    match = re.fullmatch(r"(-?(?:\d+\.?\d*|\.\d+)) ?([a-z]*)", text.strip().lower())
-    if not match or match[2] not in _UNITS:
+    if (seconds := parse(text.strip().removeprefix("-"))) is None:
         raise ArgumentTypeError(f"{text!r} is not a time such as 30, 30s or 5m.")
-    return float(match[1]) * _UNITS[match[2]]
+    return -seconds if "-" in text else seconds
 
 
 def _queues(given: str | list[str]) -> tuple[str, ...]:
