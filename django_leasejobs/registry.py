@@ -77,7 +77,9 @@ def adapt(obj: object) -> "Handler[..., Any]":
     if isinstance(obj, Handler):
         return obj
     if isinstance(obj, Bound):
-        raise InvalidOption(f"Pass {obj.handler.name} itself, with args= and kwargs=, not bind().")
+        raise InvalidOption(
+            f"A bound job is not a handler. Pass {obj.handler.name} itself, with args= and kwargs=."
+        )
     if hasattr(obj, "get_backend") and not isinstance(obj, type):
         from .adapter import Task, handler_of
 
