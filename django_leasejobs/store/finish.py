@@ -8,7 +8,7 @@ from django.db import OperationalError
 
 from .claim import Lease
 from .db import database, is_locked
-from .leases import fenced, given_leases
+from .leases import fenced, given_leases, matching
 
 # Where a job waits once it is due.
 DUE_STATE = "CASE WHEN limit_key IS NULL THEN 'ready' ELSE 'blocked' END"
@@ -93,9 +93,8 @@ def set_back(setbacks: Sequence[tuple[str, Setback]]) -> dict[Lease, tuple[str, 
         limit_key = coalesce(new_limit_key, limit_key),
         key_held = key_held AND NOT cancel_requested AND NOT (dead AND key_until = 'finished')"""
     # What this holder has just stored, or had stored before: then the inserts are no-ops.
-    stored = f"""
-        FROM {given.sql} JOIN leasejobs_job ON id = job_id AND token = job_token
-        WHERE leased_until IS NULL AND state <> 'done'"""
+    ended = "CASE WHEN leased_until IS NULL AND state <> 'done' THEN token END = job_token"
+    stored = f"FROM {given.sql} JOIN leasejobs_job ON {matching(db, ended)} WHERE true"
     rows = db.write(
         f"{fenced(db, given, changes)} RETURNING id, token, state, queue",
         f"""INSERT INTO leasejobs_failure (

@@ -9,13 +9,22 @@ from django.db import ProgrammingError
 from .claim import Claim, Lease, claim_columns, claims
 from .db import Database, Given, database
 
-# The fence. It does not say `state = 'leased'`, so that the only index to answer it is the key's.
-HELD = "id = job_id AND token = job_token AND leased_until IS NOT NULL"
+# The fence: the job is still leased, and under the writer's token.
+HELD = "CASE WHEN leased_until IS NOT NULL THEN token END = job_token"
 
 
 def given_leases(db: Database, rows: Sequence[Sequence[Any]], **columns: str) -> Given:
     """Rows that begin with a lease, as a table."""
     return db.given(rows, job_id="bigint", job_token="bigint", **columns)
+
+
+def matching(db: Database, condition: str) -> str:
+    """Joins jobs to given leases, and reads no other job however stale the statistics are.
+
+    Write `condition` against `job_token`, as HELD is: the planner underestimates a plain filter.
+    """
+    bound = db.among("id", db.listed("%(job_id)s", "bigint")) if db.postgres else "true"
+    return f"id = job_id AND {bound} AND {condition}"
 
 
 def fenced(db: Database, given: Given, changes: str, *, wait: bool = False) -> str:
@@ -24,12 +33,12 @@ def fenced(db: Database, given: Given, changes: str, *, wait: bool = False) -> s
     A row that someone has locked is passed over, so that it delays no other, unless `wait` is set.
     """
     if wait or not db.postgres:
-        return f"UPDATE leasejobs_job SET {changes} FROM {given.sql} WHERE {HELD}"
+        return f"UPDATE leasejobs_job SET {changes} FROM {given.sql} WHERE {matching(db, HELD)}"
     return f"""
         WITH held AS MATERIALIZED (
-            SELECT given.* FROM {given.sql} JOIN leasejobs_job ON {HELD}
+            SELECT given.* FROM {given.sql} JOIN leasejobs_job ON {matching(db, HELD)}
             FOR NO KEY UPDATE OF leasejobs_job SKIP LOCKED)
-        UPDATE leasejobs_job SET {changes} FROM held WHERE id = job_id"""
+        UPDATE leasejobs_job SET {changes} FROM held WHERE {matching(db, "true")}"""
 
 
 def renew(leases: Collection[Lease], seconds: float) -> dict[Lease, bool]:
@@ -60,7 +69,7 @@ def standing(leases: Collection[Lease]) -> dict[Lease, str]:
         f"""SELECT job_id, job_token, CASE
                 WHEN token <> job_token THEN 'lost'
                 WHEN leased_until IS NOT NULL THEN 'held' ELSE coalesce(state, 'done') END
-            FROM {given.sql} LEFT JOIN leasejobs_job ON id = job_id""",
+            FROM {given.sql} LEFT JOIN leasejobs_job ON {matching(db, "true")}""",
         **given.params,
     )
     return {(job_id, token): status for job_id, token, status in rows}

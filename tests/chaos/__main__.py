@@ -18,7 +18,7 @@ from tests.support.workers import ROOT
 
 # The fence itself, and the ending of a stale holder's transaction, which would mask its absence.
 FENCES = {
-    " AND token = job_token AND leased_until IS NOT NULL": "",
+    "CASE WHEN leased_until IS NOT NULL THEN token END = job_token": "true",
     "SELECT pg_terminate_backend(pid) FROM stale": "SELECT pid FROM stale",
 }
 

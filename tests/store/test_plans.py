@@ -4,10 +4,10 @@ import pytest
 from django.db import transaction
 
 from django_leasejobs import actions
-from django_leasejobs.store import leases, limits, promote, prune, server, survey
+from django_leasejobs.store import leases, limits, operate, promote, prune, server, survey
 from django_leasejobs.store.claim import Claimant
 from tests.store.helpers import ERROR, Elsewhere, open_transaction, set_back, sql, succeed, take
-from tests.testapp.jobs.basics import keyed, noop
+from tests.testapp.jobs.basics import keyed
 
 pytestmark = pytest.mark.postgres
 
@@ -37,10 +37,18 @@ def fill(state, queue="default", priority=0, when="now()", limit_key=None):
     )
 
 
-@pytest.mark.parametrize("statistics", ["fresh", "from when no job waited"])
+@pytest.mark.parametrize(
+    "statistics", ["fresh", "from when no job waited", "from an emptied table"]
+)
 def test_no_statement_reads_jobs_that_it_does_not_need(transactional_db, statistics):
-    fill("done")
-    sql("ANALYZE leasejobs_job")
+    if statistics == "from an emptied table":
+        fill("done")
+        sql("DELETE FROM leasejobs_job")
+        sql("VACUUM ANALYZE leasejobs_job")
+        fill("done")
+    else:
+        fill("done")
+        sql("ANALYZE leasejobs_job")
     fill("scheduled", priority=100, when="now() + interval '1 day'")
     fill("ready", queue="paused")
     fill("blocked", limit_key="full")
@@ -65,7 +73,7 @@ def test_no_statement_reads_jobs_that_it_does_not_need(transactional_db, statist
         "admit": lambda: limits.admit(Claimant("w", 30), "default", [ask], 1),
         "prune": lambda: prune.prune_jobs(3600, 2000) + prune.free_keys(2000),
         "duplicate": lambda: keyed.enqueue(1),
-        "cancel": lambda: actions.cancel(noop.enqueue()),
+        "cancel": lambda: operate.cancel([third.id]),
     }
     read = {name: buffers(statement) for name, statement in statements.items()}
     assert {name: count for name, count in read.items() if not 0 <= count <= FEW_BUFFERS} == {}
