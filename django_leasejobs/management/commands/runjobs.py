@@ -45,7 +45,7 @@ class Command(BaseCommand):
         add("--heartbeat-file", metavar="PATH", help="touch this file every second while alive")
         add("--reload", action="store_true", help="for development: restart when code changes")
 
-    def get_check_kwargs(self, options: dict[str, Any]) -> dict[str, Any]:
+    def get_check_kwargs(self, options: dict[str, Any]) -> Any:
         # From Django 6.1 the checks would connect, but a worker must wait for its database.
         return {"databases": []}
 
