@@ -162,8 +162,10 @@ class SQLite(Postgres):
     least = "min"
 
     def after(self, seconds: str) -> str:
-        later = f"strftime('%%Y-%%m-%%d %%H:%%M:%%f', {self.now}, printf('%%f seconds', {seconds}))"
-        return f"(CASE WHEN {seconds} = 0 THEN {self.now} ELSE {later} || '000' END)"
+        # In whole microseconds, since SQLite's own date arithmetic rounds to milliseconds.
+        now = f"strftime('%%s', substr({self.now}, 1, 19)) * 1000000 + substr({self.now}, 21)"
+        later = f"({now} + CAST(round(({seconds}) * 1000000) AS integer))"
+        return f"(datetime({later} / 1000000, 'unixepoch') || printf('.%%06d', {later} %% 1000000))"
 
     def epoch(self, instant: str) -> str:
         return f"(strftime('%%s', substr({instant}, 1, 19)) + substr({instant}, 20))"

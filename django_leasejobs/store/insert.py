@@ -153,6 +153,9 @@ def _insert_chunk(db: Database, envelope: Envelope, rows: list[Row], ids: list[i
         name for name, values in zip(names, zip(*rows, strict=True), strict=True) if any(values)
     )
     statement = _insert(db, envelope, {name: f"new_{name}" for name in used})
+    if "id" not in names and any(row[2] for row in rows):
+        # With no ids drawn ahead, a row that waited for its key to be freed would lose its place.
+        _holders(db, envelope, [row[2] for row in rows if row[2]])
     created = 0
     while rows:
         given = db.given(rows, **columns)
