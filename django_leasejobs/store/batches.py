@@ -8,10 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from django.db import OperationalError
-
 from . import notify, operate, trials
-from .db import Database, Row, database, is_locked
+from .db import Database, Row, database, giving_way
 
 # In the order in which they are likely to outlast one another.
 _PENDING = ("scheduled", "blocked", "ready", "leased")
@@ -202,15 +200,11 @@ def unless_locked() -> Iterator[None]:
     if not db.postgres:
         yield
         return
-    [(usual,)] = db.read("SHOW lock_timeout")
-    try:
-        with db.transaction():
-            db.write("SET LOCAL lock_timeout = 5")
-            yield
-            db.write("SET LOCAL lock_timeout = %(usual)s", usual=usual)
-    except OperationalError as error:
-        if not is_locked(error):
-            raise
+    with giving_way(), db.transaction():
+        before, after = db.patience(0.005)
+        db.write(*before)
+        yield
+        db.write(*after)
 
 
 def mark_cancelled(batch_ids: list[int]) -> list[int]:

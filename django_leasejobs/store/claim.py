@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, NamedTuple
 
-from django.db import OperationalError, transaction
+from django.db import transaction
 from django.db.models import BooleanField
 from django.db.models.expressions import RawSQL
 
-from .db import Database, database, from_epoch, is_locked
+from .db import Database, database, from_epoch, giving_way
 from .server import write_prepared
 
 # A job's id and token.
@@ -98,14 +98,10 @@ def _claim(db: Database, conditions: list[str], **params: Any) -> list[Claim]:
     if db.postgres and params["limit"] >= _LARGE and not db.connection.in_atomic_block:
         # Large claims that overlap lock and recheck each other's rows, which costs more than
         # taking turns. A turn lasts only while the server works, and nothing depends on it.
-        turn = f"""
-            SET LOCAL lock_timeout = {int(min(params["lease"] / 6, 5) * 1000)};
-            SELECT pg_advisory_xact_lock({_TURNS}, hashtext(%(queue)s))"""
-        try:
-            return claims(db.write(turn, statement, **params))
-        except OperationalError as error:
-            if not is_locked(error):
-                raise
+        patience, _ = db.patience(min(params["lease"] / 6, 5))
+        turn = f"SELECT pg_advisory_xact_lock({_TURNS}, hashtext(%(queue)s))"
+        with giving_way():
+            return claims(db.write(*patience, turn, statement, **params))
     return claims(write_prepared(db, statement, **params))
 
 

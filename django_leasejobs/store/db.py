@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from django.db import connections, transaction
+from django.db import OperationalError, connections, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.backends.utils import CursorWrapper
 
@@ -87,11 +87,28 @@ class Postgres:
         return self._run(";".join(statements), params)
 
     def change(self, *statements: str, **params: object) -> int:
-        """As `write`, but return how many rows the last statement changed."""
+        """As `write`, but return how many rows the last write changed."""
         self.write(*statements, **params)
         return self._changed
 
+    def setting(self, name: str, value: object) -> tuple[list[str], list[str]]:
+        """The statements to send before and after others, for a setting to hold only for those."""
+        change = f"SET LOCAL {name} = {value}"
+        if not self.connection.in_atomic_block:
+            return [change], []
+        copy = "SELECT FROM set_config('{}', current_setting('{}'), true)".format
+        return [copy(f"leasejobs.{name}", name), change], [copy(name, f"leasejobs.{name}")]
+
+    def patience(self, seconds: float) -> tuple[list[str], list[str]]:
+        """The `setting` under which a longer wait for a lock is an error that `is_locked`."""
+        return self.setting("lock_timeout", int(seconds * 1000))
+
     def _run(self, sql: str, params: dict[str, Any]) -> list[Row]:
+        if "LIMIT" in sql:
+            # It must stop early. Told by stale statistics that few rows match, the planner may
+            # choose a bitmap scan, which reads them all.
+            before, after = self.setting("enable_bitmapscan", "off")
+            sql = ";".join([*before, sql, *after])
         rows = []
         with self._cursor() as cursor:
             cursor.execute(sql, self.adapted(params))
@@ -99,7 +116,8 @@ class Postgres:
             while True:
                 if raw.pgresult.nfields:
                     rows = raw.fetchall()
-                self._changed = raw.rowcount
+                if not raw.statusmessage.startswith(("SELECT", "SET")):
+                    self._changed = raw.rowcount
                 if not raw.nextset():
                     return rows
 
@@ -190,6 +208,9 @@ class SQLite(Postgres):
         sql = f"(SELECT {', '.join(selected)} FROM json_each(%(given)s)) AS given"
         return Given(sql, {"given": _json(rows)})
 
+    def setting(self, name: str, value: object) -> tuple[list[str], list[str]]:
+        return [], []
+
     def read(self, statement: str, /, **params: object) -> list[Row]:
         return self._each([statement], params)
 
@@ -234,6 +255,16 @@ def is_locked(error: BaseException) -> bool:
     cause = error.__cause__
     sqlite_busy = getattr(cause, "sqlite_errorname", "").startswith("SQLITE_BUSY")
     return sqlite_busy or getattr(cause, "sqlstate", None) == "55P03"
+
+
+@contextmanager
+def giving_way() -> Iterator[None]:
+    """Leave the block, with no error, where a statement gives up waiting for a lock."""
+    try:
+        yield
+    except OperationalError as error:
+        if not is_locked(error):
+            raise
 
 
 def is_unmigrated(error: BaseException) -> bool:

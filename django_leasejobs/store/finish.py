@@ -4,10 +4,8 @@ import hashlib
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from django.db import OperationalError
-
 from .claim import Lease
-from .db import database, is_locked
+from .db import database, giving_way
 from .leases import fenced, given_leases, matching
 
 # Where a job waits once it is due.
@@ -59,12 +57,9 @@ def succeed(rows: Sequence[Result], *, wait: bool = False) -> int:
         key_expires_at = CASE WHEN {keeps_key} THEN {db.after("key_seconds")} END"""
     if db.postgres and len(rows) >= _MANY and not db.connection.in_atomic_block:
         # Passing over locked rows means locking each first, and there is hardly ever one.
-        try:
-            statement = fenced(db, given, changes, wait=True)
-            return db.change("SET LOCAL lock_timeout = 10", statement, **given.params)
-        except OperationalError as error:
-            if not is_locked(error):
-                raise
+        hurry, _ = db.patience(0.01)
+        with giving_way():
+            return db.change(*hurry, fenced(db, given, changes, wait=True), **given.params)
     return db.change(fenced(db, given, changes, wait=wait), **given.params)
 
 

@@ -39,6 +39,7 @@ def prepare_session(lease: float) -> None:
         # A plan that is kept must not be one that suits only an empty table.
         "SET plan_cache_mode = force_generic_plan",
         "SET enable_seqscan = off",
+        "SET enable_bitmapscan = off",
         ms=str(int(min(lease, 3600) * 1000)),
     )
     db.connection.connection.prepare_threshold = 0

@@ -3,8 +3,8 @@
 import pytest
 from django.db import transaction
 
-from django_leasejobs import actions
-from django_leasejobs.store import leases, limits, operate, promote, prune, server, survey
+from django_leasejobs import actions, once
+from django_leasejobs.store import batches, leases, limits, operate, promote, prune, server, survey
 from django_leasejobs.store.claim import Claimant
 from tests.store.helpers import ERROR, Elsewhere, open_transaction, set_back, sql, succeed, take
 from tests.testapp.jobs.basics import keyed
@@ -19,8 +19,9 @@ FETCHED = """
     WHERE relname LIKE 'leasejobs_job%'"""
 
 
-def buffers(action):
+def buffers(action, random_page_cost=4):
     with transaction.atomic():
+        sql(f"SET LOCAL random_page_cost = {random_page_cost}")
         [(before,)] = sql(FETCHED)
         action()
         return sql(FETCHED)[0][0] - before
@@ -37,25 +38,38 @@ def fill(state, queue="default", priority=0, when="now()", limit_key=None):
     )
 
 
-@pytest.mark.parametrize(
-    "statistics", ["fresh", "from when no job waited", "from an emptied table"]
-)
-def test_no_statement_reads_jobs_that_it_does_not_need(transactional_db, statistics):
-    if statistics == "from an emptied table":
-        fill("done")
-        sql("DELETE FROM leasejobs_job")
-        sql("VACUUM ANALYZE leasejobs_job")
-        fill("done")
-    else:
-        fill("done")
-        sql("ANALYZE leasejobs_job")
+def fill_waiting():
     fill("scheduled", priority=100, when="now() + interval '1 day'")
     fill("ready", queue="paused")
     fill("blocked", limit_key="full")
     fill("ready")
+
+
+@pytest.fixture
+def no_autovacuum(transactional_db):
+    """It would mend the statistics at a moment of its own."""
+    sql("ALTER TABLE leasejobs_job SET (autovacuum_enabled = off)")
+    yield
+    sql("ALTER TABLE leasejobs_job RESET (autovacuum_enabled)")
+
+
+@pytest.mark.parametrize("random_page_cost", [4, 1.1])
+@pytest.mark.parametrize("emptied_since", [False, True], ids=["kept", "emptied since"])
+@pytest.mark.parametrize("analyzed", ["while jobs waited", "while no job waited"])
+def test_no_statement_reads_jobs_that_it_does_not_need(
+    no_autovacuum, analyzed, emptied_since, random_page_cost
+):
+    fill("done")
+    if analyzed == "while jobs waited":
+        fill_waiting()
+    sql("ANALYZE leasejobs_job")
+    if emptied_since:  # This sets the count of rows to none, and leaves the columns' statistics.
+        sql("DELETE FROM leasejobs_job")
+        sql("VACUUM ANALYZE leasejobs_job")
+        fill("done")
+    if emptied_since or analyzed == "while no job waited":
+        fill_waiting()
     actions.pause("paused")
-    if statistics == "fresh":
-        sql("ANALYZE leasejobs_job")
     keyed.enqueue(1)
     first, second, third = take(3)
     ask = limits.Ask("full", 1, False, 1, 5, 60.0)
@@ -75,12 +89,20 @@ def test_no_statement_reads_jobs_that_it_does_not_need(transactional_db, statist
         "duplicate": lambda: keyed.enqueue(1),
         "cancel": lambda: operate.cancel([third.id]),
     }
-    read = {name: buffers(statement) for name, statement in statements.items()}
+    read = {name: buffers(statement, random_page_cost) for name, statement in statements.items()}
     assert {name: count for name, count in read.items() if not 0 <= count <= FEW_BUFFERS} == {}
     assert read["claim"] > 0
 
 
-def test_a_claim_that_was_planned_on_an_empty_table_suits_a_full_one(transactional_db):
+def test_the_callers_transaction_keeps_its_own_settings(db):
+    sql("SET LOCAL lock_timeout = '7s'")
+    keyed.enqueue(1)
+    with once("effect"), batches.unless_locked():
+        assert len(take(1)) == 1
+    assert sql("SHOW lock_timeout") + sql("SHOW enable_bitmapscan") == [("7s",), ("on",)]
+
+
+def test_a_claim_that_was_planned_on_an_empty_table_suits_a_full_one(no_autovacuum):
     def coordinator():
         sql("VACUUM ANALYZE leasejobs_job")
         server.prepare_session(30)
