@@ -6,10 +6,12 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 from typing import Any
 
-from django_leasejobs import batches, options, registry
+from django.db.models import QuerySet
+
+from django_leasejobs import batches, conf, options, registry
 from django_leasejobs import schedules as declared
 from django_leasejobs.durations import Duration, to_seconds
-from django_leasejobs.models import Job
+from django_leasejobs.models import Job, Schedule
 from django_leasejobs.store import limits, promote, survey
 from django_leasejobs.store.claim import Claim, Claimant, claim, claim_apart
 from django_leasejobs.store.db import clock
@@ -35,18 +37,16 @@ def drain(
 
     A handler's exception is recorded and then raised here. With `follow_retries` it is not raised,
     and the job is retried without its backoff until it is done or dead. `now` is a later time to
-    treat as the present, or how much later that is. `limit` is how many attempts may run beyond
-    one for each job that is already waiting.
+    treat as the present, or how much later that is. Only then do schedules fire, for the time in
+    between. `limit` is how many attempts may run beyond one for each job that is already waiting.
     """
     options.whole_number(limit, "drain's limit", least=0)
     served = _queues(queues)
     worker, runs = InlineWorker(follow_retries=follow_retries), Counter[str]()
     with autocommit():
         later = _later(now)
-        if schedules:
-            declared.sync("")
-            while declared.fire_due(now=later) and later:
-                pass
+        if schedules and later:
+            _fire_until(later)
         most = limit + Job.objects.filter(finished_at=None).count()
         for claimed in _due(worker.claimant, served, later):
             if runs.total() >= most:
@@ -85,6 +85,15 @@ def _later(now: datetime | Duration | None) -> datetime | None:
     if isinstance(now, datetime):
         return options.instant(now, "drain's now")
     return clock() + timedelta(seconds=to_seconds(now, "drain's now, unless it is a datetime,"))
+
+
+def _fire_until(later: datetime) -> None:
+    declared.sync("")
+    # What fell due since the test database was migrated, perhaps days ago, is no test's doing.
+    start = min(clock(), later)
+    QuerySet(Schedule, using=conf.alias()).filter(next_run_at__lt=start).update(next_run_at=start)
+    while declared.fire_due(now=later):
+        pass
 
 
 def _due(claimant: Claimant, queues: set[str] | None, later: datetime | None) -> Iterator[Claim]:

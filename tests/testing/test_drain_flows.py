@@ -3,10 +3,11 @@
 from datetime import timedelta
 
 import pytest
+from django.db.models import QuerySet
 
 from django_leasejobs import batch, schedule
-from django_leasejobs.models import Job
-from django_leasejobs.schedules import declaring
+from django_leasejobs.models import Job, Schedule
+from django_leasejobs.schedules import declaring, sync
 from django_leasejobs.testing import assert_not_enqueued, drain
 from tests.backend.project import TASKS, tasks
 from tests.testapp.jobs import basics, drained
@@ -29,6 +30,29 @@ def test_later_time_fires_schedules_once():
     assert drain(now=3 * YEARS) == 3
     assert drain(now=3 * YEARS) == 0
     assert Effect.objects.count() == 3
+
+
+def overdue(catch_up):
+    """A declared schedule as a test database has it that was migrated before an occurrence."""
+    schedule("old", drained.write, every=YEARS, args=["fired"], catch_up=catch_up)
+    sync("")
+    passed = Schedule.objects.get(name="old").next_run_at - YEARS
+    QuerySet(Schedule).filter(name="old").update(next_run_at=passed)
+    return passed
+
+
+@pytest.mark.parametrize("catch_up", ["latest", "all"])
+def test_what_fell_due_before_the_test_does_not_fire(catch_up):
+    overdue(catch_up)
+    assert drain() == 0
+    assert drain(now=60) == 0
+    assert drain(now=YEARS) == 1
+
+
+def test_a_schedules_next_time_fires_it_even_if_that_has_just_passed():
+    passed = overdue("latest")
+    assert drain(now=passed) == 1
+    assert Schedule.objects.get(name="old").last_occurrence == passed
 
 
 def test_schedule_takes_a_task(settings):
