@@ -188,7 +188,13 @@ class Console(ActionsModelAdmin):
             and (row is None or view.when(row))
         ]
 
-    def page(self, request: HttpRequest, template: str, title: str, **context: Any) -> HttpResponse:
+    def page(
+        self, request: HttpRequest, template: str, title: str, row: Any = None, **context: Any
+    ) -> HttpResponse:
+        """The page of a `row` has that row's buttons, and leads to its history."""
+        if row is not None:
+            buttons = self.buttons(request, self.actions_detail, row)
+            context |= {"inner": True, "original": row, "buttons": buttons}
         request.current_app = self.admin_site.name
         links, tabs = self._links(request), []
         for model in _TABS:

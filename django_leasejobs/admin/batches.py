@@ -67,17 +67,9 @@ class BatchAdmin(Console):
             ("on_finish", _callback(row.on_finish, reveal), row.on_finish_job_id),
             ("on_success", _callback(row.on_success, reveal), row.on_success_job_id),
         ]
-        return self.page(
-            request,
-            "batch",
-            _("Batch #%(id)s") % {"id": row.pk},
-            inner=True,
-            original=row,
-            live=row.closed_at is None,
-            batch=row,
-            callbacks=[callback for callback in callbacks if callback[1]],
-            buttons=self.buttons(request, self.actions_detail, row),
-        )
+        callbacks = [callback for callback in callbacks if callback[1]]
+        title, live = _("Batch #%(id)s") % {"id": row.pk}, row.closed_at is None
+        return self.page(request, "batch", title, row, live=live, batch=row, callbacks=callbacks)
 
     @operation(
         "cancel",

@@ -116,16 +116,8 @@ class JobAdmin(Console):
         )
 
     def detail_page(self, request: HttpRequest, row: Job) -> HttpResponse:
-        return self.page(
-            request,
-            "job",
-            _("Job #%(id)s") % {"id": row.pk},
-            inner=True,
-            original=row,
-            live=row.finished_at is None,
-            buttons=self.buttons(request, self.actions_detail, row),
-            **story(request, row, self.reveals(request)),
-        )
+        title = _("Job #%(id)s") % {"id": row.pk}
+        return self.page(request, "job", title, row, **story(request, row, self.reveals(request)))
 
     @operation("run", gettext_lazy("Run now"), "run_job", when=lambda job: job.state == "scheduled")
     def leasejobs_run_job(self, request: HttpRequest, pk: int) -> HttpResponse:

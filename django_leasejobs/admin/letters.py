@@ -108,18 +108,14 @@ class DeadLetterAdmin(Replaying):
         )
 
     def detail_page(self, request: HttpRequest, row: DeadLetter) -> HttpResponse:
-        job = job_of(row)
-        known = story(request, job, self.reveals(request))
+        known = story(request, job_of(row), self.reveals(request))
         return self.page(
             request,
             "letter",
             _("Dead letter of job #%(id)s") % {"id": row.job_id},
-            inner=True,
-            original=row,
+            row,
             letter=row,
             error=known["call"].scrub(row.error),
             cause_url=self.url(cause=row.cause),
-            live=job.finished_at is None,
-            buttons=self.buttons(request, self.actions_detail, row),
             **known,
         )

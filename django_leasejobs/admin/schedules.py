@@ -104,8 +104,7 @@ class ScheduleAdmin(Console):
             request,
             "schedule",
             row.name,
-            inner=True,
-            original=row,
+            row,
             live=True,
             schedule=row,
             standing=_standing(row, clock()),
@@ -117,7 +116,6 @@ class ScheduleAdmin(Console):
                 (past, _local(past.first_at, row.timezone), _local(past.last_at, row.timezone))
                 for past in history[:_MOST_OUTCOMES]
             ],
-            buttons=self.buttons(request, self.actions_detail, row),
         )
 
     def _ask(

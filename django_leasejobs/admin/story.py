@@ -40,8 +40,8 @@ def story(request: HttpRequest, job: Job, reveal: bool) -> dict[str, Any]:
     meta = job.meta if isinstance(job.meta, dict) else {}
     return {
         "job": job,
+        "live": job.finished_at is None,
         "call": call,
-        # Not the handler itself: a template calls whatever can be called.
         "options": handler and handler.options,
         "misfit": handler and call.known and handler._parameters.misfit(job.args, job.kwargs),
         "key": call.scrub(job.key),
