@@ -25,6 +25,7 @@ class Given(NamedTuple):
 
     sql: str
     params: dict[str, str]
+    size: int
 
 
 class Postgres:
@@ -37,7 +38,8 @@ class Postgres:
 
     def __init__(self, connection: BaseDatabaseWrapper) -> None:
         self.connection = connection
-        self._changed = 0
+        # How many rows the last INSERT, UPDATE or DELETE changed.
+        self.changed = 0
 
     def after(self, seconds: str) -> str:
         return f"({self.now} + make_interval(secs => {seconds}))"
@@ -77,7 +79,7 @@ class Postgres:
                 selected.append(f"CAST({name} AS {kind}) AS {name}")
         arrays = ", ".join(f"json_array_elements_text(CAST(%({n})s AS json))" for n in params)
         source = f"ROWS FROM ({arrays}) AS arrays ({', '.join(params)})"
-        return Given(f"(SELECT {', '.join(selected)} FROM {source}) AS given", params)
+        return Given(f"(SELECT {', '.join(selected)} FROM {source}) AS given", params, len(rows))
 
     def read(self, statement: str, /, **params: object) -> list[Row]:
         return self._run(statement, params)
@@ -85,11 +87,6 @@ class Postgres:
     def write(self, *statements: str, **params: object) -> list[Row]:
         """Run the statements in one transaction. Return the rows of the last that gives rows."""
         return self._run(";".join(statements), params)
-
-    def change(self, *statements: str, **params: object) -> int:
-        """As `write`, but return how many rows the last write changed."""
-        self.write(*statements, **params)
-        return self._changed
 
     def setting(self, name: str, value: object) -> tuple[list[str], list[str]]:
         """The statements to send before and after others, for a setting to hold only for those."""
@@ -117,7 +114,7 @@ class Postgres:
                 if raw.pgresult.nfields:
                     rows = raw.fetchall()
                 if not raw.statusmessage.startswith(("SELECT", "SET")):
-                    self._changed = raw.rowcount
+                    self.changed = raw.rowcount
                 if not raw.nextset():
                     return rows
 
@@ -206,7 +203,7 @@ class SQLite(Postgres):
     def given(self, rows: Sequence[Sequence[Any]], **columns: str) -> Given:
         selected = (f"json_extract(value, '$[{i}]') AS {name}" for i, name in enumerate(columns))
         sql = f"(SELECT {', '.join(selected)} FROM json_each(%(given)s)) AS given"
-        return Given(sql, {"given": _json(rows)})
+        return Given(sql, {"given": _json(rows)}, len(rows))
 
     def setting(self, name: str, value: object) -> tuple[list[str], list[str]]:
         return [], []
@@ -229,7 +226,7 @@ class SQLite(Postgres):
                 cursor.execute(statement, values)
                 if cursor.description:
                     rows = cursor.fetchall()
-                self._changed = cursor.rowcount
+                self.changed = cursor.rowcount
         return rows
 
     def _begin(self, idle: float, tag: str) -> None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from .claim import Lease
 from .db import database, giving_way
-from .leases import fenced, given_leases, matching
+from .leases import fenced, given_leases, matching, write_matching
 
 # Where a job waits once it is due.
 DUE_STATE = "CASE WHEN limit_key IS NULL THEN 'ready' ELSE 'blocked' END"
@@ -59,8 +59,10 @@ def succeed(rows: Sequence[Result], *, wait: bool = False) -> int:
         # Passing over locked rows means locking each first, and there is hardly ever one.
         hurry, _ = db.patience(0.01)
         with giving_way():
-            return db.change(*hurry, fenced(db, given, changes, wait=True), **given.params)
-    return db.change(fenced(db, given, changes, wait=wait), **given.params)
+            write_matching(db, given, *hurry, fenced(db, given, changes, wait=True))
+            return db.changed
+    write_matching(db, given, fenced(db, given, changes, wait=wait))
+    return db.changed
 
 
 def set_back(setbacks: Sequence[tuple[str, Setback]]) -> dict[Lease, tuple[str, str]]:
@@ -90,7 +92,9 @@ def set_back(setbacks: Sequence[tuple[str, Setback]]) -> dict[Lease, tuple[str, 
     # What this holder has just stored, or had stored before: then the inserts are no-ops.
     ended = "CASE WHEN leased_until IS NULL AND state <> 'done' THEN token END = job_token"
     stored = f"FROM {given.sql} JOIN leasejobs_job ON {matching(db, ended)} WHERE true"
-    rows = db.write(
+    rows = write_matching(
+        db,
+        given,
         f"{fenced(db, given, changes)} RETURNING id, token, state, queue",
         f"""INSERT INTO leasejobs_failure (
                 job_id, token, attempt, kind, counted, worker, started_at, failed_at,
@@ -103,7 +107,6 @@ def set_back(setbacks: Sequence[tuple[str, Setback]]) -> dict[Lease, tuple[str, 
             SELECT id, token, name, queue, message, exception, frame, cause, {db.now}
             {stored} AND dead AND finished_at IS NOT NULL AND NOT cancel_requested
             ON CONFLICT DO NOTHING""",
-        **given.params,
     )
     return {(job_id, token): (state, queue) for job_id, token, state, queue in rows}
 

@@ -7,7 +7,7 @@ from typing import Any
 from django.db import ProgrammingError
 
 from .claim import Claim, Lease, claim_columns, claims
-from .db import Database, Given, database
+from .db import Database, Given, Row, database
 
 # The fence: the job is still leased, and under the writer's token.
 HELD = "CASE WHEN leased_until IS NOT NULL THEN token END = job_token"
@@ -19,12 +19,15 @@ def given_leases(db: Database, rows: Sequence[Sequence[Any]], **columns: str) ->
 
 
 def matching(db: Database, condition: str) -> str:
-    """Joins jobs to given leases, and reads no other job however stale the statistics are.
-
-    Write `condition` against `job_token`, as HELD is: the planner underestimates a plain filter.
-    """
+    """Joins jobs to rows given with a `job_id`, and reads no other, whatever statistics say."""
     bound = db.among("id", db.listed("%(job_id)s", "bigint")) if db.postgres else "true"
     return f"id = job_id AND {bound} AND {condition}"
+
+
+def write_matching(db: Database, given: Given, *statements: str, **params: object) -> list[Row]:
+    """Run statements that use `matching`. A nested loop would read all the jobs for each row."""
+    before, after = db.setting("enable_nestloop", "off") if given.size > 1 else ([], [])
+    return db.write(*before, *statements, *after, **given.params, **params)
 
 
 def fenced(db: Database, given: Given, changes: str, *, wait: bool = False) -> str:
@@ -49,8 +52,8 @@ def renew(leases: Collection[Lease], seconds: float) -> dict[Lease, bool]:
     db = database()
     given = given_leases(db, list(leases))
     renewal = fenced(db, given, f"leased_until = {db.after('%(seconds)s')}")
-    rows = db.write(
-        f"{renewal} RETURNING id, token, cancel_requested", seconds=seconds, **given.params
+    rows = write_matching(
+        db, given, f"{renewal} RETURNING id, token, cancel_requested", seconds=seconds
     )
     return {(job_id, token): bool(cancel) for job_id, token, cancel in rows}
 
@@ -66,10 +69,11 @@ def standing(leases: Collection[Lease]) -> dict[Lease, str]:
     db = database()
     given = given_leases(db, list(leases))
     rows = db.read(
-        f"""SELECT job_id, job_token, CASE
-                WHEN token <> job_token THEN 'lost'
-                WHEN leased_until IS NOT NULL THEN 'held' ELSE coalesce(state, 'done') END
-            FROM {given.sql} LEFT JOIN leasejobs_job ON {matching(db, "true")}""",
+        f"""SELECT job_id, job_token, coalesce((
+                SELECT CASE WHEN token <> job_token THEN 'lost'
+                            WHEN leased_until IS NOT NULL THEN 'held' ELSE state END
+                FROM leasejobs_job WHERE id = job_id), 'done')
+            FROM {given.sql}""",
         **given.params,
     )
     return {(job_id, token): status for job_id, token, status in rows}
@@ -79,7 +83,7 @@ def save_progress(rows: Sequence[tuple[int, int, int, int | None]]) -> None:
     """Store each (id, token, done, total)."""
     db = database()
     given = given_leases(db, rows, done="bigint", total="bigint")
-    db.write(fenced(db, given, "progress_done = done, progress_total = total"), **given.params)
+    write_matching(db, given, fenced(db, given, "progress_done = done, progress_total = total"))
 
 
 def save_checkpoints(rows: Sequence[tuple[int, int, str]]) -> set[Lease]:
@@ -87,7 +91,7 @@ def save_checkpoints(rows: Sequence[tuple[int, int, str]]) -> set[Lease]:
     db = database()
     given = given_leases(db, rows, reached="text")
     statement = fenced(db, given, "checkpoint = reached")
-    return set(db.write(f"{statement} RETURNING id, token", **given.params))
+    return set(write_matching(db, given, f"{statement} RETURNING id, token"))
 
 
 def expired(limit: int) -> dict[Lease, str]:
@@ -111,7 +115,7 @@ def take_over(leases: Collection[Lease], seconds: float) -> list[Claim]:
     changes = f"token = token + 1, due_at = leased_until, leased_until = {db.after('%(seconds)s')}"
     statement = f"{fenced(db, given, changes)} AND leased_until < {db.now}"
     return claims(
-        db.write(f"{statement} RETURNING {claim_columns(db)}", seconds=seconds, **given.params)
+        write_matching(db, given, f"{statement} RETURNING {claim_columns(db)}", seconds=seconds)
     )
 
 

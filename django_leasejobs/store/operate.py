@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from . import notify
 from .db import Database, database
 from .finish import DUE_STATE
+from .leases import matching, write_matching
 
 # Not `state IN (...)`: only the primary key should answer these statements.
 _WAITING = "finished_at IS NULL AND leased_until IS NULL"
@@ -26,28 +27,28 @@ def replay(
         if not closed:
             return 0
         given = db.given(
-            [(letter, closed[letter], delay) for letter, delay in letters if letter in closed],
-            letter_id="bigint",
-            dead_id="bigint",
+            [(closed[letter], delay) for letter, delay in letters if letter in closed],
+            job_id="bigint",
             delay="float8",
         )
-        freed = db.listed("%(freeing)s", "bigint")
-        statements = [f"""
+        if args is not None or kwargs is not None:
+            db.write(
+                f"""UPDATE leasejobs_deadletter SET (old_args, old_kwargs) = (
+                        SELECT args, kwargs FROM leasejobs_job AS job WHERE job.id = job_id)
+                    WHERE {_listed(db)}""",
+                ids=list(closed),
+            )
+        statement = f"""
             UPDATE leasejobs_job SET
                 state = CASE WHEN delay > 0 THEN 'scheduled' ELSE {DUE_STATE} END,
                 run_at = {db.after("delay")}, due_at = {db.after("delay")}, finished_at = NULL,
                 failures = 0, losses = 0, apart = false, declined = NULL, leased_by = '',
-                key_held = key_held AND id NOT IN ({freed}),
+                key_held = key_held AND id NOT IN ({db.listed("%(freeing)s", "bigint")}),
                 args = coalesce(%(args)s, args), kwargs = coalesce(%(kwargs)s, kwargs)
-            FROM {given.sql} WHERE id = dead_id AND state = 'dead'
-            RETURNING state, queue"""]  # fmt: skip
-        if args is not None or kwargs is not None:
-            statements.insert(0, f"""
-                UPDATE leasejobs_deadletter SET old_args = job.args, old_kwargs = job.kwargs
-                FROM {given.sql} JOIN leasejobs_job AS job ON job.id = dead_id
-                WHERE leasejobs_deadletter.id = letter_id""")  # fmt: skip
-        places = db.write(
-            *statements, args=args, kwargs=kwargs, freeing=list(freeing), **given.params
+            FROM {given.sql} WHERE {matching(db, "state = 'dead'")}
+            RETURNING state, queue"""
+        places = write_matching(
+            db, given, statement, args=args, kwargs=kwargs, freeing=list(freeing)
         )
         notify.waiting(db, places)
     return len(places)

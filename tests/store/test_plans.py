@@ -1,10 +1,23 @@
 """What the worker's statements read must not grow with the table. Buffers are counted, not time."""
 
+import itertools
+
 import pytest
 from django.db import transaction
 
 from django_leasejobs import actions, once
-from django_leasejobs.store import batches, leases, limits, operate, promote, prune, server, survey
+from django_leasejobs.models import DeadLetter
+from django_leasejobs.store import (
+    batches,
+    finish,
+    leases,
+    limits,
+    operate,
+    promote,
+    prune,
+    server,
+    survey,
+)
 from django_leasejobs.store.claim import Claimant
 from tests.store.helpers import ERROR, Elsewhere, open_transaction, set_back, sql, succeed, take
 from tests.testapp.jobs.basics import keyed
@@ -53,23 +66,25 @@ def no_autovacuum(transactional_db):
     sql("ALTER TABLE leasejobs_job RESET (autovacuum_enabled)")
 
 
-@pytest.mark.parametrize("random_page_cost", [4, 1.1])
-@pytest.mark.parametrize("emptied_since", [False, True], ids=["kept", "emptied since"])
-@pytest.mark.parametrize("analyzed", ["while jobs waited", "while no job waited"])
-def test_no_statement_reads_jobs_that_it_does_not_need(
-    no_autovacuum, analyzed, emptied_since, random_page_cost
-):
+@pytest.fixture(params=itertools.product(["busy", "idle"], ["kept", "emptied"]), ids=" and ".join)
+def crowded(request, no_autovacuum):
+    """A full table, with statistics from a busy or an idle time, and perhaps emptied since."""
+    analyzed, since = request.param
     fill("done")
-    if analyzed == "while jobs waited":
+    if analyzed == "busy":
         fill_waiting()
     sql("ANALYZE leasejobs_job")
-    if emptied_since:  # This sets the count of rows to none, and leaves the columns' statistics.
+    if since == "emptied":  # The count of rows becomes 0, and the columns' statistics stay.
         sql("DELETE FROM leasejobs_job")
         sql("VACUUM ANALYZE leasejobs_job")
         fill("done")
-    if emptied_since or analyzed == "while no job waited":
+    if since == "emptied" or analyzed == "idle":
         fill_waiting()
     actions.pause("paused")
+
+
+@pytest.mark.parametrize("random_page_cost", [4, 1.1])
+def test_no_statement_reads_jobs_that_it_does_not_need(crowded, random_page_cost):
     keyed.enqueue(1)
     first, second, third = take(3)
     ask = limits.Ask("full", 1, False, 1, 5, 60.0)
@@ -92,6 +107,27 @@ def test_no_statement_reads_jobs_that_it_does_not_need(
     read = {name: buffers(statement, random_page_cost) for name, statement in statements.items()}
     assert {name: count for name, count in read.items() if not 0 <= count <= FEW_BUFFERS} == {}
     assert read["claim"] > 0
+
+
+@pytest.mark.parametrize("random_page_cost", [4, 1.1])
+def test_a_write_for_many_leases_reads_each_job_a_few_times(crowded, random_page_cost):
+    count = 200
+    done, dead = take(count), take(count)
+    held = [claim.lease for claim in done]
+    deaths = [(claim.name, finish.Setback(*claim.lease, dead=True, error=ERROR)) for claim in dead]
+    letters = DeadLetter.objects.open()
+    statements = {
+        "renew": lambda: leases.renew(held, 30),
+        "standing": lambda: leases.standing(held),
+        "progress": lambda: leases.save_progress([(*lease, 1, 2) for lease in held]),
+        "checkpoints": lambda: leases.save_checkpoints([(*lease, "1") for lease in held]),
+        "take over": lambda: leases.take_over(held, 30),
+        "succeed": lambda: finish.succeed([(*lease, None) for lease in held]),
+        "set back": lambda: finish.set_back(deaths),
+        "replay": lambda: actions.replay(letters),
+    }
+    read = {name: buffers(statement, random_page_cost) for name, statement in statements.items()}
+    assert {name: n / count for name, n in read.items() if not count <= n <= 45 * count} == {}
 
 
 def test_the_callers_transaction_keeps_its_own_settings(db):
