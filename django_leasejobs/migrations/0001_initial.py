@@ -525,6 +525,7 @@ class Migration(migrations.Migration):
                     "last_job",
                     models.ForeignKey(
                         db_constraint=False,
+                        db_index=False,
                         editable=False,
                         null=True,
                         on_delete=django.db.models.deletion.DO_NOTHING,
@@ -742,6 +743,38 @@ class Migration(migrations.Migration):
             ],
             options={
                 "db_table": "leasejobs_trialletter",
+                "abstract": False,
+                "default_permissions": (),
+                "base_manager_name": "objects",
+            },
+        ),
+        migrations.CreateModel(
+            name="WatchedJob",
+            fields=[
+                ("id", models.BigAutoField(primary_key=True, serialize=False)),
+                ("occurrence", django_leasejobs.models.fields.InstantField()),
+                (
+                    "job",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="django_leasejobs.job",
+                    ),
+                ),
+                (
+                    "schedule",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="django_leasejobs.schedule",
+                    ),
+                ),
+            ],
+            options={
+                "db_table": "leasejobs_watchedjob",
                 "abstract": False,
                 "default_permissions": (),
                 "base_manager_name": "objects",
@@ -1002,6 +1035,12 @@ class Migration(migrations.Migration):
                 models.F("trial"),
                 condition=models.Q(("sample_job_id__isnull", False)),
                 name="leasejobs_trial_sample",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="watchedjob",
+            index=models.Index(
+                models.F("schedule"), models.F("id"), name="leasejobs_watchedjob_order"
             ),
         ),
         migrations.RunPython(

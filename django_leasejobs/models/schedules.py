@@ -17,10 +17,10 @@ from django_leasejobs.cron import MAX_LENGTH
 from django_leasejobs.text import LONGEST_NAME
 
 from .base import PinnedModel
-from .failures import DeadLetter
 from .fields import InstantField, PayloadField
 from .jobs import Job
 from .schedule_fields import ArgumentsField, SecondsField
+from .schedule_jobs import watched_jobs
 
 _TIMES = {"cron", "every", "timezone"}
 
@@ -57,8 +57,8 @@ class ScheduleQuerySet(models.QuerySet["Schedule"]):
         )
 
     def failing(self) -> Self:
-        """The active ones whose latest job has an open dead letter."""
-        return self.active().filter(last_job__in=DeadLetter.objects.open().values("job_id"))
+        """The active ones whose latest job to have ended has an open dead letter."""
+        return self.active().filter(pk__in=watched_jobs().dying().values("schedule_id"))
 
     def broken(self) -> Self:
         """The active ones that cannot make a job. `error` says why."""
@@ -153,6 +153,7 @@ class Schedule(PinnedModel):
         null=True,
         editable=False,
         db_constraint=False,
+        db_index=False,
         related_name="+",
         verbose_name=_("latest job"),
     )

@@ -104,7 +104,7 @@ def _of_queues(now: Snapshot) -> Iterator["Metric"]:
 def _of_schedules(now: Snapshot) -> Iterator["Metric"]:
     latest = sorted(now.schedules, key=lambda s: (not s.overdue, -s.lateness, s.id))
     latest = latest[:MOST_SCHEDULES]
-    text = "How long ago an occurrence was due that is not fired, or whose job is dead."
+    text = "How long ago an occurrence was due that is not fired, or since which jobs die."
     yield _gauge(
         "schedule_lateness_seconds", text, "schedule", [(s.name, s.lateness) for s in latest]
     )

@@ -83,10 +83,10 @@ class ScheduleStatus:
     name: str
     queue: str
     next_run_at: datetime | None
-    # How long ago an occurrence was due that is not fired, or whose job is dead. Otherwise 0.
+    # How long ago an occurrence was due that is not fired, or since which jobs die. Otherwise 0.
     lateness: float
     late_after: float
-    # The latest job, if that is what the lateness is about.
+    # The latest dead job, if that is what the lateness is about.
     dead_job_id: int | None
     # Why it cannot make a job, if a worker has found that.
     error: str = ""

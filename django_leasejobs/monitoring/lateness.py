@@ -1,13 +1,12 @@
 """How late schedules are. It relies on no worker."""
 
-from collections.abc import Iterator
 from datetime import datetime
-
-from django.db.models import QuerySet
 
 from django_leasejobs import registry
 from django_leasejobs.models import Schedule
+from django_leasejobs.models.schedule_jobs import watched_jobs
 from django_leasejobs.options import Options
+from django_leasejobs.selection import in_batches
 
 from .figures import ScheduleStatus
 
@@ -15,37 +14,49 @@ MOST_SCHEDULES = 1000
 
 
 def lateness(now: datetime, *, punctual_too: bool = False) -> tuple[ScheduleStatus, ...]:
-    """The schedules that are overdue or whose latest job is dead, the latest first.
+    """The schedules that are overdue or whose jobs die, the latest first.
 
     `punctual_too` adds those that are next due. Each of the three kinds is capped.
     """
-    active = Schedule.objects.active().order_by("next_run_at")
-    found = [
-        *_statuses(active.overdue(now), now),
-        *_statuses(active.failing().order_by("last_occurrence"), now, dead=True),
-        *(_statuses(active, now) if punctual_too else ()),
-    ]
+    active = Schedule.objects.active().defer("args", "kwargs", "declaration")
+    by_due = active.order_by("next_run_at")
+    unfired = [*by_due.overdue(now)[:MOST_SCHEDULES]]
+    unfired += by_due[:MOST_SCHEDULES] if punctual_too else ()
+    found = [_status(row, now, row.next_run_at or now) for row in unfired]
+    if deaths := _deaths():
+        found += [_status(row, now, *deaths[row.pk]) for row in active.filter(pk__in=deaths)]
     worst: dict[int, ScheduleStatus] = {}
     for status in sorted(found, key=lambda status: (-status.lateness, status.name)):
         worst.setdefault(status.id, status)
     return tuple(worst.values())
 
 
-def _statuses(
-    schedules: QuerySet[Schedule], now: datetime, *, dead: bool = False
-) -> Iterator[ScheduleStatus]:
-    for row in schedules.defer("args", "kwargs", "declaration")[:MOST_SCHEDULES]:
-        due = (row.last_occurrence if dead else row.next_run_at) or now
-        yield ScheduleStatus(
-            id=row.pk,
-            name=row.name,
-            queue=row.queue or _queue_of(row.handler),
-            next_run_at=row.next_run_at,
-            lateness=max((now - due).total_seconds(), 0.0),
-            late_after=row.late_after,
-            dead_job_id=row.last_job_id if dead else None,
-            error=row.error,
-        )
+def _deaths() -> dict[int, tuple[datetime, int]]:
+    """For each schedule whose jobs die, the occurrence of the first, and the id of the latest."""
+    deaths: dict[int, tuple[datetime, int]] = {}
+    # In batches, so that the cost stops growing when the jobs of very many schedules die.
+    for ids in in_batches(watched_jobs().dead().filter(schedule__next_run_at__isnull=False)):
+        dying = watched_jobs().filter(pk__in=ids).dying().order_by("id")
+        for schedule, due, job_id in dying.values_list("schedule", "occurrence", "job"):
+            deaths[schedule] = (deaths[schedule][0] if schedule in deaths else due, job_id)
+        if len(deaths) >= MOST_SCHEDULES:
+            break
+    return deaths
+
+
+def _status(
+    row: Schedule, now: datetime, due: datetime, dead_job_id: int | None = None
+) -> ScheduleStatus:
+    return ScheduleStatus(
+        id=row.pk,
+        name=row.name,
+        queue=row.queue or _queue_of(row.handler),
+        next_run_at=row.next_run_at,
+        lateness=max((now - due).total_seconds(), 0.0),
+        late_after=row.late_after,
+        dead_job_id=dead_job_id,
+        error=row.error,
+    )
 
 
 def _queue_of(name: str) -> str:

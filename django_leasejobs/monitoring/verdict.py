@@ -142,7 +142,9 @@ def _overdue(schedules: Collection[ScheduleStatus]) -> Iterator[Problem]:
             text = _("The schedule “%(name)s” was due %(late)s ago, and no worker has fired it.")
         else:
             code = "job_dead"
-            text = _("The schedule “%(name)s” was due %(late)s ago, and its job #%(id)s is dead.")
+            text = _(
+                "The schedule “%(name)s” has failed for %(late)s, and its job #%(id)s is dead."
+            )
         text %= {
             "name": schedule.name,
             "late": describe(late),

@@ -10,6 +10,7 @@ editing      what saving a row does
 firing       one batch of due rows
 making       the jobs
 records      what became of each occurrence
+watching     the jobs that health goes by
 actions      pause, resume, run now, backfill
 """
 

@@ -10,13 +10,12 @@ from django.db import transaction
 
 from django_leasejobs import handlers, options, payloads
 from django_leasejobs.store import insert
-from django_leasejobs.store import schedules as store
 from django_leasejobs.store.db import Database
 from django_leasejobs.store.insert import Content, Envelope
 from django_leasejobs.store.schedules import Locked
 from django_leasejobs.text import clean_name
 
-from . import definition, records
+from . import definition, records, watching
 from .deciding import Span
 from .records import Entry
 
@@ -76,7 +75,7 @@ def carry_out(db: Database, plans: Sequence[tuple[Call, Sequence[Span]]]) -> Non
             if count:
                 latest[call.schedule_id] = (call.schedule_id, span.last, ids[made - 1])
     records.write(db, entries)
-    store.note_latest(db, list(latest.values()))
+    watching.watch(db, list(latest.values()))
 
 
 def _contents(call: Call, span: Span) -> Iterator[Content]:

@@ -113,10 +113,21 @@ def defer(db: Database, rows: Sequence[tuple[int, str, datetime]]) -> None:
 
 
 def note_latest(db: Database, rows: Sequence[tuple[int, datetime, int]]) -> None:
-    """Make each (id, occurrence, job) the schedule's latest, unless it has a later one."""
-    changes = "last_occurrence = moment, last_job_id = job"
-    is_later = "coalesce(moment >= last_occurrence, true)"
-    _update(db, changes, rows, is_later, moment="timestamptz", job="bigint")
+    """Make each (id, occurrence, job) the schedule's latest and watch it, unless one is later."""
+    given = _given(db, rows, target="bigint", moment="timestamptz", job="bigint")
+    db.write(
+        f"""UPDATE leasejobs_schedule SET last_occurrence = moment, last_job_id = job
+            FROM {given.sql} WHERE id = target AND coalesce(moment >= last_occurrence, true)""",
+        f"""INSERT INTO leasejobs_watchedjob (schedule_id, occurrence, job_id)
+            SELECT target, moment, job FROM {given.sql}
+            WHERE job = (SELECT last_job_id FROM leasejobs_schedule WHERE id = target)""",
+        **given.params,
+    )
+
+
+def unwatch(db: Database, ids: list[int]) -> None:
+    if ids:
+        db.write(f"DELETE FROM leasejobs_watchedjob WHERE {_among(db, 'id')}", ids=ids)
 
 
 def pause(db: Database, ids: list[int]) -> int:
@@ -213,14 +224,11 @@ def _records(db: Database, source: str, **params: object) -> list[Record]:
     return [Record._make((*row[:6], *map(from_epoch, row[6:8]), *row[8:])) for row in rows]
 
 
-def _update(
-    db: Database, changes: str, rows: Sequence[Row], condition: str = "true", /, **columns: str
-) -> None:
+def _update(db: Database, changes: str, rows: Sequence[Row], /, **columns: str) -> None:
     if rows:
         given = _given(db, rows, target="bigint", **columns)
         db.write(
-            f"""UPDATE leasejobs_schedule SET {changes} FROM {given.sql}
-                WHERE id = given.target AND {condition}""",
+            f"UPDATE leasejobs_schedule SET {changes} FROM {given.sql} WHERE id = given.target",
             **given.params,
         )
 

@@ -1,5 +1,7 @@
 """The figures that the admin, the metrics and `status` show."""
 
+import re
+
 import pytest
 from django.db import connection, connections
 from django.test.utils import CaptureQueriesContext
@@ -114,7 +116,8 @@ def test_reading_changes_nothing():
     job = waited(watched.limited.enqueue())
     with CaptureQueriesContext(connection) as queries:
         snapshot(), why(job)
-    assert {query["sql"].split()[0] for query in queries} == {"SELECT", "WITH"}
+    words = set(re.findall(r"[A-Z]+", " ".join(query["sql"] for query in queries)))
+    assert words & {"SELECT", "INSERT", "UPDATE", "DELETE"} == {"SELECT"}
     assert Job.objects.get().state == "blocked"
 
 

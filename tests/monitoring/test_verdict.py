@@ -52,11 +52,6 @@ def just_replayed():
     actions.replay(DeadLetter.objects.all())
 
 
-def schedule_whose_letter_was_discarded():
-    schedule_row(last_job=dead(basics.noop.enqueue()), last_occurrence=ago(HOUR))
-    actions.discard(DeadLetter.objects.all())
-
-
 HARMLESS = {
     "a new install": lambda: None,
     "an idle worker": worker_row,
@@ -71,12 +66,7 @@ HARMLESS = {
     "a dead letter": lambda: dead(waited(basics.noop.enqueue())),
     "a future schedule": schedule_row,
     "a schedule within late_after": lambda: schedule_row(next_run_at=ago(290)),
-    "a paused schedule": lambda: schedule_row(
-        next_run_at=None,
-        paused_at=ago(HOUR),
-        last_job=dead(basics.noop.enqueue()),
-        last_occurrence=ago(HOUR),
-    ),
+    "a paused schedule": lambda: schedule_row(next_run_at=None, paused_at=ago(HOUR)),
     "a retired schedule": lambda: schedule_row(next_run_at=None, retired_at=ago(HOUR)),
 } | {
     state.__name__.replace("_", " "): state
@@ -87,7 +77,6 @@ HARMLESS = {
         blocked_between_two_workers,
         blocked_and_declined_before_a_deploy,
         just_replayed,
-        schedule_whose_letter_was_discarded,
     )
 }
 
@@ -151,15 +140,6 @@ def test_each_queue_has_its_own_max_age(configure):
     for queue in ("mail", "reports", "default"):
         waited(basics.noop.using(queue=queue).enqueue(), 3 * HOUR if queue == "reports" else HOUR)
     assert [problem.queue for problem in monitoring.health().problems] == ["mail"]
-
-
-def test_schedule_fails_while_its_latest_job_is_dead(client):
-    schedule_row(last_job=dead(basics.noop.enqueue()), last_occurrence=ago(400))
-    schedule_row("recent", last_job=dead(basics.noop.enqueue()), last_occurrence=ago(200))
-    assert problems(client) == [("schedules", "job_dead")]
-    assert [s.name for s in monitoring.snapshot().overdue_schedules] == ["nightly"]
-    actions.replay(DeadLetter.objects.all())
-    assert problems(client) == []
 
 
 def test_depth_counts_due_jobs_in_queues_that_run(client, configure):

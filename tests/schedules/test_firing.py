@@ -257,10 +257,12 @@ def test_overdue_goes_by_each_schedules_own_late_after():
     assert Schedule.objects.overdue(now + 4 * MINUTE).count() == 2
 
 
-def test_a_schedule_is_failing_while_its_latest_job_is_dead():
+def test_a_schedule_is_failing_from_a_death_until_a_later_success():
     row = make(handler=basics.give_up)
     make("sound")
     drain(now=row.next_run_at, follow_retries=True)
     assert list(Schedule.objects.failing()) == [row]
     fire(row.next_run_at + HOUR)
+    assert list(Schedule.objects.failing()) == [row]
+    Job.objects.filter(state="ready").update(state="done", finished_at=T0)
     assert not Schedule.objects.failing()

@@ -1,0 +1,62 @@
+"""The jobs by which a schedule's health is judged."""
+
+from typing import Self
+
+from django.db import models
+from django.db.models import Case, F, OuterRef, Subquery, Value, When
+from django.db.models.lookups import Exact, IsNull
+
+from django_leasejobs import conf
+
+from .base import PinnedModel
+from .failures import DeadLetter
+from .fields import InstantField
+from .jobs import Job
+
+
+class WatchedJobQuerySet(models.QuerySet["WatchedJob"]):
+    def with_fate(self) -> Self:
+        """Adds `fate`: "dead" with an open letter, "unfinished", or else "settled"."""
+        # Scalar subqueries, which the planner cannot turn into a scan of the job table.
+        letter = DeadLetter.objects.open().filter(job=OuterRef("job")).values("id")[:1]
+        job = Job.objects.filter(pk=OuterRef("job")).values_list(IsNull(F("finished_at"), True))
+        fate = Case(
+            When(IsNull(Subquery(letter), False), then=Value("dead")),
+            When(Exact(Subquery(job), True), then=Value("unfinished")),
+            default=Value("settled"),
+        )
+        return self.annotate(fate=fate)
+
+    def dead(self) -> Self:
+        return self.filter(job__in=DeadLetter.objects.open().values("job_id"))
+
+    def dying(self) -> Self:
+        """The dead ones that no later job of their schedule has made up for."""
+        later = WatchedJobQuerySet(self.model).filter(
+            schedule=OuterRef("schedule"), id__gt=OuterRef("id")
+        )
+        settled = later.with_fate().filter(fate="settled").values("id")[:1]  # type: ignore[misc]
+        return self.dead().filter(IsNull(Subquery(settled), True))
+
+
+class WatchedJob(PinnedModel):
+    """A job that was once its schedule's latest. The next often comes before it has ended."""
+
+    schedule = models.ForeignKey(
+        "Schedule", models.CASCADE, db_constraint=False, db_index=False, related_name="+"
+    )
+    occurrence = InstantField()
+    # It may have been pruned, which a job with an open dead letter never is.
+    job = models.ForeignKey(Job, models.DO_NOTHING, db_constraint=False, related_name="+")
+
+    class Meta(PinnedModel.Meta):
+        db_table = "leasejobs_watchedjob"
+        default_permissions = ()
+        indexes = (models.Index("schedule", "id", name="leasejobs_watchedjob_order"),)
+
+    def __str__(self) -> str:
+        return f"Job #{self.job_id} of schedule #{self.schedule_id}"
+
+
+def watched_jobs() -> WatchedJobQuerySet:
+    return WatchedJobQuerySet(WatchedJob, using=conf.alias())
