@@ -15,8 +15,10 @@ from django.utils.cache import add_never_cache_headers
 
 from . import conf, probes
 from .exceptions import InvalidOption
+from .logs import logger
 from .monitoring import Health, exposition
-from .monitoring.verdict import read_checks, read_queues
+from .monitoring.queues import read_queues
+from .monitoring.verdict import read_checks
 
 __all__ = ["health", "live", "metrics"]
 
@@ -24,9 +26,11 @@ _View = Callable[[HttpRequest], HttpResponse]
 # HAProxy asks with OPTIONS unless it is told otherwise.
 _METHODS = ("GET", "HEAD", "OPTIONS")
 _PERMISSION = "django_leasejobs.view_job"
+_MOST_LOGGED = 100
 
 # Prometheus waits ten seconds by default.
 _metrics = probes.Probe(exposition.render, deadline=8.0)
+_logged: set[str] = set()
 
 
 class _EveryAlias(Container[str]):
@@ -61,7 +65,10 @@ def health(request: HttpRequest) -> HttpResponse:
         checks = read_checks(request.GET.getlist("check"))
     except InvalidOption as error:
         return JsonResponse({"error": str(error)}, status=400)
-    return _verdict(request, probes.health().narrowed(queues, checks))
+    verdict = probes.health().narrowed(queues, checks)
+    for warning in (warnings := probes.warnings(queues, verdict)):
+        _log_once(warning)
+    return _verdict(request, verdict, warnings)
 
 
 @_for_monitors
@@ -85,10 +92,18 @@ def metrics(request: HttpRequest) -> HttpResponse:
     return HttpResponse(answer, content_type=exposition.CONTENT_TYPE)
 
 
-def _verdict(request: HttpRequest, verdict: Health) -> HttpResponse:
+def _log_once(warning: str) -> None:
+    """For monitors without the token, which must not learn which queues there are."""
+    if warning not in _logged and len(_logged) < _MOST_LOGGED:
+        _logged.add(warning)
+        logger.warning("A health probe asks about a queue that may be misspelled. %s", warning)
+
+
+def _verdict(request: HttpRequest, verdict: Health, warnings: tuple[str, ...] = ()) -> HttpResponse:
     # Sessions are kept in a database, so they are not read while one is failing.
     trusted = _has_token(request) or ("database" not in verdict.failing and _is_staff(request))
-    return JsonResponse(verdict.as_json(details=trusted), status=200 if verdict.ok else 503)
+    body = verdict.as_json(details=trusted, warnings=warnings)
+    return JsonResponse(body, status=200 if verdict.ok else 503)
 
 
 def _text(text: str, status: int) -> HttpResponse:

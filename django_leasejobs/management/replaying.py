@@ -12,8 +12,8 @@ from django.db.models import Count, Max, Min, QuerySet
 from django_leasejobs import actions, registry
 from django_leasejobs.durations import describe
 from django_leasejobs.models import DeadLetter
+from django_leasejobs.monitoring.queues import read_queues, words
 from django_leasejobs.monitoring.reasons import when
-from django_leasejobs.monitoring.verdict import read_queues, words
 from django_leasejobs.options import whole_number
 from django_leasejobs.store.db import clock
 from django_leasejobs.text import clean_name, one_line

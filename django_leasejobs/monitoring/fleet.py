@@ -34,6 +34,9 @@ class Fleet:
             ):
                 yield kind
 
+    def named_queues(self) -> set[str]:
+        return {queue for kind in self._kinds for queue in kind.queues or ()}
+
     def serves(self, queue: str) -> bool:
         return any(kind.newest_start for kind in self._able(queue))
 

@@ -10,11 +10,12 @@ from django_leasejobs.durations import describe
 from django_leasejobs.exceptions import InvalidOption
 from django_leasejobs.store import observe
 from django_leasejobs.store.db import clock
-from django_leasejobs.text import clean_name, suggestion
+from django_leasejobs.text import suggestion
 
 from .ages import Ages, ages
 from .figures import ScheduleStatus
 from .lateness import lateness
+from .queues import read_queues, words
 
 CHECKS = ("database", "age", "schedules", "depth", "dead_letters")
 MOST_LETTERS = 200_000
@@ -52,7 +53,7 @@ class Health:
         """The names of the checks that fail."""
         return tuple(check for check in CHECKS if any(p.check == check for p in self.problems))
 
-    def as_json(self, *, details: bool = True) -> dict[str, object]:
+    def as_json(self, *, details: bool = True, warnings: Collection[str] = ()) -> dict[str, object]:
         """Without `details` it holds no name and no figure, and may be shown to anyone."""
         public: dict[str, object] = {
             "status": "ok" if self.ok else "failing",
@@ -60,7 +61,8 @@ class Health:
         }
         if not details:
             return public
-        return public | {"problems": list(map(asdict, self.problems[:MOST_DETAILS]))}
+        public["problems"] = list(map(asdict, self.problems[:MOST_DETAILS]))
+        return public | ({"warnings": list(warnings)} if warnings else {})
 
     def narrowed(self, queues: Collection[str] = (), checks: Collection[str] = ()) -> "Health":
         """Only these queues and checks. Without a database nothing is known, so that stays."""
@@ -85,16 +87,6 @@ def read_checks(given: Iterable[str]) -> list[str]:
                 f"The checks are {', '.join(CHECKS)}."
             )
     return checks
-
-
-def read_queues(given: Iterable[str]) -> list[str]:
-    """Names of queues, likewise."""
-    return [clean_name(word, "A queue") for word in words(given)]
-
-
-def words(given: Iterable[str]) -> list[str]:
-    text = given if isinstance(given, str) else " ".join(given)
-    return list(dict.fromkeys(text.replace(",", " ").split()))
 
 
 def limit_for(limits: Mapping[str, float | None], queue: str) -> float | None:

@@ -5,7 +5,7 @@ A request's own connection promises neither. It may wait for a pool, a lock or a
 
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from concurrent.futures import Future
 from contextlib import suppress
 from time import monotonic
@@ -20,7 +20,7 @@ from django.utils.translation import gettext as _
 from django_leasejobs import conf, monitoring
 from django_leasejobs.durations import describe
 from django_leasejobs.logs import logger
-from django_leasejobs.monitoring import Health, Problem
+from django_leasejobs.monitoring import Health, Problem, queues
 from django_leasejobs.store.db import clock, is_unmigrated
 from django_leasejobs.text import one_line
 
@@ -156,6 +156,7 @@ _probes: WeakSet[Probe[Any]] = WeakSet()
 _health = Probe(monitoring.health)
 # Apart from the other, since a lock on the job table does not make a process unfit to serve.
 _clock = Probe(clock)
+_queues = Probe(queues.in_use, logged=False)
 
 
 def verdict(answer: object) -> Health:
@@ -173,6 +174,14 @@ def health() -> Health:
 def liveness() -> Health:
     """Does this process reach the jobs database?"""
     return verdict(_clock())
+
+
+def warnings(names: Collection[str], found: Health) -> tuple[str, ...]:
+    """About queues that health was narrowed to, and that nothing uses: they pass every check."""
+    if "database" in found.failing or queues.of_handlers().issuperset(names):
+        return ()
+    known = _queues()
+    return () if isinstance(known, Unavailable) else queues.warnings(names, known)
 
 
 @receiver(setting_changed)

@@ -169,6 +169,16 @@ def recent_queues() -> list[str]:
     return [queue for (queue,) in rows]
 
 
+def used_queues() -> list[str]:
+    """The queues in which a job waits or runs, or has ever run."""
+    rows = database().read(f"""
+        WITH RECURSIVE {distinct("queues", "queue", _WAITING)}
+        SELECT value FROM queues WHERE value IS NOT NULL
+        UNION SELECT queue FROM leasejobs_job WHERE state = 'leased'
+        UNION SELECT queue FROM leasejobs_total WHERE span = 'ever' AND measure = 'run_count'""")
+    return [queue for (queue,) in rows]
+
+
 def worker_kinds() -> list[tuple[str | None, str, float, float | None]]:
     """Workers that serve the same queues and know the same handlers, taken together.
 

@@ -45,6 +45,7 @@ def test_run_takes_every_flag_of_runjobs():
 
 def test_health_gives_an_exit_status(workers):
     waited(basics.noop.enqueue())
+    basics.noop.using(queue="mail").enqueue()
     red = workers.manage("leasejobs", "health")
     green = workers.manage("leasejobs", "health", "--queue=mail", "-v0")
     assert (red.wait(), green.wait(), green.output) == (1, 0, "")
@@ -54,6 +55,12 @@ def test_health_gives_an_exit_status(workers):
         '{"status": "ok", "failing": [], "problems": []}\n',
     )
     assert leasejobs("health", "--check=nope")[0] == 2
+
+
+def test_health_points_out_a_queue_that_nothing_uses(db):
+    warning = "No job, handler or worker uses the queue “defualt”. Did you mean 'default'?"
+    assert leasejobs("health", "--queue=default,defualt", "-v0") == (0, f"Warning: {warning}\n")
+    assert json.loads(leasejobs("health", "--queue=defualt", "--json")[1])["warnings"] == [warning]
 
 
 def test_status_is_a_table_or_json(db):
@@ -101,7 +108,7 @@ def test_pause_and_resume_point_out_a_typing_mistake(db):
     assert "Did you mean 'default'?" in leasejobs("resume", "defualt")[1]
     output = leasejobs("pause", "default,", "defualt")[1]
     assert "“default” was paused already." in output
-    assert "No job or handler uses “defualt”. Did you mean 'default'?" in output
+    assert "No job, handler or worker uses the queue “defualt”. Did you mean 'default'?" in output
     assert leasejobs("resume", "default", "defualt")[0] == 0
     assert not Queue.objects.exclude(paused_at=None)
     assert leasejobs("pause", " ") == (2, "Name a queue.")

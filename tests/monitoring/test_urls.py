@@ -7,8 +7,19 @@ from asgiref.sync import async_to_sync
 from django.contrib.auth.models import Permission
 from django.test import AsyncClient, Client
 
+from django_leasejobs import views
 from django_leasejobs.middleware import HealthMiddleware
-from tests.monitoring.helpers import BEARER, TOKEN, ago, problems, schedule_row, waited
+from django_leasejobs.models import Job
+from tests.monitoring.helpers import (
+    BEARER,
+    TOKEN,
+    ago,
+    leased,
+    problems,
+    schedule_row,
+    waited,
+    worker_row,
+)
 from tests.testapp.jobs import basics
 
 pytestmark = pytest.mark.django_db
@@ -99,6 +110,35 @@ def test_details_need_staff_with_permission(client, django_user_model, staff, ma
 def test_the_query_narrows_it(client, query, expected):
     schedule_row(next_run_at=ago(400))
     assert [check for check, _ in problems(client, query)] == expected
+
+
+@pytest.mark.usefixtures("stuck")
+def test_a_misspelled_queue_is_pointed_out_but_not_to_strangers(client, caplog, monkeypatch):
+    monkeypatch.setattr(views, "_logged", set())
+    warning = "No job, handler or worker uses the queue “biling”. Did you mean 'billing'?"
+    assert client.get(f"{HEALTH}?queue=biling").json() == {"status": "ok", "failing": []}
+    assert caplog.text.count(warning) == 1
+    response = client.get(f"{HEALTH}?queue=biling,default", headers=BEARER)
+    assert (response.status_code, response.json()["warnings"]) == (200, [warning])
+    assert caplog.text.count(warning) == 1
+    for n in range(12):
+        client.get(HEALTH, {"queue": [f"q{n}-{m}" for m in range(50)]})
+    assert len(caplog.records) == 100
+
+
+def test_a_queue_that_is_in_use_gets_no_warning(client):
+    basics.noop.using(queue="later", delay=60).enqueue()
+    leased(basics.noop.using(queue="running").enqueue())
+    worker_row(["served"], dead_for=60)
+    query = {"queue": "default,later,running,served"}
+    assert "warnings" not in client.get(HEALTH, query, headers=BEARER).json()
+
+
+def test_a_queue_is_known_after_its_jobs_were_pruned(client, workers):
+    basics.noop.using(queue="rare").enqueue()
+    workers.burst()
+    Job.objects.all().delete()
+    assert "warnings" not in client.get(HEALTH, {"queue": "rare"}, headers=BEARER).json()
 
 
 @pytest.mark.parametrize(

@@ -9,13 +9,14 @@ from django.core.management.base import BaseCommand, CommandError
 from django.core.serializers.json import DjangoJSONEncoder
 from django.db import InterfaceError, OperationalError, ProgrammingError
 
-from django_leasejobs import actions, monitoring, probes, registry
+from django_leasejobs import actions, monitoring, probes
 from django_leasejobs.exceptions import InvalidOption
 from django_leasejobs.management import display, replaying, typed
 from django_leasejobs.management.commands import runjobs
-from django_leasejobs.models import DeadLetter, Job
+from django_leasejobs.models import DeadLetter, Job, Queue
 from django_leasejobs.monitoring import verification
-from django_leasejobs.monitoring.verdict import read_checks, read_queues
+from django_leasejobs.monitoring.queues import in_use, read_queues, warnings
+from django_leasejobs.monitoring.verdict import read_checks
 from django_leasejobs.text import suggestion
 
 _Options = dict[str, Any]
@@ -83,6 +84,10 @@ class Command(BaseCommand):
     def _json(self, value: object) -> None:
         self.stdout.write(json.dumps(value, cls=DjangoJSONEncoder))
 
+    def _warn(self, texts: tuple[str, ...]) -> None:
+        for text in texts:
+            self.stderr.write(f"Warning: {display.line(text)}")
+
     def _status(self, options: _Options) -> None:
         probe = probes.Probe(monitoring.snapshot, _STATUS_DEADLINE, logged=False)
         if options["watch"] is None:
@@ -117,10 +122,13 @@ class Command(BaseCommand):
         queues, checks = read_queues(options["queue"]), read_checks(options["check"])
         probe = probes.Probe(monitoring.health, logged=False)
         health = probes.verdict(probe()).narrowed(queues, checks)
+        doubts = probes.warnings(queues, health)
         if options["json"]:
-            self._json(health.as_json())
-        elif options["verbosity"] or not health.ok:
-            self.stdout.write("\n".join(display.verdict(health)))
+            self._json(health.as_json(warnings=doubts))
+        else:
+            if options["verbosity"] or not health.ok:
+                self.stdout.write("\n".join(display.verdict(health)))
+            self._warn(doubts)
         if not health.ok:
             raise CommandError(f"Failing checks: {', '.join(health.failing)}.")
 
@@ -147,20 +155,17 @@ class Command(BaseCommand):
 
     def _pause(self, options: _Options) -> None:
         queues = _queues(options)
-        known = {queue.name for queue in monitoring.snapshot().queues}
-        known |= {handler.options.queue for handler in registry.handlers()}
         for queue in queues:
             done = actions.pause(queue)
             self.stdout.write(f"Paused “{queue}”." if done else f"“{queue}” was paused already.")
-            if queue not in known:
-                self.stderr.write(f"No job or handler uses “{queue}”.{suggestion(queue, known)}")
+        self._warn(warnings(queues, in_use()))
 
     def _resume(self, options: _Options) -> None:
         for queue in _queues(options):
             if actions.resume(queue):
                 self.stdout.write(f"Resumed “{queue}”.")
             else:
-                paused = [each.name for each in monitoring.snapshot().queues if each.paused]
+                paused = Queue.objects.exclude(paused_at=None).values_list("name", flat=True)
                 self.stdout.write(f"“{queue}” was not paused.{suggestion(queue, paused)}")
 
     def _verify(self, options: _Options) -> None:

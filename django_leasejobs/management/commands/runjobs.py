@@ -15,8 +15,8 @@ from django.db import connections
 from django_leasejobs import conf, logs
 from django_leasejobs.durations import parse, to_seconds
 from django_leasejobs.exceptions import InvalidOption
+from django_leasejobs.monitoring.queues import read_queues
 from django_leasejobs.options import whole_number
-from django_leasejobs.text import clean_name
 from django_leasejobs.worker import liveness, reload
 from django_leasejobs.worker.plan import Plan
 
@@ -146,10 +146,9 @@ def _seconds(text: str) -> float:
 
 
 def _queues(given: str | list[str]) -> tuple[str, ...]:
-    words = (given if isinstance(given, str) else " ".join(given)).replace(",", " ").split()
-    if not words:
+    if not (queues := read_queues(given, "--queues")):
         raise InvalidOption("--queues names no queue. Leave it out to serve them all.")
-    return tuple(dict.fromkeys(clean_name(word, "--queues") for word in words))
+    return tuple(queues)
 
 
 def _megabytes(text: str) -> int:

@@ -1,0 +1,39 @@
+"""Queues as people name them. Any name is a queue, so a typing mistake can only be pointed out."""
+
+from collections.abc import Collection, Iterable
+
+from django.utils.translation import gettext as _
+
+from django_leasejobs import registry
+from django_leasejobs.store import observe
+from django_leasejobs.text import clean_name, suggestion
+
+from .fleet import Fleet
+
+_MOST_WARNINGS = 10
+
+
+def words(given: Iterable[str]) -> list[str]:
+    """Names as people type them: alone, or between commas or spaces."""
+    text = given if isinstance(given, str) else " ".join(given)
+    return list(dict.fromkeys(text.replace(",", " ").split()))
+
+
+def read_queues(given: Iterable[str], what: str = "A queue") -> list[str]:
+    """Raises InvalidOption for a name that no queue can have."""
+    return [clean_name(word, what) for word in words(given)]
+
+
+def of_handlers() -> set[str]:
+    return {handler.options.queue for handler in registry.handlers()}
+
+
+def in_use() -> set[str]:
+    """The queues that a handler or one of the last day's workers names, or that ever had a job."""
+    return of_handlers() | Fleet().named_queues() | set(observe.used_queues())
+
+
+def warnings(queues: Iterable[str], known: Collection[str]) -> tuple[str, ...]:
+    unknown = [queue for queue in queues if queue not in known][:_MOST_WARNINGS]
+    text = _("No job, handler or worker uses the queue “%(queue)s”.")
+    return tuple(text % {"queue": queue} + suggestion(queue, known) for queue in unknown)
