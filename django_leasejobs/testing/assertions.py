@@ -19,20 +19,28 @@ def assert_enqueued(handler: object, /, *args: Any, **kwargs: Any) -> Job:
     """
     __tracebackhide__ = True
     known = registry.adapt(handler)
-    known._parameters.check(args, kwargs)
-    wanted = _by_name(known, args, kwargs)
-    for job in _jobs_of(known):
-        if wanted == _by_name(known, job.args, job.kwargs):
-            return job
+    if job := _first_with(known, args, kwargs):
+        return job
     raise AssertionError(f"{_call(known.name, args, kwargs)} was not enqueued. {_listed(known)}")
 
 
-def assert_not_enqueued(handler: object, /) -> None:
-    """Fail if any job of this handler is stored."""
+def assert_not_enqueued(handler: object, /, *args: Any, **kwargs: Any) -> None:
+    """Fail if a job with these arguments is stored. Given none, fail for any of the handler's."""
     __tracebackhide__ = True
     known = registry.adapt(handler)
-    if _jobs_of(known).exists():
-        raise AssertionError(f"{known.name} was enqueued. {_listed(known)}")
+    if not (args or kwargs):
+        if _jobs_of(known).exists():
+            raise AssertionError(f"{known.name} was enqueued. {_listed(known)}")
+    elif _first_with(known, args, kwargs):
+        raise AssertionError(f"{_call(known.name, args, kwargs)} was enqueued. {_listed(known)}")
+
+
+def _first_with(
+    handler: Handler[..., Any], args: Sequence[Any], kwargs: dict[str, Any]
+) -> Job | None:
+    handler._parameters.check(args, kwargs)
+    wanted, jobs = _by_name(handler, args, kwargs), _jobs_of(handler)
+    return next((job for job in jobs if wanted == _by_name(handler, job.args, job.kwargs)), None)
 
 
 def _jobs_of(handler: Handler[..., Any]) -> QuerySet[Job]:

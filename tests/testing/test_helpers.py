@@ -80,3 +80,12 @@ def test_run_twice_does_not_pass_by_running_nothing(events):
     run_twice(basics.keyed, 1)
     with pytest.raises(DrainError, match=r"held by .*keyed #\d+, which is done"):
         run_twice(basics.keyed, 1)
+
+
+def test_assert_not_enqueued_can_be_about_one_call():
+    basics.divide.enqueue(1, b=2)
+    assert_not_enqueued(basics.divide, 1, 3)
+    with pytest.raises(AssertionError, match=r"divide\(a=1, b=2\) was enqueued"):
+        assert_not_enqueued(basics.divide, a=1, b=2)
+    with pytest.raises(InvalidArguments):
+        assert_not_enqueued(basics.divide, 1, misspelled=2)
