@@ -54,7 +54,7 @@ def find(
     span: range = range(2**63 - 1),
 ) -> Page:
     """`position` may have "skip", "before" and "further". All ids are in `span`."""
-    skip, before = position.get("skip") or 0, position.get("before")
+    skip, before = min(position.get("skip") or 0, MOST_INDEXED), position.get("before")
     exact = search.exact(rows) if search else []
     if search and search.only_id:
         return Page(exact, total=str(len(exact)))

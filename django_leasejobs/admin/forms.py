@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 
 from django import forms
 from django.core.exceptions import ValidationError
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from django_leasejobs import payloads
@@ -71,9 +72,9 @@ def _explain(error: json.JSONDecodeError) -> str:
     }
     rest = error.doc[error.pos :]
     if rest.startswith(("'", "“", "”")):
-        return f"{text} {_('Strings take straight double quotes.')}"
+        return text + " " + gettext("Strings take straight double quotes.")
     if rest.startswith(("True", "False", "None")):
-        return f"{text} {_('Write true, false and null.')}"
+        return text + " " + gettext("Write true, false and null.")
     return text
 
 

@@ -145,6 +145,7 @@ def test_lists_read_no_large_column_and_no_more_for_more_rows(client):
         "job/?q=%00&queue=%ff",
         "job/?q=99999999999999999999999999",
         "job/?q=(%5B*%5C",
+        "job/?state=ready&q=noop&skip=9223372036854775807",
         "job/abc/change/",
         "job/99999999999999999999999/change/",
         "job/cancel/404/",

@@ -14,7 +14,7 @@ from django_leasejobs.models import Batch, Job, Schedule, Total
 from django_leasejobs.monitoring import status
 from tests.support.console import ROOT, kill, lease, operator, words, worker
 from tests.testapp.jobs.basics import divide, noop
-from tests.testapp.jobs.console import without_arguments
+from tests.testapp.jobs.console import charge, without_arguments
 
 pytestmark = pytest.mark.django_db
 
@@ -45,6 +45,16 @@ def test_the_overview_leads_with_the_oldest_queue_and_says_what_is_wrong(client)
     assert [queue.name for queue, _ in page.context["queues"]] == ["slow", "default"]
     assert "has waited 3 h, and the limit is 5 min. No live worker serves" in words(page)
     assert "Overdue schedules nightly 5 h late not fired" in words(page)
+
+
+def test_a_queue_without_an_age_says_why_it_has_none(client):
+    worker(handlers=[charge.name])
+    noop.using(queue="later", delay=600).enqueue()
+    lease(charge.enqueue(1, "same"))
+    charge.enqueue(2, "same")
+    page = words(client.get(OVERVIEW))
+    assert "later none is due" in page
+    assert "default held by a limit" in page
 
 
 @pytest.mark.postgres

@@ -1,8 +1,12 @@
 """Secrets stay masked, and other people's text stays text."""
 
+import ast
+from pathlib import Path
+
 import pytest
 from django.contrib.admin.models import LogEntry
 
+import django_leasejobs
 from django_leasejobs import actions, batch
 from django_leasejobs.models import Batch, DeadLetter, Job, Schedule
 from tests.support import console
@@ -96,3 +100,15 @@ def test_hostile_text_stays_text_on_every_page():
     for response in responses:
         assert HOSTILE in console.words(response) or "/history/" in response.request["PATH_INFO"]
         assert "<img/src" not in response.content.decode()
+
+
+def test_no_text_to_translate_stands_in_an_f_string_where_makemessages_misses_it():
+    hidden = [
+        f"{path}:{node.lineno}"
+        for path in Path(django_leasejobs.__file__).parent.rglob("*.py")
+        for string in ast.walk(ast.parse(path.read_text()))
+        if isinstance(string, ast.JoinedStr)
+        for node in ast.walk(string)
+        if isinstance(node, ast.Name) and (node.id == "_" or "gettext" in node.id)
+    ]
+    assert hidden == []
