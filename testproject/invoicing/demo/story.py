@@ -9,7 +9,6 @@ from django.db.models import Count, Q
 
 from django_leasejobs import actions, batches
 from django_leasejobs.models import Batch, DeadLetter, Failure, Job, Schedule
-from django_leasejobs.schedules import actions as schedule_actions
 from invoicing import jobs, mailer
 from invoicing.models import Account, Invoice, Mail
 
@@ -59,7 +58,7 @@ class Story:
 
     def _start_billing(self) -> None:
         self.screen.step("Start a worker, and run the schedule monthly-billing now")
-        schedule_actions.run_now(self._until(Schedule.objects.filter(name="monthly-billing").first))
+        actions.run_schedule(self._until(Schedule.objects.filter(name="monthly-billing").first))
         self.period = self._result_of(jobs.start_billing.name)
         self.screen.say(
             f"It made a batch of {Batch.objects.get().total} invoice jobs for {self.period}, "
