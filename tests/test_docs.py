@@ -19,9 +19,18 @@ from django_leasejobs.options import JobOptions
 from tests.manual import DOCS, blocks
 from tests.support.workers import ROOT, environment
 
-PAGES = sorted(DOCS.rglob("*.md"))
+PAGES = [*sorted(DOCS.rglob("*.md")), ROOT / "README.md"]
 # Modules all of whose exports are public. Of any other, only what the reference lists is.
-PUBLIC = ["", ".actions", ".backend", ".exceptions", ".middleware", ".signals", ".testing"]
+PUBLIC = [
+    "",
+    ".actions",
+    ".admin",
+    ".backend",
+    ".exceptions",
+    ".middleware",
+    ".signals",
+    ".testing",
+]
 
 
 def runnable(page):
