@@ -9,6 +9,8 @@ from django.core.exceptions import ValidationError
 from django.db import models
 from django.db.models import Case, F, Q, When
 from django.db.models.functions import Coalesce, Now
+from django.db.models.signals import post_save
+from django.dispatch import receiver
 from django.utils import timezone as django_timezone
 from django.utils.translation import gettext_lazy as _
 
@@ -30,6 +32,7 @@ class Editor(Protocol):
 
     def problems(self, schedule: "Schedule") -> dict[str, str]: ...
     def prepare(self, schedules: list["Schedule"], using: str) -> None: ...
+    def plan(self, ids: list[int], using: str) -> None: ...
     def save(
         self, schedule: "Schedule", using: str, fields: Any, write: Callable[..., None]
     ) -> None: ...
@@ -74,12 +77,15 @@ class ScheduleQuerySet(models.QuerySet["Schedule"]):
         return created
 
     def update(self, **kwargs: Any) -> int:
-        """Checks nothing. A worker takes up new times, or shows what is wrong with them."""
-        if _TIMES & kwargs.keys():
-            sooner = When(next_run_at__gt=Now(), then=Now())
-            from_now = Case(sooner, default="next_run_at", output_field=InstantField())
-            kwargs = {"next_run_at": from_now, "retry_at": None} | kwargs
-        return super().update(**kwargs)
+        """Checks nothing. New times are taken up, or a worker shows what is wrong with them."""
+        if not _TIMES & kwargs.keys():
+            return super().update(**kwargs)
+        ids = [] if "next_run_at" in kwargs else list(self.values_list("pk", flat=True))
+        sooner = When(next_run_at__gt=Now(), then=Now())
+        from_now = Case(sooner, default="next_run_at", output_field=InstantField())
+        count = super().update(**{"next_run_at": from_now, "retry_at": None} | kwargs)
+        Schedule._editor.plan(ids, self.db)
+        return count
 
 
 class ScheduleManager(models.Manager["Schedule"]):
@@ -207,3 +213,9 @@ class Schedule(PinnedModel):
     def retired(self) -> bool:
         """Whether it was declared in code that no live worker runs any more."""
         return self.retired_at is not None
+
+
+@receiver(post_save, sender=Schedule)
+def _plan_fixture(instance: Schedule, raw: bool, using: str, **kwargs: object) -> None:
+    if raw:
+        Schedule._editor.plan([instance.pk], using)

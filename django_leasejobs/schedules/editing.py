@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, Any
 from django.core.exceptions import ValidationError
 
 from django_leasejobs.store import notify
+from django_leasejobs.store import schedules as store
 from django_leasejobs.store.db import Database, clock, database
 
 from . import definition, records
 from .deciding import skipped
 from .definition import FIELDS, Values
-from .timing import Timing
+from .timing import TICK, Timing
 
 if TYPE_CHECKING:
     from django_leasejobs.models import Schedule
@@ -24,6 +25,7 @@ _NUMBERS = ("every", "late_after", "priority")
 _AS_NEW: Values = {"declared": False} | dict.fromkeys(
     ("declaration", "retired_at", "last_occurrence", "last_job_id")
 )
+_BATCH = 1000
 _IN_CODE = "This schedule is declared in code. Change it there, or pause it."
 
 
@@ -79,6 +81,23 @@ def save(
             names = list({*names, *changes})
         write(update_fields=names)
         notify.send(db, notify.SURVEY)
+
+
+def plan(ids: list[int], using: str) -> None:
+    """Move rows that were written unchecked on to their first real occurrence.
+
+    A worker would too, but until one came they would look overdue. Unreadable times stay due.
+    """
+    db = database(using)
+    for start in range(0, len(ids), _BATCH):
+        with db.transaction():
+            moved = []
+            for row in store.lock(db, ids[start : start + _BATCH], "next_run_at IS NOT NULL"):
+                with suppress(ValueError):
+                    if (first := Timing.of(row).after(row.since - TICK)) != row.since:
+                        moved.append((row.id, first))
+            store.advance(db, moved)
+            notify.send(db, notify.SURVEY)
 
 
 def consequences(db: Database, stored: "Schedule", edited: "Schedule", now: datetime) -> Values:

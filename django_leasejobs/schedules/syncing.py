@@ -59,6 +59,9 @@ def sync_after_migrate(using: str, **kwargs: object) -> None:
     """Receives post_migrate, which `flush` sends too, and a migration that stops halfway."""
     if using == conf.alias() and _tables_are_ready(using):
         sync("")
+        # What a data migration wrote is due from the moment of its writing.
+        unfired = _rows().filter(next_run_at__lte=clock(), last_occurrence=None)
+        editing.plan(list(unfired.values_list("pk", flat=True)), using)
 
 
 def _tables_are_ready(using: str) -> bool:

@@ -6,10 +6,11 @@ from zoneinfo import ZoneInfo
 import pytest
 from django.core import serializers
 from django.core.exceptions import ValidationError
+from django.db.models import QuerySet
 from django.forms import modelform_factory
 
 from django_leasejobs.models import Job, Occurrence, Schedule
-from django_leasejobs.schedules import actions
+from django_leasejobs.schedules import actions, syncing
 from django_leasejobs.store.db import clock
 from tests.schedules.helpers import DAY, HOUR, SECOND, T0, change, fire, fired, fresh, history, make
 from tests.testapp.jobs import basics, recurring
@@ -143,6 +144,28 @@ def test_times_that_are_changed_in_bulk_are_taken_up(how):
     fire(clock() + 60 * SECOND)
     assert before - SECOND < fired()[0]
     assert fired()[0].second == 0
+
+
+@pytest.mark.parametrize("how", ["update", "fixture", "data migration"])
+def test_a_row_written_unchecked_is_not_overdue_before_its_first_occurrence(how):
+    fields = {"name": "s", "handler": basics.noop.name, "cron": "@yearly", "timezone": "Asia/Tokyo"}
+    expected = make("saved", cron="@yearly", timezone="Asia/Tokyo").next_run_at
+    if how == "update":
+        make(cron="@yearly")
+        assert Schedule.objects.filter(timezone="UTC").update(timezone="Asia/Tokyo") == 1
+    elif how == "fixture":
+        fixture = [{"model": "django_leasejobs.schedule", "fields": fields}]
+        next(serializers.deserialize("python", fixture)).save()
+    else:
+        QuerySet(Schedule).bulk_create([Schedule(**fields)])
+        syncing.sync_after_migrate("default")
+    assert Schedule.objects.get(name="s").next_run_at == expected
+    assert not Schedule.objects.overdue(expected)
+
+
+def test_times_that_were_made_unreadable_become_overdue():
+    change(make(cron="@yearly"), timezone="Mars/Olympus")
+    assert Schedule.objects.overdue(clock() + HOUR)
 
 
 def test_mending_a_broken_row_lets_it_catch_up_at_once():
