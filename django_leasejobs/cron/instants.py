@@ -32,21 +32,6 @@ def previous_occurrence(cron: str, zone: str, at: datetime) -> datetime:
     return _search(parse(cron), get_zone(zone), _aware(at), forward=False)
 
 
-def occurrences(cron: str, zone: str, after: datetime) -> Iterator[datetime]:
-    """Return an endless iterator over the occurrences strictly after `after`, in UTC.
-
-    Bad arguments raise ValueError at once; so does a step that finds no occurrence.
-    """
-    expression, place, start = parse(cron), get_zone(zone), _aware(after)
-
-    def walk(moment: datetime) -> Iterator[datetime]:
-        while True:
-            moment = _search(expression, place, moment, forward=True)
-            yield moment
-
-    return walk(start)
-
-
 def _aware(moment: object) -> datetime:
     if not isinstance(moment, datetime) or moment.utcoffset() is None:
         raise ValueError(f"{moment!r} is not an aware datetime. Pass a datetime with a tzinfo.")

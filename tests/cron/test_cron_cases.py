@@ -5,7 +5,8 @@ from itertools import islice, pairwise
 
 import pytest
 
-from django_leasejobs.cron import next_occurrence, occurrences, previous_occurrence
+from django_leasejobs.cron import next_occurrence, previous_occurrence
+from tests.cron.helpers import occurrences
 
 CASES = [
     pytest.param(

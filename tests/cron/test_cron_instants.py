@@ -4,7 +4,8 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from django_leasejobs.cron import next_occurrence, occurrences, previous_occurrence
+from django_leasejobs.cron import next_occurrence, previous_occurrence
+from tests.cron.helpers import occurrences
 
 DAY = timedelta(days=1)
 
@@ -76,7 +77,7 @@ def test_the_ends_of_the_calendar_raise_value_error(zone):
         previous_occurrence("0 0 2 1 *", zone, datetime.min.replace(tzinfo=UTC))
 
 
-@pytest.mark.parametrize("function", [next_occurrence, previous_occurrence, occurrences])
+@pytest.mark.parametrize("function", [next_occurrence, previous_occurrence])
 @pytest.mark.parametrize("moment", [datetime(2027, 1, 1), date(2027, 1, 1), None])
 def test_only_an_aware_datetime_is_accepted(function, moment):
     with pytest.raises(ValueError, match="not an aware datetime"):

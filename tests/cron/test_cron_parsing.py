@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from django_leasejobs.cron import MAX_LENGTH, next_occurrence, normalize, occurrences
+from django_leasejobs.cron import MAX_LENGTH, next_occurrence, normalize
+from tests.cron.helpers import occurrences
 
 START = datetime(2027, 1, 1, tzinfo=UTC)
 

@@ -10,7 +10,8 @@ import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from django_leasejobs.cron import next_occurrence, occurrences, previous_occurrence
+from django_leasejobs.cron import next_occurrence, previous_occurrence
+from tests.cron.helpers import occurrences
 
 MINUTE = timedelta(minutes=1)
 DAY = timedelta(days=1)
