@@ -131,3 +131,21 @@ def test_unused_extras_are_never_imported(transactional_db):
         [sys.executable, "-c", script], cwd=ROOT, env=environment(), text=True, timeout=60
     )
     assert output.split() == ["done", "200", "set()"]
+
+
+def test_unused_signals_and_tracing_do_no_work_for_a_job(transactional_db):
+    script = """if True:
+        import django, opentelemetry.trace
+        django.setup()
+        from django_leasejobs import signals, tracing
+        from django_leasejobs.models import Job
+        from django_leasejobs.testing import drain
+        from tests.testapp.jobs import basics
+        signals.JobInfo = tracing.span = tracing._propagator = None
+        basics.noop.enqueue(), basics.noop.enqueue_many([{}]), basics.flaky.enqueue(1)
+        drain(follow_retries=True)
+        print(Job.objects.filter(state="done", meta=None).count())"""
+    output = subprocess.check_output(
+        [sys.executable, "-c", script], cwd=ROOT, env=environment(), text=True, timeout=60
+    )
+    assert output.split() == ["3"]
