@@ -41,7 +41,15 @@ def _local(instant: datetime, zone: str) -> str:
     return f"{instant.astimezone(_zone(zone)):%Y-%m-%d %H:%M:%S %Z}"
 
 
-def _standing(schedule: Schedule, now: datetime) -> tuple[str, str]:
+def _add_standing(schedules: list[Any]) -> None:
+    """Give each its `standing`: a badge's colour and its word."""
+    theirs = Schedule.objects.failing().filter(pk__in=[schedule.pk for schedule in schedules])
+    failing, now = set(theirs.values_list("pk", flat=True)), clock()
+    for schedule in schedules:
+        schedule.standing = _standing(schedule, now, failing=schedule.pk in failing)
+
+
+def _standing(schedule: Schedule, now: datetime, *, failing: bool) -> tuple[str, str]:
     if schedule.retired:
         return "cancelled", _("retired")
     if schedule.paused:
@@ -50,7 +58,7 @@ def _standing(schedule: Schedule, now: datetime) -> tuple[str, str]:
         return "dead", _("broken")
     if schedule.next_run_at and (now - schedule.next_run_at).total_seconds() > schedule.late_after:
         return "dead", _("overdue")
-    return "done", _("active")
+    return ("dead", _("failing")) if failing else ("done", _("active"))
 
 
 def _deletable(schedule: Schedule) -> bool:
@@ -75,14 +83,14 @@ class ScheduleAdmin(Console):
         return self.may(request, "add_schedule")
 
     def list_page(self, request: HttpRequest) -> HttpResponse:
-        form, now = Filters(request.GET), clock()
+        form = Filters(request.GET)
         rows = Schedule.objects.defer("args", "kwargs", "declaration", "error").order_by("name")
         if typed := form.chosen().get("q"):
             rows = rows.filter(Q(name__icontains=typed) | Q(handler__icontains=typed))
         rows = rows.annotate(last_state=F("last_job__state"))
         page: Any = Paginator(rows, PAGE).get_page(request.GET.get("page"))
+        _add_standing(list(page))
         for schedule in page:
-            schedule.standing = _standing(schedule, now)
             schedule.buttons = self.buttons(request, self.actions_row, schedule)
         add = (_("Add schedule"), self.reverse(f"{self.opts.app_label}_schedule_add"), False)
         return self.page(
@@ -98,6 +106,7 @@ class ScheduleAdmin(Console):
         )
 
     def detail_page(self, request: HttpRequest, row: Schedule) -> HttpResponse:
+        _add_standing([row])
         call = Call(row.handler, row.args, row.kwargs, self.reveals(request))
         history = row.history.annotate(job_state=F("job__state")).order_by("-last_at", "-pk")
         return self.page(
@@ -107,7 +116,6 @@ class ScheduleAdmin(Console):
             row,
             live=True,
             schedule=row,
-            standing=_standing(row, clock()),
             known=registry.find_quietly(row.handler) is not None,
             call=call,
             error=call.scrub(row.error),

@@ -12,6 +12,7 @@ from django_leasejobs import batch
 from django_leasejobs.admin.charts import cautions, charts, percentile
 from django_leasejobs.models import Batch, Job, Schedule, Total
 from django_leasejobs.monitoring import status
+from django_leasejobs.testing import drain
 from tests.support.console import ROOT, kill, lease, operator, words, worker
 from tests.testapp.jobs.basics import divide, noop
 from tests.testapp.jobs.console import charge, without_arguments
@@ -176,3 +177,11 @@ def test_a_schedule_that_is_declared_in_code_cannot_be_edited_or_deleted(client)
         url = f"{ROOT}schedule/{verb}/{schedule.pk}/"
         assert url not in client.get(f"{ROOT}schedule/{schedule.pk}/change/").content.decode()
         assert client.post(url, FORM | {"every": "1h"}).status_code == 403
+
+
+def test_a_schedule_whose_job_is_dead_is_not_shown_as_active(client):
+    schedule = Schedule.objects.create(name="sum", handler=divide.name, every=86400, args=[1])
+    pages = [f"{ROOT}schedule/?q=sum", f"{ROOT}schedule/{schedule.pk}/change/"]
+    assert all(" active " in words(client.get(page)) for page in pages)
+    drain(now=schedule.next_run_at, follow_retries=True)
+    assert all(" failing " in words(client.get(page)) for page in pages)
