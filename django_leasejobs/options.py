@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from .backoff import DEFAULT as DEFAULT_BACKOFF
 from .backoff import Backoff
-from .durations import Duration, to_seconds
+from .durations import Duration, parse, to_seconds
 from .exceptions import InvalidOption
 from .text import clean_name, suggestion
 
@@ -112,27 +112,15 @@ def instant(value: object, what: str) -> datetime:
     return value.astimezone(UTC)
 
 
-_UNITS = {
-    spelling: seconds
-    for seconds, spellings in {
-        1: "s sec secs second seconds",
-        60: "m min mins minute minutes",
-        3600: "h hr hrs hour hours",
-        86400: "d day days",
-    }.items()
-    for spelling in spellings.split()
-}
 _RATE = re.compile(r"\s*([0-9]{1,9})\s*(?:/|per\b)\s*([0-9]{0,6})\s*([a-z]+)\s*")
 
 
 def rate(value: object, what: str = "rate") -> Rate:
     match = _RATE.fullmatch(value.lower()) if isinstance(value, str) and len(value) < 99 else None
-    if match and match[3] in _UNITS:
-        found = Rate(int(match[1]), int(match[2] or 1) * _UNITS[match[3]])
-        if found.starts and found.seconds:
-            return Rate(found.starts, to_seconds(found.seconds, f"The period of {what}"))
+    if match and int(match[1]) and (period := parse(f"{match[2] or 1}{match[3]}")):
+        return Rate(int(match[1]), to_seconds(period, f"The period of {what}"))
     raise InvalidOption(
-        f"{what} must be a number of starts per s, m, h or d, "
+        f"{what} must be a number of starts per s, m, h, d or w, "
         f'such as "100/m" or "5/10s", not {value!r:.60}.'
     )
 

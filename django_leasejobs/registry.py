@@ -78,7 +78,8 @@ def adapt(obj: object) -> "Handler[..., Any]":
         return obj
     if isinstance(obj, Bound):
         raise InvalidOption(
-            f"A bound job is not a handler. Pass {obj.handler.name} itself, with args= and kwargs=."
+            f"A bound job is not a handler. Pass {obj.handler.name} itself, "
+            "and its arguments beside it."
         )
     if hasattr(obj, "get_backend") and not isinstance(obj, type):
         from .adapter import Task, handler_of

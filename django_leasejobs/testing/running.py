@@ -11,12 +11,13 @@ from django.db.models import QuerySet
 from django_leasejobs import batches, conf, options, registry
 from django_leasejobs import schedules as declared
 from django_leasejobs.durations import Duration, to_seconds
+from django_leasejobs.exceptions import InvalidOption
 from django_leasejobs.models import Job, Schedule
+from django_leasejobs.monitoring.queues import read_queues
 from django_leasejobs.store import limits, promote, survey
 from django_leasejobs.store.claim import Claim, Claimant, claim, claim_apart
 from django_leasejobs.store.db import clock
 from django_leasejobs.store.single import claim_by_id
-from django_leasejobs.text import clean_name
 
 from .autocommit import autocommit
 from .inline import DrainError, InlineWorker, not_taken
@@ -75,8 +76,9 @@ def run_twice(handler: object, /, *args: Any, **kwargs: Any) -> Job:
 def _queues(queues: str | Iterable[str] | None) -> set[str] | None:
     if queues is None:
         return None
-    names = queues.split(",") if isinstance(queues, str) else queues
-    return {clean_name(name, "A queue to drain") for name in names}
+    if names := read_queues(queues, "A queue to drain"):
+        return set(names)
+    raise InvalidOption("drain's queues names no queue. Leave it out to drain them all.")
 
 
 def _later(now: datetime | Duration | None) -> datetime | None:
