@@ -4,7 +4,8 @@ import argparse
 import subprocess
 import sys
 
-NAMES = ["peers", "enqueue", "drain", "footprint", "batches", "schedules", "health", "admin"]
+NAMES = ["peers", "enqueue", "drain", "recovery", "footprint"]
+NAMES += ["batches", "schedules", "health", "admin"]
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--scale", default="1")

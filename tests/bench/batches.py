@@ -6,10 +6,7 @@ from tests.bench.harness import median_seconds, peak_megabytes, run
 
 
 def main(bench):
-    for part in (create, drain, many):
-        if not bench.only or part.__name__ in bench.only:
-            bench.reset()
-            part(bench)
+    bench.run_parts(create, drain, many)
 
 
 def fill(count):
@@ -25,6 +22,7 @@ def create(bench):
     from django_leasejobs import batches
     from django_leasejobs.store.batches import anything_due
 
+    bench.reset()
     size = bench.scaled(1_000_000)
     without = median_seconds(anything_due, 51)
     fill(bench.scaled(20_000))
@@ -42,11 +40,10 @@ def create(bench):
 
 
 def drain(bench):
-    """Smaller batches, to fit the time. `--scale 20 drain` drains a million."""
     from django_leasejobs.models import Job
     from tests.testapp.jobs import basics, fanout
 
-    size = bench.scaled(50_000)
+    size = bench.scaled(1_000_000)
     noops = Job.objects.filter(name=basics.noop.name)
 
     def rate(*, in_batch):
@@ -75,6 +72,7 @@ def many(bench):
     from django_leasejobs import batches
     from django_leasejobs.store.batches import anything_due
 
+    bench.reset()
     count = bench.scaled(1000)
     with transaction.atomic():
         for _ in range(count):

@@ -14,21 +14,20 @@ JOBS = 60_000
 ROUNDS = 3
 
 
-def drain(bench, *flags, jobs=JOBS, vacuum=True):
-    """The rate over a fresh backlog, which is then removed with its traces."""
+def drain(bench, *flags, **options):
+    """The rate over a fresh backlog."""
     from django_leasejobs.models import Job
     from tests.testapp.jobs.basics import noop
 
     first = noop.enqueue().id
-    noop.enqueue_many({} for _ in range(bench.scaled(jobs)))
-    if vacuum:
-        bench.vacuum()
-    return bench.drain_rate(Job.objects.filter(pk__gte=first), *flags)
+    noop.enqueue_many({} for _ in range(bench.scaled(JOBS)))
+    bench.vacuum()
+    return bench.drain_rate(Job.objects.filter(pk__gte=first), *flags, **options)
 
 
-def usual(bench, jobs=JOBS):
+def usual(bench, **options):
     bench.reset()
-    return drain(bench, jobs=jobs)
+    return drain(bench, **options)
 
 
 def against_usual(bench, what, target, prepare, *flags):
@@ -86,6 +85,20 @@ def limits(bench):
     bench.reset()
     handlers.single_file.enqueue_many({"n": n} for n in range(bench.scaled(1500)))
     bench.report("max_running=1", bench.drain_rate(Job.objects.all()), "at least 100", "/s")
+
+
+def observers(bench):
+    """Signals and tracing that a project has at hand, but that these jobs do not use."""
+    tasks = {"default": {"BACKEND": "django_leasejobs.backend.LeaseJobsBackend"}}
+    projects = {
+        "with neither": {},
+        "with OpenTelemetry imported": {"LEASEJOBS": {"IMPORTS": ["opentelemetry.trace"]}},
+        "with the django.tasks backend": {"TASKS": tasks},
+    }
+    rounds = [[usual(bench, settings=s) for s in projects.values()] for _ in range(ROUNDS + 2)]
+    for index, what in list(enumerate(projects))[1:]:
+        share = statistics.median(rates[index] / rates[0] for rates in rounds)
+        bench.report(f"drain {what}", 100 * share, unit="%")
 
 
 def start_worker(bench, *flags):
@@ -177,14 +190,11 @@ def many_workers(bench):
     for count, rate in rates.items():
         bench.report(f"{count} workers", rate, unit="/s")
     bench.report("32 workers against the best", 100 * rates[32] / max(rates.values()), "70", "%")
-    [(deadlocks,)] = bench.sql(
-        "SELECT deadlocks FROM pg_stat_database WHERE datname = current_database()"
-    )
-    bench.report("deadlocks", deadlocks, "0")
+    bench.report("deadlocks", bench.deadlocks(), "0")
 
 
 def main(bench):
-    bench.run_parts(promptness, limits, crowded, snapshot, many_workers)
+    bench.run_parts(promptness, limits, observers, crowded, snapshot, many_workers)
 
 
 if __name__ == "__main__":

@@ -149,6 +149,14 @@ class Bench:
         )
         return done["count"] / (done["last"] - done["first"]).total_seconds()
 
+    def deadlocks(self):
+        """Since the database was made. Sessions report theirs at the latest as they end."""
+        self.stop_workers()
+        here = "datname = current_database()"
+        others = "backend_type = 'client backend' AND pid <> pg_backend_pid()"
+        wait_for(lambda: not self.sql(f"SELECT 1 FROM pg_stat_activity WHERE {here} AND {others}"))
+        return self.sql(f"SELECT deadlocks FROM pg_stat_database WHERE {here}")[0][0]
+
     def stop_workers(self):
         for worker in self.workers.started:
             worker.kill()
