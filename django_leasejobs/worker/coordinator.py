@@ -138,7 +138,9 @@ class Coordinator:
             for claim in claims if unknown else ():
                 if claim.name in unknown:
                     self._ledger.set_back(claim, blame.unstarted(claim))
-            self._pool.give([c for c in claims if c.name not in unknown], valid_until)
+            for claim in self._pool.give([c for c in claims if c.name not in unknown], valid_until):
+                self._ledger.set_back(claim, blame.unstarted(claim))
+                self._sources.rewind(claim.queue)
         elif self.plan.burst:
             self._end_burst_if_quiet()
 

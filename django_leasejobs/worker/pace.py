@@ -27,7 +27,7 @@ class Pace:
 
     def __init__(self, threads: int) -> None:
         self._threads = threads
-        self._finished = self._seconds = self._at = 0.0
+        self._finished = self._seconds = self._at = self._paused_until = 0.0
 
     def observe(self, seconds: float) -> None:
         self._finished += 1
@@ -36,7 +36,13 @@ class Pace:
     def reset(self) -> None:
         self._finished = self._seconds = 0.0
 
+    def pause(self, now: float) -> None:
+        """Claim nothing ahead for a moment, however short the jobs are."""
+        self._paused_until = now + _MEMORY
+
     def ahead(self, now: float) -> int:
         kept = max(0.0, 1 - (now - self._at) / _MEMORY)
         self._finished, self._seconds, self._at = self._finished * kept, self._seconds * kept, now
+        if now < self._paused_until:
+            return 0
         return ahead(self._threads, self._finished, self._seconds)

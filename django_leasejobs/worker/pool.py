@@ -116,18 +116,27 @@ class Pool:
             suspect=lane and not any(map(blame.is_suspect, apart)),
         )
 
-    def give(self, claims: list[Claim], valid_until: float) -> None:
-        if apart := [claim for claim in claims if claim.apart]:
-            claims = [claim for claim in claims if not claim.apart]
-            for claim in apart:
-                self._give_apart(claim, valid_until)
+    def give(self, claims: list[Claim], valid_until: float) -> list[Claim]:
+        """Share jobs out. Return those that may not wait here for a thread, and have none."""
         takers = [runner for runner in self.runners if runner.accepting and not runner.solo]
+        refused: list[Claim] = []
+        if troubled := [claim for claim in claims if claim.apart or claim.losses]:
+            for claim in troubled:
+                if claim.apart:
+                    self._give_apart(claim, valid_until)
+            claims = [claim for claim in claims if not claim.apart]
+            if lost := [claim for claim in claims if claim.losses]:
+                # A second loss makes a suspect, so it must not befall jobs that only wait.
+                self._pace.pause(time.monotonic())
+                if len(claims) > sum(self._plan.concurrency - runner.load for runner in takers):
+                    refused, claims = lost, [claim for claim in claims if not claim.losses]
         level = math.ceil((len(claims) + sum(r.load for r in takers)) / max(len(takers), 1))
         for runner in sorted(takers, key=lambda runner: runner.load):
             count = max(level - runner.load, 0)
             share, claims = claims[:count], claims[count:]
             if share:
                 runner.give(share, valid_until)
+        return refused
 
     def _give_apart(self, claim: Claim, valid_until: float) -> None:
         idle = (r for r in self.runners if r.solo and r.accepting and not r.load)

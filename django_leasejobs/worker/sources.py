@@ -171,6 +171,10 @@ class Sources:
             self._sources[place, queue] = _KINDS[place](self._claimant, queue)
         self._sources[place, queue].wake(limit_key)
 
+    def rewind(self, queue: str) -> None:
+        """Have the queue's next claim begin at its head, where jobs are being handed back."""
+        self._sources["ready", queue] = Ready(self._claimant, queue)
+
     def due(self, room: Room | None = None) -> float:
         """When a source that fits `room`, or any source, is next worth asking."""
         fitting = (s for s in self._sources.values() if room is None or s.fits(room))

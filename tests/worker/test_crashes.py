@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from django_leasejobs.models import DeadLetter
+from django_leasejobs.models import DeadLetter, Job
 from django_leasejobs.worker.pool import restart_delay
 from tests.support.states import LONG_LEASE, fresh, history, reaches
 from tests.support.waiting import wait_for
@@ -89,6 +89,30 @@ def test_a_job_that_kills_the_whole_worker_is_the_only_dead_letter(workers, even
     assert {reaches(job, "done").failures for job in innocents} == {0}
     reaches(poison, "dead")
     assert "died or froze" in DeadLetter.objects.get().error
+
+
+def enqueue_short_jobs(count):
+    basics.noop.enqueue_many({} for _ in range(count))
+    return Job.objects.latest("id").id
+
+
+def test_a_second_kill_makes_suspects_of_no_more_jobs_than_there_are_threads(workers, events):
+    events.open("crash-1")
+    enqueue_short_jobs(2000)
+    poison = faults.poison.enqueue("worker")
+    enqueue_short_jobs(500)
+    Job.objects.filter(pk__gte=poison.id).update(losses=1)
+    assert workers.start("--concurrency=4", wait=False).wait() == -signal.SIGKILL
+    assert 1 <= Job.objects.filter(state="leased", losses=1).count() <= 4
+
+
+def test_jobs_that_were_lost_once_keep_their_place_in_a_flood(workers):
+    before, last_lost, last = (enqueue_short_jobs(count) for count in (2000, 100, 1000))
+    lost = Job.objects.filter(pk__range=(before + 1, last_lost))
+    lost.update(losses=1)
+    workers.burst()
+    assert set(Job.objects.values_list("state", "attempts")) == {("done", 1)}
+    assert lost.latest("started_at").started_at < Job.objects.get(pk=last).started_at
 
 
 def test_a_job_that_crashes_alone_is_charged_at_once_with_the_signal_or_status(workers, events):
