@@ -113,8 +113,9 @@ def _insert(db: Database, envelope: Envelope, own: dict[str, str]) -> str:
 
 
 def _unless_taken(db: Database, envelope: Envelope, key: str) -> str:
-    under_former_name = f"""EXISTS (
-        SELECT 1 FROM leasejobs_job AS holder
+    # Not EXISTS, which the planner turns into a join that reads every key for each chunk.
+    under_former_name = f"""0 < (
+        SELECT count(*) FROM leasejobs_job AS holder
         WHERE holder.key = {key} AND holder.key_held
           AND holder.name IN ({db.listed("%(aliases)s")}))"""
     return f" WHERE NOT {under_former_name if envelope.aliases else 'false'} ON CONFLICT DO NOTHING"

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from .claim import ORDER, Claim, Claimant, Lease, claims, lease_picked, may_take
 from .db import Database, Given, database, distinct
-from .leases import given_leases
+from .leases import given_leases, write_matching
 
 _BLOCKED = "state = 'blocked' AND queue = %(queue)s"
 _LOCK_SPACE = 0x6C6A6F62  # "ljob": keeps our advisory locks apart from the project's
@@ -124,20 +124,17 @@ def seconds_until_room(asks: Sequence[Ask]) -> float:
 def confirm_starts(leases: Collection[Lease]) -> None:
     """These jobs have started, so their periods count from now at the latest."""
     db = database()
-    given = given_leases(db, list(leases))
-    db.write(
-        f"""UPDATE leasejobs_start SET started_at = {db.now} FROM {given.sql}
-            WHERE leasejobs_start.job_id = given.job_id AND token = job_token""",
-        **given.params,
-    )
+    _write_starts(db, f"UPDATE leasejobs_start SET started_at = {db.now}", leases)
 
 
 def forget_starts(leases: Collection[Lease]) -> None:
     """These jobs were handed back without starting."""
-    db = database()
+    _write_starts(database(), "DELETE FROM leasejobs_start", leases)
+
+
+def _write_starts(db: Database, change: str, leases: Collection[Lease]) -> None:
     given = given_leases(db, list(leases))
-    db.write(
-        f"""DELETE FROM leasejobs_start
-            WHERE (job_id, token) IN (SELECT job_id, job_token FROM {given.sql})""",
-        **given.params,
-    )
+    # The first condition keeps the join from reading every start, whatever statistics say.
+    statement = f"""{change} WHERE {db.among("job_id", db.listed("%(ids)s", "bigint"))}
+        AND (job_id, token) IN (SELECT job_id, job_token FROM {given.sql})"""
+    write_matching(db, given, statement, ids=[job_id for job_id, _ in leases])

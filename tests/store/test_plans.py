@@ -10,6 +10,7 @@ from django_leasejobs.models import DeadLetter
 from django_leasejobs.store import (
     batches,
     finish,
+    insert,
     leases,
     limits,
     operate,
@@ -128,6 +129,40 @@ def test_a_write_for_many_leases_reads_each_job_a_few_times(crowded, random_page
     }
     read = {name: buffers(statement, random_page_cost) for name, statement in statements.items()}
     assert {name: n / count for name, n in read.items() if not count <= n <= 45 * count} == {}
+
+
+def rows_read(table, action):
+    """By scans of the table and of its indexes."""
+    returned = f"""SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class
+                   WHERE relname LIKE '{table}%'"""
+    with transaction.atomic():
+        [(before,)] = sql(returned)
+        action()
+        return sql(returned)[0][0] - before
+
+
+@pytest.mark.parametrize("write", [limits.confirm_starts, limits.forget_starts])
+@pytest.mark.parametrize("count", [1, 200])
+def test_a_write_about_starts_reads_no_other_start(transactional_db, write, count):
+    sql("VACUUM ANALYZE leasejobs_start")
+    sql(f"""INSERT INTO leasejobs_start (limit_key, job_id, token, started_at, counts_until)
+            SELECT 'daily', n, 1, now(), now() FROM generate_series(1, {MANY}) AS n""")
+    held = [(job_id, 1) for job_id in range(1, count + 1)]
+    assert count <= rows_read("leasejobs_start", lambda: write(held)) <= 2 * count
+
+
+def test_a_renamed_handler_looks_up_only_the_keys_that_it_enqueues(no_autovacuum):
+    def contents(numbers):
+        return [insert.Content("[]", "{}", str(number)) for number in numbers]
+
+    sql("VACUUM ANALYZE leasejobs_job")
+    former = insert.Envelope("former", (), "default", 0, "finished")
+    insert.insert_many(former, contents(range(5000)))
+    renamed, counts = former._replace(name="renamed", aliases=("former",)), []
+    more = contents(range(4950, 5050))
+    read = rows_read("leasejobs_job", lambda: counts.extend(insert.insert_many(renamed, more)))
+    assert counts == [50, 50]
+    assert 50 <= read <= 500
 
 
 def test_the_callers_transaction_keeps_its_own_settings(db):
