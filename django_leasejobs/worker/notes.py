@@ -1,7 +1,10 @@
 """What a worker has yet to write about its jobs, other than their outcomes."""
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
+
+from django.db import DataError
 
 from django_leasejobs.store import leases, limits
 from django_leasejobs.store.claim import Lease
@@ -31,8 +34,17 @@ class Notes:
             leases.save_progress([(*lease, *figures) for lease, figures in self.progress.items()])
             self.progress.clear()
         if self.checkpoints:
-            saved = leases.save_checkpoints([(*lease, t) for lease, t in self.checkpoints.items()])
+            saved = self._save_checkpoints()
             standings = leases.standing(self.checkpoints.keys() - saved)
             for lease in [lease for lease in self.checkpoints if standings.get(lease) != "held"]:
                 del self.checkpoints[lease]
                 on_checkpoint(lease, standings.get(lease) == "lost")
+
+    def _save_checkpoints(self) -> set[Lease]:
+        rows = [(*lease, text) for lease, text in self.checkpoints.items()]
+        try:
+            return leases.save_checkpoints(rows)
+        except DataError:
+            # A database that is not UTF-8 refuses some characters, which JSON can escape.
+            escaped = [(job_id, token, json.dumps(json.loads(t))) for job_id, token, t in rows]
+            return leases.save_checkpoints(escaped)

@@ -46,11 +46,13 @@ def test_a_database_that_lacks_a_character_still_gets_every_outcome(own_postgres
         outages.return_snowman.enqueue(),
         outages.raise_snowman.enqueue(),
         basics.echo.enqueue(1),
+        outages.save_snowman.enqueue(),
     ]
     workers.burst()
     assert [(fresh(j).state, fresh(j).result) for j in jobs] == [
         ("done", None),
         ("dead", None),
         ("done", 1),
+        ("done", True),
     ]
     assert DeadLetter.objects.get().error == r"ValueError: \u2603"

@@ -67,3 +67,11 @@ def raise_snowman():
 @job(max_attempts=2, backoff=lambda failures: 1 / 0)
 def fail_with_broken_backoff():
     raise ValueError
+
+
+@job(max_attempts=2, backoff=0)
+def save_snowman():
+    if current_job().attempt == 1:
+        current_job().save_checkpoint("\N{SNOWMAN}")
+        raise ValueError
+    return current_job().checkpoint == "\N{SNOWMAN}"
