@@ -51,7 +51,6 @@ class Handler(Generic[P, R_co]):
         functools.update_wrapper(self, func, updated=())
         self.func = func
         self.path = f"{func.__module__}.{func.__qualname__}"
-        self.is_async = inspect.iscoroutinefunction(func)
         given = dict(given)
         try:
             self.name = clean_name(given.pop("name", self.path), "name")

@@ -46,7 +46,6 @@ class TaskHandler(Handler[..., Any]):
         given |= {"name": name, "queue": task.queue_name, "priority": int(task.priority)}
         super().__init__(functools.wraps(task.func)(functools.partial(self._run)), given)
         self.options = replace(self.options, crash_counts_at_once=False)
-        self.is_async = inspect.iscoroutinefunction(task.func)
 
     def _signature(self) -> inspect.Signature:
         # Not what a decorator wraps: it may supply arguments itself.

@@ -13,10 +13,6 @@ from tests.testapp.models import Effect
 pytestmark = pytest.mark.postgres
 
 
-def wait_until_done(job):
-    return reaches(job, "done")
-
-
 def test_a_worker_outlives_an_outage_logs_once_and_writes_what_it_had_in_hand(
     own_postgres, workers, events
 ):
@@ -28,8 +24,8 @@ def test_a_worker_outlives_an_outage_logs_once_and_writes_what_it_had_in_hand(
     worker.wait_for_output("done in")
     worker.wait_for_output("Waiting for it")
     own_postgres.start()
-    assert wait_until_done(job).attempts == 1
-    wait_until_done(basics.noop.enqueue())
+    assert reaches(job, "done").attempts == 1
+    reaches(basics.noop.enqueue(), "done")
     assert worker.output.count("Waiting for it") == worker.output.count("is back") == 1
 
 
@@ -44,23 +40,23 @@ def test_the_first_worker_back_lets_the_others_renew(own_postgres, workers, even
     sql("UPDATE leasejobs_job SET leased_until = now() - interval '2 minutes'")
     own_postgres.restart()
     first_back.thaw()
-    wait_until_done(basics.noop.using(queue="other").enqueue())
+    reaches(basics.noop.using(queue="other").enqueue(), "done")
     assert (fresh(job).state, fresh(job).token) == ("leased", 1)
     holder.thaw()
     wait_for(lambda: fresh(job).leased_until > clock())
     events.open("finish")
-    assert wait_until_done(job).attempts == 1
+    assert reaches(job, "done").attempts == 1
 
 
 def test_a_worker_connects_anew_when_packets_are_swallowed(proxy, workers, events):
     worker = workers.start("--lease=3", "--concurrency=2", database=proxy.database)
     caught = outages.write_atomically.enqueue("caught", wait=True)
     events.wait_for("wrote")
-    wait_until_done(outages.write.enqueue("before"))
+    reaches(outages.write.enqueue("before"), "done")
     proxy.swallow()
     events.open("finish")
-    assert wait_until_done(outages.write.enqueue("after")).failures == 0
-    assert wait_until_done(caught).failures == 0
+    assert reaches(outages.write.enqueue("after"), "done").failures == 0
+    assert reaches(caught, "done").failures == 0
     assert Effect.objects.filter(job_id=caught.id).count() == 2
     assert "has not answered for 2 s" in worker.output
 
@@ -78,7 +74,7 @@ def test_a_worker_leaves_a_server_that_has_become_read_only(own_postgres, worker
     worker.wait_for_output("read-only transaction")
     wait_for(lambda: before - set(sql(sessions)))
     read_only("off")
-    assert wait_until_done(basics.noop.enqueue()).failures == 0
+    assert reaches(basics.noop.enqueue(), "done").failures == 0
 
 
 def test_a_table_lock_is_waited_out_without_cutting_running_jobs(workers, events):
@@ -90,7 +86,7 @@ def test_a_table_lock_is_waited_out_without_cutting_running_jobs(workers, events
     worker.wait_for_output("is back")
     assert sql("SELECT 1 FROM pg_stat_activity WHERE pid = %s", [backend])
     events.open("finish")
-    assert wait_until_done(job).attempts == 1
+    assert reaches(job, "done").attempts == 1
 
 
 def test_a_claim_whose_reply_is_lost_expires_and_is_not_renewed(proxy, workers, events):
@@ -98,7 +94,7 @@ def test_a_claim_whose_reply_is_lost_expires_and_is_not_renewed(proxy, workers, 
     # Only the claim is prepared, and so has the queue bound to it: its length, and then its name.
     lost = proxy.drop_reply_to(b"\0\0\0\x07default")
     workers.start("--lease=2", database=proxy.database)
-    job = wait_until_done(job)
+    job = reaches(job, "done")
     assert lost.is_set()
     assert (job.failures, job.history.get().kind, len(events.all("ran"))) == (0, "expired", 1)
 
@@ -120,17 +116,17 @@ def test_an_atomic_job_whose_commit_goes_unanswered_has_its_effect_once(proxy, w
     lost = proxy.drop_reply_to(b"COMMIT")
     events.open("finish")
     wait_for(lost.is_set)
-    wait_until_done(basics.noop.enqueue())
-    assert (wait_until_done(job).attempts, Effect.objects.count()) == (1, 2)
+    reaches(basics.noop.enqueue(), "done")
+    assert (reaches(job, "done").attempts, Effect.objects.count()) == (1, 2)
 
 
 def test_a_runner_keeps_its_connection_and_replaces_one_that_the_server_closed(workers, events):
     workers.start("--concurrency=1")
     for label in "ab":
-        wait_until_done(outages.write.enqueue(label))
+        reaches(outages.write.enqueue(label), "done")
     [backend] = {event["backend"] for event in events.all("wrote")}
     sql("SELECT pg_terminate_backend(%s, 10000)", [backend])
-    assert wait_until_done(outages.write.enqueue("c")).attempts == 1
+    assert reaches(outages.write.enqueue("c"), "done").attempts == 1
 
 
 def test_a_locked_row_stops_no_other_renewal_and_its_outcome_waits(workers, events):
@@ -141,9 +137,9 @@ def test_a_locked_row_stops_no_other_renewal_and_its_outcome_waits(workers, even
         frozen_at = fresh(locked).leased_until
         wait_for(lambda: clock() > frozen_at and fresh(free).leased_until > clock())
         events.open("finish")
-        wait_until_done(free)
+        reaches(free, "done")
         assert fresh(locked).state == "leased"
-    assert wait_until_done(locked).attempts == 1
+    assert reaches(locked, "done").attempts == 1
     assert "lost its lease" not in worker.output
 
 
@@ -168,7 +164,7 @@ def test_a_chore_that_keeps_failing_stops_no_other(workers):
         worker = workers.start(settings={"LEASEJOBS": {"KEEP": 0}})
         worker.wait_for_output("The chore 'prune' failed")
         backdate(abandoned.id, "leased_until")
-        assert wait_until_done(abandoned).attempts == 2
+        assert reaches(abandoned, "done").attempts == 2
         assert "unavailable" not in worker.output
     finally:
         workers.close()
