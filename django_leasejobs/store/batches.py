@@ -9,7 +9,8 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from . import notify, operate, trials
-from .db import Database, Row, database, giving_way
+from .db import Database, database, giving_way
+from .postgres import Row
 
 # In the order in which they are likely to outlast one another.
 _PENDING = ("scheduled", "blocked", "ready", "leased")

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 from django.db import transaction
 
 from . import notify
-from .db import Database, Row, clock, database
+from .db import Database, clock, database
+from .postgres import Row
 
 _CHUNK_ROWS = 5000
 _CHUNK_BYTES = 4 * 1024 * 1024

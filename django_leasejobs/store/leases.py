@@ -7,7 +7,8 @@ from typing import Any
 from django.db import ProgrammingError
 
 from .claim import Claim, Lease, claim_columns, claims
-from .db import Database, Given, Row, database
+from .db import Database, database
+from .postgres import Given, Row
 
 # The fence: the job is still leased, and under the writer's token.
 HELD = "CASE WHEN leased_until IS NOT NULL THEN token END = job_token"

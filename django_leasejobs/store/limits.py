@@ -11,8 +11,9 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from .claim import ORDER, Claim, Claimant, Lease, claims, lease_picked, may_take
-from .db import Database, Given, database, distinct
+from .db import Database, database, distinct
 from .leases import given_leases, write_matching
+from .postgres import Given
 
 _BLOCKED = "state = 'blocked' AND queue = %(queue)s"
 _LOCK_SPACE = 0x6C6A6F62  # "ljob": keeps our advisory locks apart from the project's

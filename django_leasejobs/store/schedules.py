@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from django_leasejobs.durations import sqlite_instant
 
-from .db import Database, Given, Row, database, from_epoch
+from .db import Database, database, from_epoch
+from .postgres import Given, Row
 
 # The key of the index leasejobs_schedule_due. A broken schedule waits for its next try.
 _DUE_AT = "coalesce(retry_at, next_run_at)"

@@ -3,7 +3,8 @@
 from typing import Any
 from weakref import WeakSet
 
-from .db import Database, Row, database
+from .db import Database, database
+from .postgres import Row
 
 _own_sessions: WeakSet[object] = WeakSet()
 
