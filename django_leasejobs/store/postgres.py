@@ -89,7 +89,7 @@ class Postgres:
     def setting(self, name: str, value: object) -> tuple[list[str], list[str]]:
         """The statements to send before and after others, for a setting to hold only for those."""
         change = f"SET LOCAL {name} = {value}"
-        if not self.connection.in_atomic_block:
+        if self.connection.get_autocommit():
             return [change], []
         copy = "SELECT FROM set_config('{}', current_setting('{}'), true)".format
         return [copy(f"leasejobs.{name}", name), change], [copy(name, f"leasejobs.{name}")]

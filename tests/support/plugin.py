@@ -7,6 +7,7 @@ LEASEJOBS_TEST_STRICT=1   a missing program is a failure, not a reason to skip.
 """
 
 import os
+import signal
 from collections import Counter
 
 import pytest
@@ -47,6 +48,12 @@ def _throwaway(config):
     if STRICT:
         raise pytest.UsageError(f"LEASEJOBS_TEST_STRICT is set and there is no PostgreSQL. {_HOW}")
     return "none"
+
+
+def pytest_configure():
+    # A shell's background job ignores Ctrl-C, and so would every process that the tests start.
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_report_header():
