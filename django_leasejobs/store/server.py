@@ -1,12 +1,17 @@
 """The database server itself, and a coordinator's session with it."""
 
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakSet
 
 from .db import Database, database
 from .postgres import Row
 
 _own_sessions: WeakSet[object] = WeakSet()
+
+
+class Session(NamedTuple):
+    pid: int
+    server_started: float
 
 
 def uptime() -> float:
@@ -17,15 +22,26 @@ def uptime() -> float:
     return float(db.read(f"SELECT -{db.seconds_until('pg_postmaster_start_time()')}")[0][0])
 
 
-def end_if_busy(backend: int) -> bool:
-    """End an abandoned session if the server is still at work on it. Return whether it was."""
-    statement = """
-        WITH busy AS MATERIALIZED (
-            SELECT pid FROM pg_stat_activity
-            WHERE pid = %(pid)s AND pid <> pg_backend_pid() AND usename = current_user
-              AND state = 'active' AND wait_event_type IS DISTINCT FROM 'Client')
-        SELECT pg_terminate_backend(pid) FROM busy"""
-    return bool(database().write(statement, pid=backend))
+def session() -> Session:
+    db = database()
+    started = db.epoch("pg_postmaster_start_time()")
+    return Session(*db.read(f"SELECT pg_backend_pid(), {started}")[0])
+
+
+def was_cut_off(abandoned: Session, *, just_now: bool) -> bool:
+    """Whether a session that fell silent had lost its way to the server, or was only slow.
+
+    One that the server is still at work on is ended. `just_now`: it was closed a moment ago.
+    """
+    if session().server_started != abandoned.server_started:
+        return True
+    busy = "state = 'active' AND wait_event_type IS DISTINCT FROM 'Client'"
+    statement = f"""
+        SELECT CASE WHEN {busy} THEN pg_terminate_backend(pid) END FROM pg_stat_activity
+        WHERE pid = %(pid)s AND pid <> pg_backend_pid() AND usename = current_user"""
+    rows = database().write(statement, pid=abandoned.pid)
+    # If it is gone so soon, the server has heard it close.
+    return rows[0][0] is None if rows else not just_now
 
 
 def prepare_session(lease: float) -> None:

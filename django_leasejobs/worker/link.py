@@ -53,8 +53,9 @@ class Link:
         self._complaint = ""
         self._settled_at = 0.0
         self._worked = False
-        self._backend = 0
-        self._abandoned: int | None = None
+        # None behind a pooler, where nothing can be learnt about a session.
+        self._session: server.Session | None = None
+        self._cut_at: float | None = None
         self._former = connections[conf.alias()]
         self._connection = connections[conf.alias()] = own_connection(plan)
         self._connection.execute_wrappers.append(self._watched)
@@ -88,18 +89,23 @@ class Link:
 
     def _connect(self) -> None:
         self._connection.ensure_connection()
-        self._backend = 0
+        session = None
         if self._connection.vendor == "postgresql" and is_direct(self._connection):
-            self._backend = self._connection.connection.info.backend_pid
+            session = server.session()
             server.prepare_session(self._plan.lease)
+        swallowed = self._was_swallowed()
+        self._session, self._cut_at = session, None
         if self._down_since is not None:
-            # A server that is still at the old statement was slow or locked, not cut off.
-            swallowed = self._abandoned is not None and not server.end_if_busy(self._abandoned)
-            self._abandoned = None
             if self._worked:
                 outage = time.monotonic() - self._down_since
                 self._settled_at = time.monotonic() + min(self._plan.lease, max(outage, 3.0))
             self.on_return(swallowed)
+
+    def _was_swallowed(self) -> bool:
+        if self._cut_at is None:
+            return False
+        just_now = time.monotonic() - self._cut_at < self._plan.patience / 2
+        return self._session is None or server.was_cut_off(self._session, just_now=just_now)
 
     def _fail(self, error: Error, *, cut: bool) -> None:
         complaint = _complaint(error, self._plan.patience if cut else None)
@@ -108,7 +114,7 @@ class Link:
             logs.logger.error("%s Waiting for it.", complaint)
             self._complaint = complaint
         if cut:
-            self._abandoned = self._backend
+            self._cut_at = self._cut_at or time.monotonic()
         # The first try is at once: a connection that was merely dropped is no outage.
         self.retry_at = 0.0 if self._down_since is None else time.monotonic() + _RETRY
         self._down_since = self._down_since or time.monotonic()
