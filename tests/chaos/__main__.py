@@ -66,6 +66,7 @@ def run(server, directory, env, chance, jobs, faults):
             f"{len(expected):,} jobs in {time.monotonic() - began:.0f} s, under {dict(inflicted)}"
         )
         print(f"attempts that were lost: {workload.losses()}")
+        print(workload.hardest_hit())
         return workload.check(expected) | {"workers that ended by themselves": fleet.quitters}
 
 

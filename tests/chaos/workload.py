@@ -76,6 +76,16 @@ def losses():
     return dict(lost.values_list("kind").annotate(Count("id")))
 
 
+def hardest_hit():
+    """The history of the innocent job that came nearest to a dead letter, or became one."""
+    job = Job.objects.exclude(name=chaos.poison.name).order_by("-failures", "-attempts").first()
+    lines = [f"the hardest hit: {job} {job.kwargs}, with {job.failures} counted failures"]
+    for failure in job.history.order_by("token"):
+        seconds = (failure.failed_at - failure.started_at).total_seconds()
+        lines.append(f"  {failure.kind} after {seconds:.1f} s: {failure.error[:100]!r}")
+    return "\n".join(lines)
+
+
 def check(labels):
     effects = Counter(Effect.objects.values_list("label", flat=True))
     letters = DeadLetter.objects.all()
