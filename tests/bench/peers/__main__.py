@@ -109,14 +109,16 @@ def write(bench):
 
 
 def pickup(bench):
-    for name in ("leasejobs", "pgqueuer"):
+    waits = defaultdict(list)
+    for name in ("leasejobs", "pgqueuer") * ROUNDS:
         trial = Trial(bench, name, 16)
         trial.do("load", 1)
         with trial.working():
-            trial.do("trickle", 60)
-            wait_for(lambda trial=trial: trial.count() == 61)
-        waits = [1000 * (ran - sent) for ran, sent in trial.marks() if sent]
-        bench.report(f"median pickup, {name}", statistics.median(waits), unit="ms")
+            trial.do("trickle", 50)
+            wait_for(lambda trial=trial: trial.count() == 51)
+        waits[name] += [1000 * (ran - sent) for ran, sent in trial.marks() if sent]
+    for name, milliseconds in waits.items():
+        bench.report(f"median pickup, {name}", statistics.median(milliseconds), unit="ms")
 
 
 def main(bench):
