@@ -22,6 +22,8 @@ from tests.support.workers import ROOT
 from .marks import MARK
 
 ROUNDS = 3
+# These drains last only a few seconds, and so vary the most.
+NO_OP_ROUNDS = 7
 LONGEST_DRAIN = 8
 # Each with its backlog, and its threads, or for pgqueuer its batch size.
 NO_OP = [
@@ -81,19 +83,19 @@ def drain(bench, name, backlog, width, **choices):
     return (len(times) - 1) / (max(times) - min(times))
 
 
-def best_rates(bench, contenders, **choices):
+def best_rates(bench, contenders, rounds=ROUNDS, **choices):
     rates = defaultdict(list)
-    for _ in range(ROUNDS):
+    for _ in range(rounds):
         for name, backlog, width in contenders:
             rates[name, width].append(drain(bench, name, backlog, width, **choices))
     best = defaultdict(float)
-    for (name, _), rounds in rates.items():
-        best[name] = max(best[name], statistics.median(rounds))
+    for (name, _), measured in rates.items():
+        best[name] = max(best[name], statistics.median(measured))
     return best
 
 
 def no_op(bench):
-    rates = best_rates(bench, NO_OP)
+    rates = best_rates(bench, NO_OP, NO_OP_ROUNDS)
     for name, rate in rates.items():
         bench.report(f"no-op drain, {name}", rate, unit="/s")
     bench.report("against pgqueuer", rates["leasejobs"] / rates["pgqueuer"], "at least 2", "x")
