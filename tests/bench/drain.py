@@ -90,10 +90,12 @@ def limits(bench):
 def observers(bench):
     """Signals and tracing that a project has at hand, but that these jobs do not use."""
     tasks = {"default": {"BACKEND": "django_leasejobs.backend.LeaseJobsBackend"}}
+    # A runner imports the backend only along with a module that declares a task.
+    imported = {"IMPORTS": ["django_leasejobs.backend"]}
     projects = {
         "with neither": {},
         "with OpenTelemetry imported": {"LEASEJOBS": {"IMPORTS": ["opentelemetry.trace"]}},
-        "with the django.tasks backend": {"TASKS": tasks},
+        "with the django.tasks backend": {"TASKS": tasks, "LEASEJOBS": imported},
     }
     rounds = [[usual(bench, settings=s) for s in projects.values()] for _ in range(ROUNDS + 2)]
     for index, what in list(enumerate(projects))[1:]:
