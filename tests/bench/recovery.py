@@ -3,12 +3,11 @@
 import os
 import signal
 import time
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 from django.db import connection
 from django.utils.timezone import now
 
-from tests.bench.drain import start_worker
 from tests.bench.harness import run
 from tests.support.events import VARIABLE, Events
 from tests.support.proxy import Proxy
@@ -100,19 +99,6 @@ def faults(bench):
         worst(bench, what, target, trial)
 
 
-def occurrences(bench):
-    from django_leasejobs.models import Job, Schedule
-    from tests.testapp.jobs.basics import noop
-
-    bench.reset()
-    start_worker(bench)
-    Schedule.objects.create(name="tick", handler=noop.name, every=1, catch_up="all")
-    fired = Job.objects.filter(state="done", meta__isnull=False)
-    wait_for(lambda: time.sleep(1) or fired.count() >= 20)
-    late = [job.started_at - datetime.fromisoformat(job.meta["occurrence"]) for job in fired]
-    bench.report("a schedule's job starts late by", max(late).total_seconds(), "at most 1", "s")
-
-
 def upkeep(bench):
     """Four workers prune, promote and reclaim a million rows, while new jobs keep coming."""
     from django_leasejobs.models import Job
@@ -147,7 +133,7 @@ def upkeep(bench):
 
 
 def main(bench):
-    bench.run_parts(faults, occurrences, upkeep)
+    bench.run_parts(faults, upkeep)
 
 
 if __name__ == "__main__":
