@@ -1,10 +1,10 @@
 """Background jobs for Django, leased from the project's own database."""
 
 from .batches import batch
-from .context import CurrentJob, current_job
-from .effects import once
+from .core.handlers import Bound, Handler, job
+from .core.running_job import CurrentJob, current_job
+from .core.transactions import once
 from .exceptions import GiveUp, Snooze
-from .handlers import Bound, Handler, job
 from .schedules import schedule
 
 __all__ = [

@@ -9,21 +9,21 @@ from contextlib import suppress
 
 from django.db.models import QuerySet
 
-from . import registry
 from .batches.actions import cancel as cancel_batch
 from .batches.actions import trial_replay
-from .calls import unchecked
-from .durations import Duration, to_seconds
+from .core import registry
+from .core.arguments import unchecked
+from .core.options import whole_number
+from .core.selection import in_batches, select
 from .exceptions import InvalidArguments
 from .models import DeadLetter, Job
-from .options import whole_number
 from .schedules.actions import backfill
 from .schedules.actions import pause as pause_schedule
 from .schedules.actions import resume as resume_schedule
 from .schedules.actions import run_now as run_schedule
-from .selection import in_batches, select
 from .store import operate
-from .text import clean_name
+from .values.durations import Duration, to_seconds
+from .values.text import clean_name
 
 __all__ = [
     "backfill",

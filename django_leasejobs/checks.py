@@ -8,7 +8,8 @@ from django.core import checks
 from django.core.management import get_commands
 from django.db import DEFAULT_DB_ALIAS, connections
 
-from . import conf, registry
+from . import conf
+from .core import registry
 from .schedules import declaring
 
 _OLDEST_POSTGRESQL = 14

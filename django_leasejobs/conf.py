@@ -12,9 +12,9 @@ from django.core.signals import setting_changed
 from django.db import router
 from django.dispatch import receiver
 
-from .durations import to_seconds
 from .exceptions import InvalidOption
-from .text import clean_name, suggestion
+from .values.durations import to_seconds
+from .values.text import clean_name, suggestion
 
 SHORTEST_LEASE = 1.0
 DEFAULT_MAX_AGE = 300.0

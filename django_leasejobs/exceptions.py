@@ -1,6 +1,6 @@
 """What a handler raises to steer its job, and what the package raises at its callers."""
 
-from .durations import Duration, to_seconds
+from .values.durations import Duration, to_seconds
 
 
 class Snooze(Exception):

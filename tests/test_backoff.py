@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from django_leasejobs.backoff import doubling, retry_delay
+from django_leasejobs.core.backoff import doubling, retry_delay
 
 
 def test_the_delay_doubles_up_to_an_hour():

@@ -5,7 +5,8 @@ from django.core import checks
 from django.core.exceptions import ImproperlyConfigured
 from django.db import connections, models
 
-from django_leasejobs import conf, job, registry
+from django_leasejobs import conf, job
+from django_leasejobs.core import registry
 from django_leasejobs.models import Job
 from tests.testapp.models import Effect
 

@@ -15,7 +15,7 @@ from django.core.management import BaseCommand, load_command_class
 
 import django_leasejobs
 from django_leasejobs import conf
-from django_leasejobs.options import JobOptions
+from django_leasejobs.core.options import JobOptions
 from tests.manual import DOCS, blocks
 from tests.support.workers import ROOT, environment
 

@@ -9,10 +9,11 @@ from asgiref.sync import async_to_sync
 from django.db import transaction
 from django.db.models.functions import TruncHour
 
-from django_leasejobs import current_job, job, registry
+from django_leasejobs import current_job, job
+from django_leasejobs.core import registry
+from django_leasejobs.core.options import Rate, rate
 from django_leasejobs.exceptions import InvalidArguments, InvalidOption
 from django_leasejobs.models import Job
-from django_leasejobs.options import Rate, rate
 from tests.testapp.jobs.basics import divide, echo, keyed, noop
 
 pytestmark = pytest.mark.django_db

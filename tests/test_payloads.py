@@ -13,9 +13,9 @@ from django.utils.translation import gettext_lazy
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from django_leasejobs import payloads
 from django_leasejobs.exceptions import InvalidArguments
 from django_leasejobs.models import Job
+from django_leasejobs.values import payloads
 from tests.testapp.jobs.basics import echo, noop
 from tests.testapp.models import Effect
 

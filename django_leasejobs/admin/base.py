@@ -22,9 +22,9 @@ from django.utils.http import urlencode
 from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 
+from django_leasejobs.db import clock
 from django_leasejobs.exceptions import InvalidArguments, InvalidOption
 from django_leasejobs.models import Batch, DeadLetter, Job, Queue, Schedule, Worker
-from django_leasejobs.store.db import clock
 
 if TYPE_CHECKING:
     from django_stubs_ext import StrOrPromise

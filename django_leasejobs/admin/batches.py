@@ -7,10 +7,11 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from django_leasejobs import batches, payloads
+from django_leasejobs import batches
 from django_leasejobs.batches.actions import cancel
+from django_leasejobs.db.time_limits import TooSlow, within
 from django_leasejobs.models import Batch
-from django_leasejobs.store.browse import TooSlow, within
+from django_leasejobs.values import payloads
 
 from . import lists
 from .base import Confirmation, Console, operation

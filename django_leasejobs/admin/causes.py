@@ -4,8 +4,8 @@ from typing import Any
 
 from django.db.models import Count, Max, Min, QuerySet
 
+from django_leasejobs.db.time_limits import within
 from django_leasejobs.models import DeadLetter
-from django_leasejobs.store.browse import within
 
 from .finding import STATEMENT
 from .masking import MASK, Call, with_small_arguments

@@ -11,11 +11,11 @@ from django.db.models import QuerySet, Sum
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from django_leasejobs import registry
-from django_leasejobs.durations import describe
+from django_leasejobs.core import registry
+from django_leasejobs.db import from_epoch
 from django_leasejobs.models import Total
 from django_leasejobs.models.totals import BUCKETS
-from django_leasejobs.store.db import from_epoch
+from django_leasejobs.values.durations import describe
 
 NEAR_TIMEOUT = 0.8
 _SPANS = {"minute": (60, 60), "hour": (3600, 24)}

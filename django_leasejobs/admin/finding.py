@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
-from django_leasejobs.store.browse import TooSlow, within
+from django_leasejobs.db.time_limits import TooSlow, within
 
 from .search import Search
 

@@ -10,10 +10,10 @@ from django.core.exceptions import ValidationError
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from django_leasejobs import payloads
-from django_leasejobs.durations import LONGEST, parse
+from django_leasejobs.core.options import MOST
 from django_leasejobs.models import DeadLetter, State
-from django_leasejobs.options import MOST
+from django_leasejobs.values import payloads
+from django_leasejobs.values.durations import LONGEST, parse
 
 
 def as_json(value: object) -> str:

@@ -6,8 +6,8 @@ from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext as _
 
+from django_leasejobs.db.time_limits import TooSlow
 from django_leasejobs.models import DeadLetter, Trial
-from django_leasejobs.store.browse import TooSlow
 
 from . import causes, lists
 from .finding import Shortcut, find

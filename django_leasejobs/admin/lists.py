@@ -6,9 +6,9 @@ from django.db.models import Max, QuerySet
 from django.http import HttpRequest
 from django.utils.translation import gettext as _
 
-from django_leasejobs import registry
+from django_leasejobs.core import registry
+from django_leasejobs.db import clock
 from django_leasejobs.models import Total
-from django_leasejobs.store.db import clock
 
 from .base import Console, GoBack
 from .finding import Page, capped_count

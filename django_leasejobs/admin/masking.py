@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
-from django_leasejobs import registry
-from django_leasejobs.store.browse import if_small
-from django_leasejobs.text import storable
+from django_leasejobs.core import registry
+from django_leasejobs.db.time_limits import if_small
+from django_leasejobs.values.text import storable
 
 MASK = "********"
 # Shorter values would be found in any text, and so be given away by where they are masked.

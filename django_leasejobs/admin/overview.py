@@ -9,7 +9,7 @@ from django.utils.translation import gettext_lazy
 from django_leasejobs import actions
 from django_leasejobs.exceptions import InvalidOption
 from django_leasejobs.models import Queue
-from django_leasejobs.text import clean_name
+from django_leasejobs.values.text import clean_name
 
 from .base import Confirmation, Console, GoBack, operation
 from .charts import charts, handler_times

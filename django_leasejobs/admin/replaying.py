@@ -8,12 +8,13 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext
 
-from django_leasejobs import actions, registry
+from django_leasejobs import actions
 from django_leasejobs.batches.actions import trial_replay
-from django_leasejobs.durations import describe
+from django_leasejobs.core import registry
+from django_leasejobs.db import from_epoch
 from django_leasejobs.models import DeadLetter, Job
-from django_leasejobs.store.db import from_epoch
-from django_leasejobs.text import one_line
+from django_leasejobs.values.durations import describe
+from django_leasejobs.values.text import one_line
 
 from . import lists
 from .base import Confirmation, Console, GoBack, operation

@@ -13,12 +13,12 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext
 
-from django_leasejobs import registry
+from django_leasejobs.core import registry
 from django_leasejobs.cron import get_zone
+from django_leasejobs.db import clock
 from django_leasejobs.exceptions import InvalidOption
 from django_leasejobs.models import Schedule
 from django_leasejobs.schedules import actions
-from django_leasejobs.store.db import clock
 
 from . import lists
 from .base import ADDED, DELETED, Confirmation, Console, operation

@@ -6,7 +6,7 @@ from typing import Any
 from django.core.paginator import Paginator
 from django.http import HttpRequest
 
-from django_leasejobs import registry
+from django_leasejobs.core import registry
 from django_leasejobs.models import DeadLetter, Job
 
 from .masking import Call

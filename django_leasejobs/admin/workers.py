@@ -6,10 +6,10 @@ from django.db.models import Case, When
 from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext as _
 
-from django_leasejobs import registry
+from django_leasejobs.core import registry
+from django_leasejobs.db import clock
 from django_leasejobs.models import Job, Worker
-from django_leasejobs.store import observe
-from django_leasejobs.store.db import clock
+from django_leasejobs.store import reports
 
 from .base import Console
 
@@ -19,7 +19,7 @@ _MOST = 500
 class WorkerAdmin(Console):
     def list_page(self, request: HttpRequest) -> HttpResponse:
         in_hand = Counter[str]()
-        for _queue, name, held, expired in observe.leases():
+        for _queue, name, held, expired in reports.leases():
             in_hand[name] += held + expired
         # The live by name, so that rows stay put as the page refreshes. Then the latest to go.
         gone_at = Case(When(expires_at__lte=clock(), then="expires_at"))

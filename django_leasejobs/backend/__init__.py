@@ -6,19 +6,20 @@ from typing import Any
 
 from django.core.exceptions import ImproperlyConfigured
 
-from django_leasejobs import conf, logs, options, payloads
-from django_leasejobs.adapter import api, finding
-from django_leasejobs.adapter.api import AnyResult, AnyTask
-from django_leasejobs.adapter.handler import RETRY_OPTIONS, LeaseJobsTask, own_options
-from django_leasejobs.adapter.results import amend, result_of
+from django_leasejobs import conf
+from django_leasejobs.core import logs, options
 from django_leasejobs.exceptions import InvalidOption
-from django_leasejobs.text import suggestion
+from django_leasejobs.values import payloads
+from django_leasejobs.values.text import suggestion
 
-from . import relay
+from . import api, source, task_lookup, task_signals
+from .api import AnyResult, AnyTask
+from .results import amend, result_of
+from .task_spec import RETRY_OPTIONS, LeaseJobsTask, own_options
 
-__all__ = ["LeaseJobsBackend"]
+__all__ = ["LeaseJobsBackend", "source"]
 
-relay.connect()
+task_signals.connect()
 
 
 class LeaseJobsBackend(api.BaseTaskBackend):
@@ -46,7 +47,7 @@ class LeaseJobsBackend(api.BaseTaskBackend):
     def enqueue(self, task: AnyTask, args: Sequence[Any], kwargs: Mapping[str, Any]) -> AnyResult:
         self.validate_task(task)
         try:
-            handler = finding.handler_of(
+            handler = task_lookup.handler_of(
                 task if task.backend == self.alias else task.using(backend=self.alias)
             )
         except InvalidOption as error:
@@ -69,7 +70,7 @@ class LeaseJobsBackend(api.BaseTaskBackend):
         text = str(result_id).strip()
         is_id = text.isascii() and text.isdigit() and len(text) < 19
         job = Job.objects.filter(pk=int(text)).first() if is_id else None
-        if job is None or (handler := finding.find(job.name)) is None:
+        if job is None or (handler := task_lookup.find(job.name)) is None:
             raise api.TaskResultDoesNotExist(result_id)
         return result_of(job, handler)
 
@@ -89,7 +90,7 @@ def _retry_options(given: object) -> dict[str, Any]:
 
 @cache
 def _warn_if_out_of_reach(module: str) -> None:
-    if not finding.may_import(module):
+    if not task_lookup.may_import(module):
         logs.logger.warning(
             "%s is in no installed app, so a worker will not import it to run its tasks. "
             "Add it to LEASEJOBS['IMPORTS'].",

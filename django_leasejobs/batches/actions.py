@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
+from django_leasejobs.core.options import whole_number
+from django_leasejobs.core.selection import in_batches, select
 from django_leasejobs.models import Batch, DeadLetter, Trial
-from django_leasejobs.options import whole_number
-from django_leasejobs.selection import in_batches, select
 from django_leasejobs.store import operate, trials
 from django_leasejobs.store.batches import mark_cancelled
 

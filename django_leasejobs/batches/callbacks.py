@@ -3,10 +3,10 @@
 from dataclasses import asdict
 from typing import Any
 
-from django_leasejobs import payloads
-from django_leasejobs.handlers import Bound, _announce
+from django_leasejobs.core.handlers import Bound, _announce
 from django_leasejobs.store import insert
-from django_leasejobs.store.insert import Content, Envelope
+from django_leasejobs.store.insert import JobData, JobSettings
+from django_leasejobs.values import payloads
 
 from .counting import BatchCounts
 
@@ -20,8 +20,8 @@ def encode(bound: Bound) -> str:
 
 def enqueue(stored: dict[str, Any], counts: BatchCounts) -> int:
     """Enqueue a decoded callback, and return its job's id: the holder's, if its key is taken."""
-    envelope = Envelope(**{name: stored[name] for name in Envelope._fields if name in stored})
-    content = Content(**{name: stored[name] for name in Content._fields if name in stored})
+    envelope = JobSettings(**{name: stored[name] for name in JobSettings._fields if name in stored})
+    content = JobData(**{name: stored[name] for name in JobData._fields if name in stored})
     numbers = asdict(counts)
     meta = payloads.decode(content.meta or "{}") | {"batch": numbers.pop("id"), "counts": numbers}
     job = insert.insert(envelope, content._replace(meta=payloads.encode(meta, _LARGEST)))

@@ -6,15 +6,15 @@ from contextlib import AbstractContextManager, contextmanager
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self
 
-from django_leasejobs import logs
-from django_leasejobs.context import CurrentJob, running
-from django_leasejobs.effects import Stopped, job_transaction
+from django_leasejobs.core import logs
+from django_leasejobs.core.handlers import Bound, Handler
+from django_leasejobs.core.running_job import CurrentJob, running
+from django_leasejobs.core.transactions import Stopped, job_transaction
+from django_leasejobs.db import Database, database
 from django_leasejobs.exceptions import InvalidArguments, InvalidOption
-from django_leasejobs.handlers import Bound, Handler
 from django_leasejobs.store import batches as store
-from django_leasejobs.store.db import Database, database
-from django_leasejobs.store.insert import Envelope
-from django_leasejobs.text import clean_key
+from django_leasejobs.store.insert import JobSettings
+from django_leasejobs.values.text import clean_key
 
 from . import callbacks
 
@@ -108,7 +108,7 @@ class OpenBatch:
         self._name = self._name or envelope.name
         return created
 
-    def _envelope(self, handler: Handler[..., Any]) -> Envelope:
+    def _envelope(self, handler: Handler[..., Any]) -> JobSettings:
         if self._db is None:
             raise RuntimeError("A batch takes members only inside its `with batch() as ...` block.")
         if self._db.connection is not database().connection:

@@ -1,9 +1,9 @@
 """The chore that notices the ends of batches, enqueues their callbacks, and advances trials."""
 
-from django_leasejobs import payloads
+from django_leasejobs.db import database
 from django_leasejobs.store import batches, trials
 from django_leasejobs.store.batches import Standing, Step
-from django_leasejobs.store.db import database
+from django_leasejobs.values import payloads
 
 from . import callbacks
 from .counting import BatchCounts, counts

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 
-from django_leasejobs.durations import describe
 from django_leasejobs.monitoring import Health, QueueStatus, RunningJob, Snapshot
 from django_leasejobs.monitoring.reasons import when
-from django_leasejobs.text import one_line
+from django_leasejobs.values.durations import describe
+from django_leasejobs.values.text import one_line
 
 _MOST_RUNNING = 20
 _LONGEST_LINE = 2000

@@ -9,14 +9,15 @@ from typing import Any
 from django.core.management.base import CommandError, OutputWrapper
 from django.db.models import Count, Max, Min, QuerySet
 
-from django_leasejobs import actions, registry
-from django_leasejobs.durations import describe
+from django_leasejobs import actions
+from django_leasejobs.core import registry
+from django_leasejobs.core.options import whole_number
+from django_leasejobs.db import clock
 from django_leasejobs.models import DeadLetter
 from django_leasejobs.monitoring.queues import read_queues, words
 from django_leasejobs.monitoring.reasons import when
-from django_leasejobs.options import whole_number
-from django_leasejobs.store.db import clock
-from django_leasejobs.text import clean_name, one_line
+from django_leasejobs.values.durations import describe
+from django_leasejobs.values.text import clean_name, one_line
 
 from . import typed
 from .display import counted, table

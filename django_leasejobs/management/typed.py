@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from django.utils import timezone
 from django.utils.dateparse import parse_datetime
 
-from django_leasejobs.durations import LONGEST, parse
+from django_leasejobs.values.durations import LONGEST, parse
 
 _LARGEST_ID = 2**63 - 1
 

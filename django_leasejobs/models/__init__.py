@@ -1,7 +1,9 @@
+from django_leasejobs.values.states import State
+
 from .batches import Batch, Trial
 from .failures import DeadLetter, Failure
 from .flow import Once, Start
-from .jobs import Job, State
+from .jobs import Job
 from .occurrences import Occurrence
 from .schedules import Schedule
 from .totals import Total

@@ -12,8 +12,8 @@ from django.db.models.fields.json import KeyTransform
 from django.db.models.functions import Cast
 from django.utils import timezone
 
-from django_leasejobs import payloads
-from django_leasejobs.durations import sqlite_instant
+from django_leasejobs.values import payloads
+from django_leasejobs.values.durations import sqlite_instant
 
 if TYPE_CHECKING:
     _DateTimeField = models.DateTimeField[Any, Any]

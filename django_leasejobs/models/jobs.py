@@ -4,18 +4,10 @@ from django.db import models
 from django.db.models import F, Q
 from django.utils.translation import gettext_lazy as _
 
+from django_leasejobs.values.states import State
+
 from .base import PinnedModel
 from .fields import InstantField, PayloadField
-
-
-class State(models.TextChoices):
-    SCHEDULED = "scheduled", _("scheduled")
-    BLOCKED = "blocked", _("blocked")
-    READY = "ready", _("ready")
-    LEASED = "leased", _("leased")
-    DONE = "done", _("done")
-    DEAD = "dead", _("dead")
-    CANCELLED = "cancelled", _("cancelled")
 
 
 class Job(PinnedModel):

@@ -8,7 +8,8 @@ from django import forms
 from django.core.exceptions import ValidationError
 from django.db import models
 
-from django_leasejobs import conf, payloads
+from django_leasejobs import conf
+from django_leasejobs.values import payloads
 
 from .fields import PayloadField
 

@@ -16,7 +16,7 @@ from django.utils.translation import gettext_lazy as _
 
 from django_leasejobs import conf
 from django_leasejobs.cron import MAX_LENGTH
-from django_leasejobs.text import LONGEST_NAME
+from django_leasejobs.values.text import LONGEST_NAME
 
 from .base import PinnedModel
 from .fields import InstantField, PayloadField

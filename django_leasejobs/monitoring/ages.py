@@ -7,8 +7,8 @@ from datetime import datetime
 from django.utils.translation import gettext as _
 
 from django_leasejobs.models import Queue
-from django_leasejobs.store import observe
-from django_leasejobs.store.observe import Head
+from django_leasejobs.store import reports
+from django_leasejobs.store.reports import Head
 
 from .fleet import Fleet
 from .reasons import Reason, no_taker
@@ -46,7 +46,7 @@ def ages(now: float) -> Ages:
         elif resumed_at is not None:
             resumed[name] = resumed_at.timestamp()
     waits: dict[str, Wait] = {}
-    for head in observe.heads():
+    for head in reports.heads():
         if head.queue in paused:
             continue
         for job, since in _stranded(head, fleet) if head.state == "blocked" else [(head, 0.0)]:
@@ -58,7 +58,7 @@ def ages(now: float) -> Ages:
 
 def _stranded(oldest: Head, fleet: Fleet) -> Iterator[tuple[Head, float]]:
     """Blocked jobs that no live worker could admit, each with since when that is so."""
-    for job in (oldest, *observe.limit_heads(oldest.queue)):
+    for job in (oldest, *reports.limit_heads(oldest.queue)):
         if no_taker(fleet, job.queue, job.name, job.declined, job.started_at) is None:
             continue
         if fleet.newest_start(job.queue, job.name) is None:

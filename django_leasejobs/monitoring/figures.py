@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal
 
 from django.utils.translation import gettext as _
 
-from django_leasejobs.durations import describe
+from django_leasejobs.values.durations import describe
 
 if TYPE_CHECKING:
     from .verdict import Health

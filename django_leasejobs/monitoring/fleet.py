@@ -5,8 +5,9 @@ from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
-from django_leasejobs import payloads, registry
-from django_leasejobs.store import observe
+from django_leasejobs.core import registry
+from django_leasejobs.store import reports
+from django_leasejobs.values import payloads
 
 
 class _Kind(NamedTuple):
@@ -24,7 +25,7 @@ class Fleet:
     def _kinds(self) -> list[_Kind]:
         return [
             _Kind(None if queues is None else _names(queues), _names(handlers), until, newest)
-            for queues, handlers, until, newest in observe.worker_kinds()
+            for queues, handlers, until, newest in reports.worker_kinds()
         ]
 
     def _able(self, queue: str, name: str | None = None) -> Iterator[_Kind]:

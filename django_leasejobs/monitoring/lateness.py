@@ -2,11 +2,11 @@
 
 from datetime import datetime
 
-from django_leasejobs import registry
+from django_leasejobs.core import registry
+from django_leasejobs.core.options import Options
+from django_leasejobs.core.selection import in_batches
 from django_leasejobs.models import Schedule
 from django_leasejobs.models.schedule_jobs import watched_jobs
-from django_leasejobs.options import Options
-from django_leasejobs.selection import in_batches
 
 from .figures import ScheduleStatus
 

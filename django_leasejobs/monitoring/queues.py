@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterable
 
 from django.utils.translation import gettext as _
 
-from django_leasejobs import registry
-from django_leasejobs.store import observe
-from django_leasejobs.text import clean_name, suggestion
+from django_leasejobs.core import registry
+from django_leasejobs.store import reports
+from django_leasejobs.values.text import clean_name, suggestion
 
 from .fleet import Fleet
 
@@ -30,7 +30,7 @@ def of_handlers() -> set[str]:
 
 def in_use() -> set[str]:
     """The queues that a handler or one of the last day's workers names, or that ever had a job."""
-    return of_handlers() | Fleet().named_queues() | set(observe.used_queues())
+    return of_handlers() | Fleet().named_queues() | set(reports.used_queues())
 
 
 def warnings(queues: Iterable[str], known: Collection[str]) -> tuple[str, ...]:

@@ -9,9 +9,9 @@ from django.db.models import F, Q
 from django.db.models.lookups import IsNull
 
 from django_leasejobs import conf
+from django_leasejobs.db import clock
 from django_leasejobs.models import Job, Worker
-from django_leasejobs.store import observe
-from django_leasejobs.store.db import clock
+from django_leasejobs.store import reports
 
 from .ages import Ages, ages
 from .figures import Count, OldTransaction, QueueStatus, RunningJob, Snapshot, WorkerStatus
@@ -29,12 +29,12 @@ _Leases = Sequence[tuple[str, str, int, int]]
 def snapshot() -> Snapshot:
     """Read the state of the system, on the caller's connection."""
     now = clock()
-    waiting, leases = ages(now.timestamp()), observe.leases()
+    waiting, leases = ages(now.timestamp()), reports.leases()
     schedules = lateness(now, punctual_too=True)
     health = judge(waiting, schedules)
     workers = tuple(_workers(now, leases))
     queues = _queues(waiting, leases, [worker for worker in workers if worker.live], health)
-    old: Any = observe.oldest_snapshot(OLD_SECONDS, OLD_TRANSACTIONS)
+    old: Any = reports.oldest_snapshot(OLD_SECONDS, OLD_TRANSACTIONS)
     return Snapshot(
         taken_at=now,
         health=health,
@@ -49,14 +49,14 @@ def snapshot() -> Snapshot:
 def _queues(
     waiting: Ages, leases: _Leases, live: list[WorkerStatus], health: Health
 ) -> Iterator[QueueStatus]:
-    counts = {(q, state): _count(q, state, n) for q, state, n in observe.counts(MOST_COUNTED + 1)}
-    dead, deaths = observe.open_letters(MOST_LETTERS), observe.deaths_last_hour(MOST_LETTERS)
+    counts = {(q, state): _count(q, state, n) for q, state, n in reports.counts(MOST_COUNTED + 1)}
+    dead, deaths = reports.open_letters(MOST_LETTERS), reports.deaths_last_hour(MOST_LETTERS)
     running, expired = Counter[str](), Counter[str]()
     for queue, _, held, run_out in leases:
         running[queue] += held
         expired[queue] += run_out
     names = {*(queue for queue, _ in counts), *waiting.waits, *waiting.paused, *running}
-    names |= {*dead, *deaths, *observe.recent_queues()}
+    names |= {*dead, *deaths, *reports.recent_queues()}
     names |= {queue for worker in live for queue in worker.queues or ()}
     troubled = {problem.queue for problem in health.problems}
     for name in names:
@@ -82,7 +82,7 @@ def _queues(
 def _count(queue: str, state: str, counted: int) -> Count:
     if counted <= MOST_COUNTED:
         return Count(counted)
-    if (estimate := observe.estimate(queue, state)) > MOST_COUNTED:
+    if (estimate := reports.estimate(queue, state)) > MOST_COUNTED:
         return Count(int(float(f"{estimate:.2g}")), "estimate")
     return Count(MOST_COUNTED, "at_least")
 

@@ -6,11 +6,11 @@ from dataclasses import asdict, dataclass
 from django.utils.translation import gettext as _
 
 from django_leasejobs import conf
-from django_leasejobs.durations import describe
+from django_leasejobs.db import clock
 from django_leasejobs.exceptions import InvalidOption
-from django_leasejobs.store import observe
-from django_leasejobs.store.db import clock
-from django_leasejobs.text import suggestion
+from django_leasejobs.store import reports
+from django_leasejobs.values.durations import describe
+from django_leasejobs.values.text import suggestion
 
 from .ages import Ages, ages
 from .figures import ScheduleStatus
@@ -152,7 +152,7 @@ def _overdue(schedules: Collection[ScheduleStatus]) -> Iterator[Problem]:
 def _too_deep(waiting: Ages) -> Iterator[Problem]:
     limits = {queue: limit_for(conf.config().max_depth, queue) for queue in sorted(waiting.waits)}
     caps = {queue: int(limit) + 1 for queue, limit in limits.items() if limit is not None}
-    for queue, depth in observe.depths(caps).items():
+    for queue, depth in reports.depths(caps).items():
         if depth >= caps[queue]:
             text = _("More than %(limit)s jobs are due in “%(queue)s”.")
             text %= {"limit": f"{caps[queue] - 1:,}", "queue": queue}
@@ -163,7 +163,7 @@ def _dying() -> Iterator[Problem]:
     limits = conf.config().max_dead_per_hour
     if not (set_limits := [int(limit) for limit in limits.values() if limit is not None]):
         return
-    for queue, deaths in sorted(observe.deaths_last_hour(MOST_LETTERS + max(set_limits)).items()):
+    for queue, deaths in sorted(reports.deaths_last_hour(MOST_LETTERS + max(set_limits)).items()):
         if (limit := limit_for(limits, queue)) is not None and deaths > limit:
             text = _("Dead letters in “%(queue)s” in the last hour: %(n)s. The limit is %(limit)s.")
             text %= {"n": f"{deaths:,}", "queue": queue, "limit": f"{limit:,}"}

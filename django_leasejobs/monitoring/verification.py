@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from django_leasejobs import payloads
+from django_leasejobs.core.handlers import require
+from django_leasejobs.db import clock
 from django_leasejobs.exceptions import InvalidOption
-from django_leasejobs.handlers import require
 from django_leasejobs.models import Batch, Job, Schedule
 from django_leasejobs.schedules.timing import Timing
-from django_leasejobs.store.db import clock
-from django_leasejobs.store.shapes import shapes
+from django_leasejobs.store.reports.shapes import shapes
+from django_leasejobs.values import payloads
 
 _PAGE = 50
 

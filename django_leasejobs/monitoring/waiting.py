@@ -7,13 +7,13 @@ from django.db.models import Count, Min
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
-from django_leasejobs import registry
-from django_leasejobs.durations import describe
+from django_leasejobs.core import registry
+from django_leasejobs.core.options import Rate
+from django_leasejobs.db import clock
 from django_leasejobs.models import DeadLetter, Job, Queue, Start
-from django_leasejobs.options import Rate
-from django_leasejobs.store import observe
+from django_leasejobs.store import reports
 from django_leasejobs.store.claim import SUSPECT_AFTER
-from django_leasejobs.store.db import clock
+from django_leasejobs.values.durations import describe
 
 from .fleet import Fleet
 from .reasons import Reason, no_taker, when
@@ -129,7 +129,7 @@ def _line(job: Job) -> Iterator[Reason]:
             else _("It waits for a runner of its own, since a timeout ended its last runner.")
         )
         yield Reason("apart", text)
-    ahead = observe.ahead_of(job.pk, MOST_AHEAD + 1)
+    ahead = reports.ahead_of(job.pk, MOST_AHEAD + 1)
     if ahead > MOST_AHEAD:
         yield Reason("ahead", _("More than %(n)s jobs are ahead of it.") % {"n": f"{MOST_AHEAD:,}"})
     elif ahead:

@@ -5,14 +5,14 @@ from contextlib import contextmanager
 from datetime import datetime
 from itertools import islice
 
-from django_leasejobs import options
+from django_leasejobs.core import options
+from django_leasejobs.core.selection import in_batches, select
 from django_leasejobs.cron import get_zone
+from django_leasejobs.db import clock, database
 from django_leasejobs.exceptions import InvalidOption
 from django_leasejobs.models import Schedule
-from django_leasejobs.selection import in_batches, select
 from django_leasejobs.store import notify
 from django_leasejobs.store import schedules as store
-from django_leasejobs.store.db import clock, database
 from django_leasejobs.store.schedules import Locked
 
 from . import making, records
@@ -43,7 +43,7 @@ def resume(schedules: Schedule | Iterable[Schedule]) -> int:
                 resumed.append((row.id, following))
             records.write(db, entries)
             store.resume(db, resumed)
-            notify.send(db, notify.SURVEY)
+            notify.send(db, notify.POLL)
         count += len(rows)
     return count
 

@@ -7,9 +7,10 @@ from typing import Any, Literal
 
 from django.conf import settings
 
-from django_leasejobs import conf, registry
-from django_leasejobs.durations import Duration
+from django_leasejobs import conf
+from django_leasejobs.core import registry
 from django_leasejobs.exceptions import InvalidArguments, InvalidOption
+from django_leasejobs.values.durations import Duration
 
 from . import definition
 from .definition import Values

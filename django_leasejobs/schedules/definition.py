@@ -8,11 +8,12 @@ from typing import Any
 
 from django.conf import settings
 
-from django_leasejobs import cron, options, registry
-from django_leasejobs.durations import to_seconds
+from django_leasejobs import cron
+from django_leasejobs.core import options, registry
+from django_leasejobs.core.handlers import Handler, require
 from django_leasejobs.exceptions import InvalidArguments, InvalidOption
-from django_leasejobs.handlers import Handler, require
-from django_leasejobs.text import clean_name, suggestion
+from django_leasejobs.values.durations import to_seconds
+from django_leasejobs.values.text import clean_name, suggestion
 
 from .timing import Timing
 

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 from django.core.exceptions import ValidationError
 
+from django_leasejobs.db import Database, clock, database
 from django_leasejobs.store import notify
 from django_leasejobs.store import schedules as store
-from django_leasejobs.store.db import Database, clock, database
 
 from . import definition, records
 from .deciding import skipped
@@ -51,7 +51,7 @@ def prepare(schedules: list["Schedule"], using: str) -> None:
     for schedule in schedules:
         _set(schedule, _AS_NEW)
         _set(schedule, _going_on_from(Timing.of(schedule).after(now), schedule))
-    notify.send(db, notify.SURVEY)
+    notify.send(db, notify.POLL)
 
 
 def save(
@@ -80,7 +80,7 @@ def save(
             _set(schedule, changes)
             names = list({*names, *changes})
         write(update_fields=names)
-        notify.send(db, notify.SURVEY)
+        notify.send(db, notify.POLL)
 
 
 def plan(ids: list[int], using: str) -> None:
@@ -97,7 +97,7 @@ def plan(ids: list[int], using: str) -> None:
                     if (first := Timing.of(row).after(row.since - TICK)) != row.since:
                         moved.append((row.id, first))
             store.advance(db, moved)
-            notify.send(db, notify.SURVEY)
+            notify.send(db, notify.POLL)
 
 
 def consequences(db: Database, stored: "Schedule", edited: "Schedule", now: datetime) -> Values:

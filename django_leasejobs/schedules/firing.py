@@ -4,10 +4,10 @@ import logging
 import time
 from datetime import UTC, datetime, timedelta
 
+from django_leasejobs.db import Database, clock, database
 from django_leasejobs.store import schedules as store
-from django_leasejobs.store.db import Database, clock, database
 from django_leasejobs.store.schedules import Locked
-from django_leasejobs.text import one_line
+from django_leasejobs.values.text import one_line
 
 from . import definition, making, records
 from .deciding import Decision, Policy, Span, decide

@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 from django.db import transaction
 
-from django_leasejobs import handlers, options, payloads
+from django_leasejobs.core import handlers, options
+from django_leasejobs.db import Database
 from django_leasejobs.store import insert
-from django_leasejobs.store.db import Database
-from django_leasejobs.store.insert import Content, Envelope
+from django_leasejobs.store.insert import JobData, JobSettings
 from django_leasejobs.store.schedules import Locked
-from django_leasejobs.text import clean_name
+from django_leasejobs.values import payloads
+from django_leasejobs.values.text import clean_name
 
 from . import definition, records, watching
 from .deciding import Span
@@ -28,8 +29,8 @@ class Call(NamedTuple):
 
     schedule_id: int
     schedule: str
-    envelope: Envelope
-    content: Content
+    envelope: JobSettings
+    content: JobData
 
     @property
     def size(self) -> int:
@@ -58,7 +59,7 @@ def jobs_in(spans: Sequence[Span]) -> int:
 
 def carry_out(db: Database, plans: Sequence[tuple[Call, Sequence[Span]]]) -> None:
     """Insert the jobs of these spans and record them all, in the transaction that has the locks."""
-    groups: dict[Envelope, list[tuple[Call, Span]]] = defaultdict(list)
+    groups: dict[JobSettings, list[tuple[Call, Span]]] = defaultdict(list)
     for call, spans in plans:
         groups[call.envelope] += [(call, span) for span in spans]
     entries, latest = [], {}
@@ -78,7 +79,7 @@ def carry_out(db: Database, plans: Sequence[tuple[Call, Sequence[Span]]]) -> Non
     watching.watch(db, list(latest.values()))
 
 
-def _contents(call: Call, span: Span) -> Iterator[Content]:
+def _contents(call: Call, span: Span) -> Iterator[JobData]:
     for moment in _moments(span):
         meta = {
             "schedule": call.schedule,

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from django.db.models import Max, Min
 
+from django_leasejobs.db import Database
 from django_leasejobs.store import schedules as store
-from django_leasejobs.store.db import Database
 from django_leasejobs.store.schedules import Record
 
 from .deciding import Span

@@ -9,9 +9,9 @@ from django.db import connections
 from django.db.models import Q, QuerySet
 
 from django_leasejobs import conf
+from django_leasejobs.db import clock, database
 from django_leasejobs.store import notify
 from django_leasejobs.store import schedules as store
-from django_leasejobs.store.db import clock, database
 
 from . import declaring, definition, editing
 from .definition import Values
@@ -140,7 +140,7 @@ class _Look:
                 if self.would_change(row.name, row):
                     changes = self._updated(row) if row.name in self.mine else self._retired(row)
                     _rows().filter(pk=row.pk).update(**changes)
-            notify.send(db, notify.SURVEY)
+            notify.send(db, notify.POLL)
         return len(locked) >= len(existing) + len(new)
 
     def _new(self, name: str) -> "Schedule":

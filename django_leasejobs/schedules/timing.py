@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from django.conf import settings
 
 from django_leasejobs import cron as crons
-from django_leasejobs.durations import to_seconds
+from django_leasejobs.values.durations import to_seconds
 
 TICK = timedelta(microseconds=1)
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)

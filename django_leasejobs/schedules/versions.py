@@ -8,7 +8,7 @@ import hashlib
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
-from django_leasejobs import payloads
+from django_leasejobs.values import payloads
 
 from .definition import FIELDS, Values
 

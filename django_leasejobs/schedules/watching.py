@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
 
+from django_leasejobs.db import Database
 from django_leasejobs.store import schedules as store
-from django_leasejobs.store.db import Database
 
 MOST_UNFINISHED = 20
 

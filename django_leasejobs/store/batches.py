@@ -8,9 +8,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from django_leasejobs.db import Database, database
+from django_leasejobs.db.errors import giving_way
+from django_leasejobs.db.postgres import Row
+
 from . import notify, operate, trials
-from .db import Database, database, giving_way
-from .postgres import Row
 
 # In the order in which they are likely to outlast one another.
 _PENDING = ("scheduled", "blocked", "ready", "leased")
@@ -101,7 +103,7 @@ def seal(batch_id: int, name: str, duplicates: int) -> None:
         name=name,
         duplicates=duplicates,
     )
-    notify.send(db, notify.SURVEY)
+    notify.send(db, notify.POLL)
 
 
 def counts(batch_ids: list[int]) -> list[Row]:
@@ -222,7 +224,7 @@ def mark_cancelled(batch_ids: list[int]) -> list[int]:
         ids=batch_ids,
     )
     if rows:
-        notify.send(db, notify.SURVEY)
+        notify.send(db, notify.POLL)
     return [batch_id for (batch_id,) in rows]
 
 

@@ -12,8 +12,9 @@ from django.db import transaction
 from django.db.models import BooleanField
 from django.db.models.expressions import RawSQL
 
-from .db import Database, database, from_epoch, giving_way
-from .server import write_prepared
+from django_leasejobs.db import Database, database, from_epoch
+from django_leasejobs.db.errors import giving_way
+from django_leasejobs.db.session import write_prepared
 
 # A job's id and token.
 Lease = tuple[int, int]
@@ -40,7 +41,7 @@ class Claim(NamedTuple):
     attempt: int
     failures: int
     losses: int
-    apart: bool
+    isolated: bool
     enqueued_at: float
     waited: float
     limit_key: str | None
@@ -55,7 +56,7 @@ class Claim(NamedTuple):
 
 
 @dataclass
-class Claimant:
+class ClaimingWorker:
     """Who claims, and what its code has turned out not to know."""
 
     name: str
@@ -72,7 +73,9 @@ class Claimant:
         }
 
 
-def claim(claimant: Claimant, queue: str, limit: int, after: Position | None = None) -> list[Claim]:
+def claim(
+    claimant: ClaimingWorker, queue: str, limit: int, after: Position | None = None
+) -> list[Claim]:
     """Lease up to `limit` of a queue's first ready jobs, or of those behind `after`."""
     db = database()
     conditions = [may_take(db, claimant), "NOT apart"]
@@ -83,7 +86,7 @@ def claim(claimant: Claimant, queue: str, limit: int, after: Position | None = N
     return _claim(db, conditions, queue=queue, limit=limit, **params)
 
 
-def claim_apart(claimant: Claimant, queue: str, *, suspect_too: bool) -> list[Claim]:
+def claim_isolated(claimant: ClaimingWorker, queue: str, *, suspect_too: bool) -> list[Claim]:
     """Lease the first job that must have a runner to itself."""
     db = database()
     conditions = [may_take(db, claimant), "apart"]
@@ -122,7 +125,7 @@ def _first_ready(alias: str, condition: str) -> str:
         return str(ready.query.get_compiler(alias).as_sql()[0])
 
 
-def may_take(db: Database, claimant: Claimant) -> str:
+def may_take(db: Database, claimant: ClaimingWorker) -> str:
     """The condition that the queue is not paused, and the job is not one for newer code."""
     condition = """NOT EXISTS (
         SELECT 1 FROM leasejobs_queue AS paused
@@ -167,3 +170,12 @@ def fetch(job_id: int) -> tuple[str, str, str | None] | None:
         "SELECT args, kwargs, checkpoint FROM leasejobs_job WHERE id = %(id)s", id=job_id
     )
     return rows[0] if rows else None
+
+
+def claim_by_id(claimant: ClaimingWorker, job_id: int) -> list[Claim]:
+    """Lease the job if it is waiting, whatever its time, its queue and its limits."""
+    db = database()
+    picked = f"""
+        SELECT id FROM leasejobs_job
+        WHERE id = %(id)s AND state IN ('scheduled', 'blocked', 'ready') {db.lock()}"""
+    return claims(db.write(lease_picked(db, picked), id=job_id, **claimant.params()))

@@ -4,9 +4,12 @@ import hashlib
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from .claim import Lease
-from .db import database, giving_way
+from django_leasejobs.db import database
+from django_leasejobs.db.errors import giving_way
+
+from .claim import Claim, Lease
 from .leases import fenced, given_leases, matching, write_matching
+from .outcomes import Dead, ErrorDetails, Released, Retrying, Unsuccessful
 
 # Where a job waits once it is due.
 DUE_STATE = "CASE WHEN limit_key IS NULL THEN 'ready' ELSE 'blocked' END"
@@ -16,15 +19,7 @@ _MANY = 50
 Result = tuple[int, int, str | None]
 
 
-class Error(NamedTuple):
-    """An entry for a job's history. Its texts are already storable."""
-
-    kind: str
-    exception: str
-    message: str
-    traceback: str = ""
-    frame: str = ""
-    worker: str = ""
+Error = ErrorDetails
 
 
 class Setback(NamedTuple):
@@ -47,7 +42,7 @@ class Setback(NamedTuple):
 
 
 def succeed(rows: Sequence[Result], *, wait: bool = False) -> int:
-    """Mark jobs done, and return how many. If that is not all, `leases.standing` says which."""
+    """Mark jobs done, and return how many. If that is not all, `leases.statuses` says which."""
     db = database()
     given = given_leases(db, rows, returned="text")
     keeps_key = "key_held AND key_until = 'expired'"
@@ -130,3 +125,30 @@ def _row(name: str, setback: Setback) -> tuple[object, ...]:
         return (*setback[:-1], *[None] * (len(Error._fields) + 1))
     cause = hashlib.sha256(f"{name} {error.exception} {error.frame}".encode()).hexdigest()[:12]
     return (*setback[:-1], *error, cause)
+
+
+def record(outcomes: Sequence[tuple[Claim, Unsuccessful]]) -> dict[Lease, tuple[str, str]]:
+    """Store outcomes other than success. Return the new state and the queue of each job."""
+    return set_back([(claim.name, _setback(claim, outcome)) for claim, outcome in outcomes])
+
+
+def _setback(claim: Claim, outcome: Unsuccessful) -> Setback:
+    row = Setback(claim.id, claim.token)
+    match outcome:
+        case Released():
+            return row._replace(
+                started=outcome.started,
+                keeps_age=not outcome.started,
+                delay=outcome.delay,
+                declined=outcome.declined,
+                limit_key=outcome.limit_key,
+                losses=0 if outcome.clears_losses else None,
+                apart=False if outcome.clears_losses else None,
+            )
+        case Retrying():
+            row = row._replace(
+                counted=outcome.counted, delay=outcome.delay, keeps_age=outcome.keeps_age
+            )
+        case Dead():
+            row = row._replace(counted=True, dead=True)
+    return row._replace(error=outcome.error, losses=outcome.losses, apart=outcome.isolated)

@@ -9,15 +9,16 @@ from typing import Any, NamedTuple
 
 from django.db import transaction
 
+from django_leasejobs.db import Database, clock, database
+from django_leasejobs.db.postgres import Row
+
 from . import notify
-from .db import Database, clock, database
-from .postgres import Row
 
 _CHUNK_ROWS = 5000
 _CHUNK_BYTES = 4 * 1024 * 1024
 
 
-class Envelope(NamedTuple):
+class JobSettings(NamedTuple):
     """What jobs that are inserted together have in common."""
 
     name: str
@@ -30,7 +31,7 @@ class Envelope(NamedTuple):
     batch_id: int | None = None
 
 
-class Content(NamedTuple):
+class JobData(NamedTuple):
     """What is one job's own. `args`, `kwargs` and `meta` are encoded."""
 
     args: str
@@ -49,7 +50,7 @@ class Inserted(NamedTuple):
     run_at: float
 
 
-def insert(envelope: Envelope, content: Content) -> Inserted | int:
+def insert(envelope: JobSettings, content: JobData) -> Inserted | int:
     """Insert one job. If its key is taken, return the id of the job that holds it."""
     db = database()
     own = {name: f"%({name})s" for name, value in content._asdict().items() if value is not None}
@@ -68,7 +69,7 @@ def insert(envelope: Envelope, content: Content) -> Inserted | int:
 
 
 def insert_many(
-    envelope: Envelope, contents: Iterable[Content], ids: list[int] | None = None
+    envelope: JobSettings, contents: Iterable[JobData], ids: list[int] | None = None
 ) -> tuple[int, int]:
     """Insert all or none, in flat memory. Return how many were new and how many duplicates.
 
@@ -84,11 +85,11 @@ def insert_many(
             offered += len(rows)
             created += _insert_chunk(db, envelope, rows, ids)
         if created:
-            notify.send(db, notify.SURVEY)
+            notify.send(db, notify.POLL)
     return created, offered - created
 
 
-def _insert(db: Database, envelope: Envelope, own: dict[str, str]) -> str:
+def _insert(db: Database, envelope: JobSettings, own: dict[str, str]) -> str:
     """`own` has the SQL for each column that is the job's own. The rest keep their defaults.
 
     It says no more than it must, since parsing is a good part of what one enqueue costs.
@@ -113,7 +114,7 @@ def _insert(db: Database, envelope: Envelope, own: dict[str, str]) -> str:
     return f"INSERT INTO leasejobs_job ({', '.join(values)}) SELECT {', '.join(values.values())}"
 
 
-def _unless_taken(db: Database, envelope: Envelope, key: str) -> str:
+def _unless_taken(db: Database, envelope: JobSettings, key: str) -> str:
     # Not EXISTS, which the planner turns into a join that reads every key for each chunk.
     under_former_name = f"""0 < (
         SELECT count(*) FROM leasejobs_job AS holder
@@ -122,7 +123,7 @@ def _unless_taken(db: Database, envelope: Envelope, key: str) -> str:
     return f" WHERE NOT {under_former_name if envelope.aliases else 'false'} ON CONFLICT DO NOTHING"
 
 
-def _params(envelope: Envelope) -> dict[str, Any]:
+def _params(envelope: JobSettings) -> dict[str, Any]:
     until = envelope.key_until
     return envelope._asdict() | {
         "aliases": list(envelope.aliases),
@@ -131,7 +132,7 @@ def _params(envelope: Envelope) -> dict[str, Any]:
     }
 
 
-def _holders(db: Database, envelope: Envelope, keys: list[str | None]) -> dict[str, int]:
+def _holders(db: Database, envelope: JobSettings, keys: list[str | None]) -> dict[str, int]:
     """The jobs that hold these keys. Keys whose time is up are freed first."""
     holding = f"""key_held AND {db.among("key", db.listed("%(keys)s"))}
         AND name IN ({db.listed("%(names)s")})"""
@@ -147,9 +148,11 @@ def _holders(db: Database, envelope: Envelope, keys: list[str | None]) -> dict[s
     return dict(rows)
 
 
-def _insert_chunk(db: Database, envelope: Envelope, rows: list[Row], ids: list[int] | None) -> int:
-    # A row is a Content, and then its id if that is already drawn.
-    names = (*Content._fields, "id")[: len(rows[0])]
+def _insert_chunk(
+    db: Database, envelope: JobSettings, rows: list[Row], ids: list[int] | None
+) -> int:
+    # A row is a JobData, and then its id if that is already drawn.
+    names = (*JobData._fields, "id")[: len(rows[0])]
     columns = {f"new_{name}": "bigint" if name == "id" else "text" for name in names}
     used = (
         name for name, values in zip(names, zip(*rows, strict=True), strict=True) if any(values)
@@ -182,7 +185,7 @@ def _insert_chunk(db: Database, envelope: Envelope, rows: list[Row], ids: list[i
     return created
 
 
-def _in_locking_order(db: Database, contents: Iterable[Content]) -> Iterator[list[Row]]:
+def _in_locking_order(db: Database, contents: Iterable[JobData]) -> Iterator[list[Row]]:
     """Chunks to insert. Jobs with keys come last and sorted by key, so two calls cannot deadlock.
 
     They wait in a temporary file, with ids drawn now, which keep the caller's order for running.

@@ -6,9 +6,10 @@ from typing import Any
 
 from django.db import ProgrammingError
 
+from django_leasejobs.db import Database, database
+from django_leasejobs.db.postgres import Given, Row
+
 from .claim import Claim, Lease, claim_columns, claims
-from .db import Database, database
-from .postgres import Given, Row
 
 # The fence: the job is still leased, and under the writer's token.
 HELD = "CASE WHEN leased_until IS NOT NULL THEN token END = job_token"
@@ -59,7 +60,7 @@ def renew(leases: Collection[Lease], seconds: float) -> dict[Lease, bool]:
     return {(job_id, token): bool(cancel) for job_id, token, cancel in rows}
 
 
-def standing(leases: Collection[Lease]) -> dict[Lease, str]:
+def statuses(leases: Collection[Lease]) -> dict[Lease, str]:
     """Why a fenced write passed these over.
 
     "held": the row was only locked. "lost": the job has gone to someone else. Otherwise this holder

@@ -10,16 +10,17 @@ import zlib
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from .claim import ORDER, Claim, Claimant, Lease, claims, lease_picked, may_take
-from .db import Database, database, distinct
+from django_leasejobs.db import Database, database, distinct
+from django_leasejobs.db.postgres import Given
+
+from .claim import ORDER, Claim, ClaimingWorker, Lease, claims, lease_picked, may_take
 from .leases import given_leases, write_matching
-from .postgres import Given
 
 _BLOCKED = "state = 'blocked' AND queue = %(queue)s"
 _LOCK_SPACE = 0x6C6A6F62  # "ljob": keeps our advisory locks apart from the project's
 
 
-class Ask(NamedTuple):
+class LimitRequest(NamedTuple):
     """How many jobs a worker would take under one limit, and what its code says the limit is."""
 
     limit_key: str
@@ -47,7 +48,9 @@ def waiting_limits(queue: str, after: str, count: int) -> list[tuple[str, int | 
     )
 
 
-def admit(claimant: Claimant, queue: str, asks: Sequence[Ask], limit: int) -> list[Claim]:
+def claim_limited(
+    claimant: ClaimingWorker, queue: str, asks: Sequence[LimitRequest], limit: int
+) -> list[Claim]:
     """Lease up to `limit` blocked jobs, from the earlier asks first, and within every limit."""
     db = database()
     given = _given(db, asks)
@@ -72,7 +75,7 @@ def admit(claimant: Claimant, queue: str, asks: Sequence[Ask], limit: int) -> li
     return claims(db.write(*statements, queue=queue, limit=limit, locks=locks, **params))
 
 
-def _given(db: Database, asks: Sequence[Ask]) -> Given:
+def _given(db: Database, asks: Sequence[LimitRequest]) -> Given:
     return db.given(
         [(turn, *ask) for turn, ask in enumerate(asks)],
         turn="integer",
@@ -89,7 +92,7 @@ def _recent_starts(db: Database) -> str:
     return f"leasejobs_start WHERE limit_key = asked_key AND started_at > {db.after('-period')}"
 
 
-def _within_room(db: Database, claimant: Claimant, given: Given) -> str:
+def _within_room(db: Database, claimant: ClaimingWorker, given: Given) -> str:
     running = "SELECT count(*) FROM leasejobs_job WHERE state = 'leased' AND limit_key = asked_key"
     room = f"""(
         SELECT turn, asked_key, asked_apart, {db.greatest}(0, {db.least}(
@@ -113,7 +116,7 @@ def _within_room(db: Database, claimant: Claimant, given: Given) -> str:
         WHERE place <= room ORDER BY turn, place LIMIT %(limit)s"""
 
 
-def seconds_until_room(asks: Sequence[Ask]) -> float:
+def seconds_until_room(asks: Sequence[LimitRequest]) -> float:
     """How soon a start will stop counting against one of these rates, if ever."""
     db = database()
     given = _given(db, asks)

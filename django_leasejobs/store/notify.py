@@ -8,8 +8,7 @@ from functools import partial
 from django.db import Error
 
 from django_leasejobs import conf
-
-from .db import Database
+from django_leasejobs.db import Database
 
 CHANNEL = "leasejobs"
 # NOTIFY takes a server-wide lock through commit, so a process keeps quiet about a topic for this
@@ -20,7 +19,7 @@ BUSY, QUIET_WHEN_BUSY = "+", 0.5
 
 # A topic is one of these, or a waiting state and a queue, such as "ready billing".
 CANCEL = "cancel"
-SURVEY = "survey"
+POLL = "survey"
 
 logger = logging.getLogger("django_leasejobs")
 # For each topic, until when this process keeps quiet, and whether it has had to.

@@ -1,6 +1,6 @@
 """The keys of `once`. The unique index makes a twin wait for the first transaction's end."""
 
-from .db import Database
+from django_leasejobs.db import Database
 
 
 def take(db: Database, key: str, keep: float | None, patience: float | None) -> bool:

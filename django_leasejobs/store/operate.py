@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
+from django_leasejobs.db import Database, database
+
 from . import notify
-from .db import Database, database
 from .finish import DUE_STATE
 from .leases import matching, write_matching
 
@@ -138,5 +139,5 @@ def resume(queue: str) -> bool:
         UPDATE leasejobs_queue SET paused_at = NULL, resumed_at = {db.now}
         WHERE name = %(queue)s AND paused_at IS NOT NULL RETURNING 1"""
     resumed = bool(db.write(statement, queue=queue))
-    notify.send(db, notify.SURVEY)
+    notify.send(db, notify.POLL)
     return resumed

@@ -2,8 +2,9 @@
 
 from datetime import datetime
 
+from django_leasejobs.db import database
+
 from . import notify
-from .db import database
 from .finish import DUE_STATE
 
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from .db import Database, database
+from django_leasejobs.db import Database, database
 
 _DAY = 86400.0
 

@@ -5,10 +5,9 @@ from contextlib import AbstractContextManager
 from datetime import datetime
 from typing import NamedTuple
 
-from django_leasejobs.durations import sqlite_instant
-
-from .db import Database, database, from_epoch
-from .postgres import Given, Row
+from django_leasejobs.db import Database, database, from_epoch
+from django_leasejobs.db.postgres import Given, Row
+from django_leasejobs.values.durations import sqlite_instant
 
 # The key of the index leasejobs_schedule_due. A broken schedule waits for its next try.
 _DUE_AT = "coalesce(retry_at, next_run_at)"

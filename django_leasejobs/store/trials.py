@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 
 from django_leasejobs import conf
+from django_leasejobs.db import Database, database
 
 from . import operate
-from .db import Database, database
 
 # Each has an index of its own, so that watching the sample never reads the rest.
 _REST = "leasejobs_trialletter WHERE sample_job_id IS NULL AND trial_id ="

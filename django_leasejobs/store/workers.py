@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from .db import database, from_epoch
+from django_leasejobs.db import database, from_epoch
 
 
-class Profile(NamedTuple):
+class WorkerInfo(NamedTuple):
     """What a worker says about itself. `queues`, `handlers` and `schedules` are encoded."""
 
     name: str
@@ -20,7 +20,7 @@ class Profile(NamedTuple):
     grace: float
 
 
-def heartbeat(profile: Profile, lease: float) -> None:
+def heartbeat(profile: WorkerInfo, lease: float) -> None:
     db = database()
     params = profile._asdict() | {"lease": lease}
     until = db.after("%(lease)s")
@@ -31,15 +31,15 @@ def heartbeat(profile: Profile, lease: float) -> None:
     if not db.write(beat, name=profile.name, lease=lease):
         db.write(
             f"""INSERT INTO leasejobs_worker
-                    ({", ".join(Profile._fields)}, started_at, heartbeat_at, expires_at)
-                VALUES ({", ".join(f"%({field})s" for field in Profile._fields)},
+                    ({", ".join(WorkerInfo._fields)}, started_at, heartbeat_at, expires_at)
+                VALUES ({", ".join(f"%({field})s" for field in WorkerInfo._fields)},
                     {db.now}, {db.now}, {until})
                 ON CONFLICT DO NOTHING""",
             **params,
         )
 
 
-def sign_off(name: str) -> None:
+def mark_stopped(name: str) -> None:
     db = database()
     db.write(
         f"""UPDATE leasejobs_worker SET stopped_at = {db.now}, expires_at = {db.now}

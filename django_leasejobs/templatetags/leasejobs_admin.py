@@ -11,8 +11,8 @@ from django.utils.html import format_html, format_html_join
 from django.utils.http import urlencode
 from django.utils.translation import gettext as _
 
-from django_leasejobs.durations import describe
 from django_leasejobs.models import State
+from django_leasejobs.values.durations import describe
 
 register = template.Library()
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from django_leasejobs import registry
-from django_leasejobs.handlers import Handler
+from django_leasejobs.core import registry
+from django_leasejobs.core.handlers import Handler
 from django_leasejobs.models import Job
 
 _SHOWN = 10

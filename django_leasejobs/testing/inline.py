@@ -6,12 +6,13 @@ import time
 
 from django.dispatch import Signal
 
-from django_leasejobs import conf, registry, signals
-from django_leasejobs.context import CurrentJob, running
+from django_leasejobs import conf, signals
+from django_leasejobs.core import registry
+from django_leasejobs.core.running_job import CurrentJob, running
 from django_leasejobs.models import Job
-from django_leasejobs.store.claim import Claim, Claimant
+from django_leasejobs.store.claim import Claim, ClaimingWorker
 from django_leasejobs.store.finish import Setback
-from django_leasejobs.text import suggestion
+from django_leasejobs.values.text import suggestion
 from django_leasejobs.worker import blame, telling
 from django_leasejobs.worker.execution import execute
 from django_leasejobs.worker.ledger import Ledger
@@ -36,7 +37,7 @@ class InlineWorker:
     def __init__(self, *, follow_retries: bool) -> None:
         if running.get() is not None:
             raise DrainError("A handler cannot run other jobs. Enqueue them, and let it return.")
-        self.claimant = Claimant("test", conf.config().lease)
+        self.claimant = ClaimingWorker("test", conf.config().lease)
         self._follow_retries = follow_retries
         self._ledger = _InlineLedger(self.claimant)
 

@@ -8,16 +8,16 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from django_leasejobs import batches, conf, options, registry
+from django_leasejobs import batches, conf
 from django_leasejobs import schedules as declared
-from django_leasejobs.durations import Duration, to_seconds
+from django_leasejobs.core import options, registry
+from django_leasejobs.db import clock
 from django_leasejobs.exceptions import InvalidOption
 from django_leasejobs.models import Job, Schedule
 from django_leasejobs.monitoring.queues import read_queues
-from django_leasejobs.store import limits, promote, survey
-from django_leasejobs.store.claim import Claim, Claimant, claim, claim_apart
-from django_leasejobs.store.db import clock
-from django_leasejobs.store.single import claim_by_id
+from django_leasejobs.store import limits, poll, promote
+from django_leasejobs.store.claim import Claim, ClaimingWorker, claim, claim_by_id, claim_isolated
+from django_leasejobs.values.durations import Duration, to_seconds
 
 from .autocommit import autocommit
 from .inline import DrainError, InlineWorker, not_taken
@@ -98,7 +98,9 @@ def _fire_until(later: datetime) -> None:
         pass
 
 
-def _due(claimant: Claimant, queues: set[str] | None, later: datetime | None) -> Iterator[Claim]:
+def _due(
+    claimant: ClaimingWorker, queues: set[str] | None, later: datetime | None
+) -> Iterator[Claim]:
     """One job at a time, so that an exception leaves none leased. Queues take turns."""
     ahead = max(math.ceil((later - clock()).total_seconds()), 0) if later else 0
     busy = True
@@ -106,7 +108,7 @@ def _due(claimant: Claimant, queues: set[str] | None, later: datetime | None) ->
         soon = clock() + _SLACK
         promote.promote(options.MOST, max(later or soon, soon))
         busy = False
-        for place, queue in sorted(survey.survey().places):
+        for place, queue in sorted(poll.find_work().places):
             if queues is None or queue in queues:
                 for claimed in _claim(claimant, place, queue, ahead):
                     busy = True
@@ -114,16 +116,16 @@ def _due(claimant: Claimant, queues: set[str] | None, later: datetime | None) ->
         busy = busy or bool(batches.settle())
 
 
-def _claim(claimant: Claimant, place: str, queue: str, ahead: float) -> list[Claim]:
+def _claim(claimant: ClaimingWorker, place: str, queue: str, ahead: float) -> list[Claim]:
     if place == "ready":
         return claim(claimant, queue, 1)
     if place == "apart":
-        return claim_apart(claimant, queue, suspect_too=True)
+        return claim_isolated(claimant, queue, suspect_too=True)
     asks = [_ask(*head, ahead) for head in limits.waiting_limits(queue, "", options.MOST)]
-    return limits.admit(claimant, queue, asks, 1) if asks else []
+    return limits.claim_limited(claimant, queue, asks, 1) if asks else []
 
 
-def _ask(key: str, losses: int | None, ahead: float) -> limits.Ask:
+def _ask(key: str, losses: int | None, ahead: float) -> limits.LimitRequest:
     if (handler := registry.find(key.partition(" ")[0])) is None:
         raise not_taken(Job.objects.filter(state="blocked", limit_key=key)[0])
     starts = period = None
@@ -131,7 +133,9 @@ def _ask(key: str, losses: int | None, ahead: float) -> limits.Ask:
         # Each period that is taken to have passed brings its starts.
         starts = min(rate.starts * (1 + int(ahead // rate.seconds)), options.MOST)
         period = rate.seconds
-    return limits.Ask(key, 1, losses is not None, handler.options.max_running, starts, period)
+    return limits.LimitRequest(
+        key, 1, losses is not None, handler.options.max_running, starts, period
+    )
 
 
 def _endless(runs: Counter[str], limit: int) -> DrainError:

@@ -6,8 +6,8 @@ import time
 from dataclasses import dataclass
 from typing import Literal
 
-from django_leasejobs import logs
-from django_leasejobs.context import StopReason
+from django_leasejobs.core import logs
+from django_leasejobs.core.running_job import StopReason
 from django_leasejobs.exceptions import JobLost
 from django_leasejobs.store.claim import Claim
 

@@ -1,8 +1,8 @@
 """What each kind of ending costs a job. A failure counts only when it is the job's own."""
 
-from django_leasejobs import registry
-from django_leasejobs.backoff import retry_delay
-from django_leasejobs.options import MOST, Options
+from django_leasejobs.core import registry
+from django_leasejobs.core.backoff import retry_delay
+from django_leasejobs.core.options import MOST, Options
 from django_leasejobs.store.claim import SUSPECT_AFTER, Claim
 from django_leasejobs.store.finish import Error, Setback
 
@@ -62,7 +62,7 @@ def lost(claim: Claim, options: Options, error: Error, *, seen_alone: bool) -> S
         # Until it is a suspect, the loss is likelier the machine's doing, so it need not wait.
         delay=setback.delay if is_suspect(claim) else 0.0,
         losses=losses,
-        apart=claim.apart or losses >= SUSPECT_AFTER,
+        apart=claim.isolated or losses >= SUSPECT_AFTER,
     )
 
 
@@ -74,4 +74,4 @@ def disconnected(claim: Claim, options: Options, error: Error) -> Setback:
 
 
 def is_suspect(claim: Claim) -> bool:
-    return bool(claim.apart) and claim.losses >= SUSPECT_AFTER
+    return bool(claim.isolated) and claim.losses >= SUSPECT_AFTER

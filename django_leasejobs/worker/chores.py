@@ -12,10 +12,12 @@ from dataclasses import dataclass
 
 from django.db import Error
 
-from django_leasejobs import batches, conf, logs, schedules
+from django_leasejobs import batches, conf, schedules
+from django_leasejobs.core import logs
+from django_leasejobs.db import session
+from django_leasejobs.db.errors import is_outage, is_unmigrated
 from django_leasejobs.exceptions import JobLost
-from django_leasejobs.store import leases, promote, prune, server, survey
-from django_leasejobs.store.db import is_unmigrated
+from django_leasejobs.store import leases, poll, promote, prune
 
 from . import blame, errors
 from .ledger import Ledger
@@ -79,7 +81,7 @@ class Chores:
 
     def _failed(self, name: str, error: Error) -> None:
         """An outage is the link's to handle. Any other error must not stop the other chores."""
-        if errors.is_outage(error) or is_unmigrated(error):
+        if is_outage(error) or is_unmigrated(error):
             self.wake(name)
             raise error
         if self._failures.get(name, (0.0, ""))[1] != str(error):
@@ -89,14 +91,14 @@ class Chores:
 
     def _survey(self) -> float:
         began = time.monotonic()
-        found = survey.survey()
+        found = poll.find_work()
         for place, queue in found.places:
             self.found(place, queue)
         for chore, seconds in found.chores.items():
             self.wake(chore, seconds)
-        poll = conf.config().poll / (1 if self.listening() else 2)
+        interval = conf.config().poll / (1 if self.listening() else 2)
         # It gets slow only while vacuum is held up, and is then done less often.
-        return max(poll, min(THRIFT * (time.monotonic() - began), LONGEST_REST))
+        return max(interval, min(THRIFT * (time.monotonic() - began), LONGEST_REST))
 
     def _promote(self) -> float | None:
         places = promote.promote(BATCH)
@@ -104,13 +106,13 @@ class Chores:
             self.found(state, queue)
         if len(places) == BATCH:
             return 0.0
-        seconds = survey.seconds_until("promote")
+        seconds = poll.seconds_until("promote")
         return _RETRY if seconds is not None and seconds <= 0 and not places else seconds
 
     def _fire(self) -> float | None:
         if fired := schedules.fire_due():
             self.wake("survey")
-        seconds = survey.seconds_until("fire")
+        seconds = poll.seconds_until("fire")
         return _RETRY if seconds is not None and seconds <= 0 and not fired else seconds
 
     def _settle(self) -> None:
@@ -125,7 +127,7 @@ class Chores:
         if not expired:
             return None
         # After an outage every lease looks expired. Let their holders come back and renew.
-        wait = max(self.link.unsettled_for(), min(self.plan.lease, 5.0) - server.uptime())
+        wait = max(self.link.unsettled_for(), min(self.plan.lease, 5.0) - session.uptime())
         if wait > 0:
             return wait
         leases.end_transactions(expired)

@@ -6,10 +6,11 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 
-from django_leasejobs import logs, registry
-from django_leasejobs.durations import describe
-from django_leasejobs.store import notify, survey, workers
-from django_leasejobs.store.claim import Claimant
+from django_leasejobs.core import logs, registry
+from django_leasejobs.db.watchdog import Watchdog
+from django_leasejobs.store import notify, poll, workers
+from django_leasejobs.store.claim import ClaimingWorker
+from django_leasejobs.values.durations import describe
 
 from . import blame, identity
 from .alarm import Alarm
@@ -23,7 +24,6 @@ from .plan import Plan
 from .pool import Pool
 from .sources import Sources
 from .topics import Topics
-from .watchdog import Watchdog
 
 # A runner's forked child can keep its pipe open, so its death is also looked for this often.
 _LONGEST_WAIT = 0.5
@@ -40,7 +40,7 @@ class Coordinator:
         self.plan = plan
         self.ticked_at = time.monotonic()
         self._profile = identity.profile(plan)
-        self._claimant = Claimant(self._profile.name, plan.lease)
+        self._claimant = ClaimingWorker(self._profile.name, plan.lease)
         self._alarm = Alarm()
         self._ledger = Ledger(self._claimant)
         self._pool = Pool(plan, self._ledger)
@@ -149,7 +149,7 @@ class Coordinator:
             return
         if self._chores.due <= time.monotonic():
             return
-        if any(map(self.plan.serves, survey.running_queues())):
+        if any(map(self.plan.serves, poll.running_queues())):
             self._quiet_surveys = 0
         elif self._quiet_surveys < 2:  # The chores that the first one starts may make jobs.
             self._quiet_surveys += 1
@@ -168,7 +168,7 @@ class Coordinator:
         for topic in self._topics.take():
             if topic == notify.CANCEL:
                 self._renew_at = 0.0
-            elif topic == notify.SURVEY:
+            elif topic == notify.POLL:
                 self._chores.wake("survey")
             else:
                 self._found(*topic.partition(" ")[::2])
@@ -227,7 +227,7 @@ class Coordinator:
     def _sign_off(self) -> None:
         self._ledger.record()
         self._ledger.tally.flush()
-        workers.sign_off(self._profile.name)
+        workers.mark_stopped(self._profile.name)
 
 
 @contextmanager

@@ -8,12 +8,13 @@ from queue import Empty, SimpleQueue
 
 from django.db import Error, connections
 
-from django_leasejobs import conf, logs
+from django_leasejobs import conf
+from django_leasejobs.core import logs
+from django_leasejobs.db.connections import private_connection
+from django_leasejobs.db.watchdog import Watchdog
 from django_leasejobs.store import finish
 
-from .link import own_connection
 from .plan import Plan
-from .watchdog import Watchdog
 
 _WORTHWHILE = 100
 _CLOSES_AFTER = 2.0
@@ -48,7 +49,7 @@ class Courier:
         self._errands.put(None)
 
     def _run(self) -> None:
-        connection = connections[conf.alias()] = own_connection(self._plan)
+        connection = connections[conf.alias()] = private_connection(self._plan.patience)
         while True:
             try:
                 rows = self._errands.get(timeout=connection.connection and _CLOSES_AFTER)

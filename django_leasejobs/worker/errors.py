@@ -2,21 +2,16 @@
 
 import sysconfig
 import traceback
-from collections.abc import Iterator
 from pathlib import Path
 
-from django import db
-
 from django_leasejobs.store.finish import Error
-from django_leasejobs.text import storable
+from django_leasejobs.values.text import storable
 
 LONGEST_MESSAGE = 2000
 LONGEST_TRACEBACK = 32_000
 
 _PACKAGE = f"{Path(__file__).parent.parent}/"
 _STDLIB = sysconfig.get_path("stdlib")
-# Connection lost, server shut down or starting, session timed out, or a failover left it read-only.
-_OUTAGE_STATES = ("08", "57P", "25P03", "25006", "53300")
 
 
 def describe(error: BaseException, kind: str = "raised", stack: str = "") -> Error:
@@ -66,24 +61,3 @@ def _own_frame(error: BaseException) -> str:
 def _is_plumbing(path: str) -> bool:
     in_stdlib = path.startswith(_STDLIB) and "-packages" not in path
     return in_stdlib or path.startswith((_PACKAGE, "<")) or "/asgiref/" in path
-
-
-def is_outage(error: BaseException) -> bool:
-    """Whether this is a database being unavailable, rather than a fault of the handler."""
-    for link in _chain(error):
-        if isinstance(link, db.Error) and (cause := link.__cause__) is not None:
-            if getattr(cause, "sqlite_errorname", "").startswith("SQLITE_BUSY"):
-                return True
-            state = getattr(cause, "sqlstate", "")
-            broken = state is None and isinstance(link, db.OperationalError | db.InterfaceError)
-            if broken or (state or "").startswith(_OUTAGE_STATES):
-                return True
-    return False
-
-
-def _chain(error: BaseException | None) -> Iterator[BaseException]:
-    for _ in range(10):
-        if error is None:
-            return
-        yield error
-        error = error.__cause__ or error.__context__

@@ -13,17 +13,20 @@ from asgiref.sync import async_to_sync
 from django.core.exceptions import ImproperlyConfigured
 from django.db import DEFAULT_DB_ALIAS
 
-from django_leasejobs import conf, logs, payloads, registry, signals, tracing
-from django_leasejobs.context import CurrentJob, running
-from django_leasejobs.durations import describe
-from django_leasejobs.effects import Stopped, job_transaction
+from django_leasejobs import conf, signals
+from django_leasejobs.core import logs, registry, tracing
+from django_leasejobs.core.handlers import Handler
+from django_leasejobs.core.running_job import CurrentJob, running
+from django_leasejobs.core.transactions import Stopped, job_transaction
+from django_leasejobs.db import database
+from django_leasejobs.db.errors import is_locked, is_outage
 from django_leasejobs.exceptions import GiveUp, InvalidArguments, JobTimeout, Snooze
-from django_leasejobs.handlers import Handler
 from django_leasejobs.store import finish
 from django_leasejobs.store.claim import Claim, fetch
-from django_leasejobs.store.db import database, is_locked
 from django_leasejobs.store.finish import Setback
-from django_leasejobs.text import one_line
+from django_leasejobs.values import payloads
+from django_leasejobs.values.durations import describe
+from django_leasejobs.values.text import one_line
 
 from . import blame, errors, telling
 
@@ -213,7 +216,7 @@ def _setback(
         why = "it was cancelled" if job._stop_reason == "cancel" else "its lease was lost"
         logs.about(claim, logging.INFO, f"has stopped, since {why}")
         return blame.interrupted(claim)
-    elif errors.is_outage(error) and not isinstance(error, GiveUp):
+    elif is_outage(error) and not isinstance(error, GiveUp):
         setback = blame.disconnected(claim, options, errors.describe(error, "lost"))
     else:
         final = isinstance(error, GiveUp)

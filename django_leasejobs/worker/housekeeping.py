@@ -10,10 +10,9 @@ from django.core.cache import caches
 from django.db import Error, connections
 from django.db.backends.base.base import BaseDatabaseWrapper
 
-from django_leasejobs import logs
+from django_leasejobs.core import logs
+from django_leasejobs.db.watchdog import Watchdog
 from django_leasejobs.store.claim import Claim
-
-from .watchdog import Watchdog
 
 # A connection that has rested for longer is tried before a job depends on it.
 _TRUSTED_FOR = 1.0

@@ -5,22 +5,24 @@ import secrets
 import socket
 from importlib import metadata
 
-from django_leasejobs import conf, logs, payloads, registry, schedules
-from django_leasejobs.durations import describe
-from django_leasejobs.store.workers import Profile
+from django_leasejobs import conf, schedules
+from django_leasejobs.core import logs, registry
+from django_leasejobs.store.workers import WorkerInfo
+from django_leasejobs.values import payloads
+from django_leasejobs.values.durations import describe
 
 from .plan import Plan
 
 _LARGEST = 2**30
 
 
-def profile(plan: Plan) -> Profile:
+def profile(plan: Plan) -> WorkerInfo:
     host, pid = socket.gethostname(), os.getpid()
     try:
         version = metadata.version("django-leasejobs")
     except metadata.PackageNotFoundError:
         version = "unknown"
-    return Profile(
+    return WorkerInfo(
         # Containers repeat both host and process id.
         name=f"{host}:{pid}:{secrets.token_hex(3)}",
         host=host,

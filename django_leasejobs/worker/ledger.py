@@ -12,11 +12,12 @@ from typing import Any
 from django.db import DataError
 from django.dispatch import Signal
 
-from django_leasejobs import logs, signals
-from django_leasejobs.context import StopReason
+from django_leasejobs import signals
+from django_leasejobs.core import logs
+from django_leasejobs.core.running_job import StopReason
+from django_leasejobs.db import database
 from django_leasejobs.store import finish, leases, notify
-from django_leasejobs.store.claim import Claim, Claimant, Lease
-from django_leasejobs.store.db import database
+from django_leasejobs.store.claim import Claim, ClaimingWorker, Lease
 from django_leasejobs.store.finish import Error, Setback
 
 from . import blame, telling
@@ -31,7 +32,7 @@ _BATCH = 2000
 
 
 class Ledger:
-    def __init__(self, claimant: Claimant) -> None:
+    def __init__(self, claimant: ClaimingWorker) -> None:
         self.held: dict[Lease, Claim] = {}
         # Held or once held, and to be stopped as soon as they are seen running.
         self.to_stop: dict[Lease, StopReason] = {}
@@ -116,7 +117,7 @@ class Ledger:
             passed_over = (
                 self.held.keys() - renewed - self._successes.keys() - self._setbacks.keys()
             )
-            for lease, standing in leases.standing(passed_over).items():
+            for lease, standing in leases.statuses(passed_over).items():
                 complete = complete and standing != "held"
                 if standing == "lost":
                     self._lose(lease)
@@ -200,7 +201,7 @@ class Ledger:
 
     def _settle_refused(self, refused: set[Lease], pending: dict[Lease, Any]) -> dict[Lease, str]:
         """Drop outcomes whose lease is lost. Return the state of jobs that have ended."""
-        standings = leases.standing(refused)
+        standings = leases.statuses(refused)
         for lease, standing in standings.items():
             if standing == "lost":
                 del pending[lease]

@@ -6,39 +6,19 @@ from contextlib import suppress
 from typing import Any
 
 from django.db import Error, connections
-from django.db.backends.base.base import BaseDatabaseWrapper
-from django.db.utils import load_backend
 
-from django_leasejobs import conf, logs
-from django_leasejobs.durations import describe
-from django_leasejobs.store import server
-from django_leasejobs.store.db import is_unmigrated
-from django_leasejobs.text import one_line
+from django_leasejobs import conf
+from django_leasejobs.core import logs
+from django_leasejobs.db import session
+from django_leasejobs.db.connections import is_direct, private_connection
+from django_leasejobs.db.errors import is_unmigrated
+from django_leasejobs.db.watchdog import Watchdog
+from django_leasejobs.values.durations import describe
+from django_leasejobs.values.text import one_line
 
 from .plan import Plan
-from .watchdog import Watchdog, for_a_worker
 
 _RETRY = 0.5
-
-
-def own_connection(plan: Plan) -> BaseDatabaseWrapper:
-    """A connection to the jobs database that is outside any pool, and not yet open."""
-    settings = for_a_worker(connections.settings[conf.alias()], plan.patience)
-    settings["OPTIONS"].pop("server_side_binding", None)
-    backend = load_backend(settings["ENGINE"])
-    connection: BaseDatabaseWrapper = backend.DatabaseWrapper(
-        settings | {"AUTOCOMMIT": True}, conf.alias()
-    )
-    # With DEBUG on, Django would keep the text of thousands of large statements.
-    connection.make_debug_cursor = connection.make_cursor  # type: ignore[method-assign, assignment]
-    return connection
-
-
-def is_direct(connection: BaseDatabaseWrapper) -> bool:
-    """Whether the session is ours alone. A pooler such as PgBouncer invents a process id."""
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT pg_backend_pid()")
-        return bool(cursor.fetchone()[0] == connection.connection.info.backend_pid)
 
 
 class Link:
@@ -54,10 +34,10 @@ class Link:
         self._settled_at = 0.0
         self._worked = False
         # None behind a pooler, where nothing can be learnt about a session.
-        self._session: server.Session | None = None
+        self._session: session.Session | None = None
         self._cut_at: float | None = None
         self._former = connections[conf.alias()]
-        self._connection = connections[conf.alias()] = own_connection(plan)
+        self._connection = connections[conf.alias()] = private_connection(plan.patience)
         self._connection.execute_wrappers.append(self._watched)
 
     def close(self) -> None:
@@ -89,12 +69,12 @@ class Link:
 
     def _connect(self) -> None:
         self._connection.ensure_connection()
-        session = None
+        mine = None
         if self._connection.vendor == "postgresql" and is_direct(self._connection):
-            session = server.session()
-            server.prepare_session(self._plan.lease)
+            mine = session.session()
+            session.prepare_session(self._plan.lease)
         swallowed = self._was_swallowed()
-        self._session, self._cut_at = session, None
+        self._session, self._cut_at = mine, None
         if self._down_since is not None:
             if self._worked:
                 outage = time.monotonic() - self._down_since
@@ -105,7 +85,7 @@ class Link:
         if self._cut_at is None:
             return False
         just_now = time.monotonic() - self._cut_at < self._plan.patience / 2
-        return self._session is None or server.was_cut_off(self._session, just_now=just_now)
+        return self._session is None or session.was_cut_off(self._session, just_now=just_now)
 
     def _fail(self, error: Error, *, cut: bool) -> None:
         complaint = _complaint(error, self._plan.patience if cut else None)

@@ -6,12 +6,13 @@ from contextlib import suppress
 
 from django.db.backends.base.base import BaseDatabaseWrapper
 
-from django_leasejobs import conf, logs
+from django_leasejobs import conf
+from django_leasejobs.core import logs
+from django_leasejobs.db.connections import cut, is_direct, private_connection
+from django_leasejobs.db.watchdog import Watchdog
 from django_leasejobs.store import notify
 
-from .link import is_direct, own_connection
 from .plan import Plan
-from .watchdog import Watchdog, cut
 
 
 class Listener:
@@ -33,7 +34,7 @@ class Listener:
         self._thread.join(1)
 
     def _run(self) -> None:
-        connection = self._connection = own_connection(self._plan)
+        connection = self._connection = private_connection(self._plan.patience)
         while connection.vendor == "postgresql" and conf.config().listen is not False:
             try:
                 self._listen(connection)
@@ -62,6 +63,6 @@ class Listener:
             self._watchdog.release(connection)
             if not self.listening:
                 self.listening = True
-                self._hear(notify.SURVEY)
+                self._hear(notify.POLL)
             for notice in connection.connection.notifies(timeout=self._plan.lease):
                 self._hear(notice.payload)

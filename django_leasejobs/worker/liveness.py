@@ -9,12 +9,12 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from django_leasejobs import logs
-from django_leasejobs.durations import describe
+from django_leasejobs.core import logs
+from django_leasejobs.db.connections import worker_settings
 from django_leasejobs.exceptions import InvalidOption
+from django_leasejobs.values.durations import describe
 
 from .plan import Plan
-from .watchdog import for_a_worker
 
 _BEAT = 1.0
 _LOOK_EVERY = 0.1
@@ -32,7 +32,7 @@ class Probes(NamedTuple):
 
 def stall_limit(plan: Plan, database: dict[str, Any]) -> float:
     """The seconds without a turn that make a stall: a lease more than an outage can explain."""
-    options: Mapping[str, Any] = for_a_worker(database, plan.patience)["OPTIONS"]
+    options: Mapping[str, Any] = worker_settings(database, plan.patience)["OPTIONS"]
     if "sqlite" in database["ENGINE"]:
         connecting = float(options.get("timeout", 5))
     else:

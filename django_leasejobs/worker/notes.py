@@ -35,7 +35,7 @@ class Notes:
             self.progress.clear()
         if self.checkpoints:
             saved = self._save_checkpoints()
-            standings = leases.standing(self.checkpoints.keys() - saved)
+            standings = leases.statuses(self.checkpoints.keys() - saved)
             for lease in [lease for lease in self.checkpoints if standings.get(lease) != "held"]:
                 del self.checkpoints[lease]
                 on_checkpoint(lease, standings.get(lease) == "lost")

@@ -5,10 +5,10 @@ import time
 from dataclasses import replace
 from typing import NamedTuple
 
-from django_leasejobs import logs
-from django_leasejobs.context import StopReason
-from django_leasejobs.durations import describe
+from django_leasejobs.core import logs
+from django_leasejobs.core.running_job import StopReason
 from django_leasejobs.store.claim import Claim, Lease
+from django_leasejobs.values.durations import describe
 
 from . import blame, protocol
 from .ledger import Ledger
@@ -120,11 +120,11 @@ class Pool:
         """Share jobs out. Return those that may not wait here for a thread, and have none."""
         takers = [runner for runner in self.runners if runner.accepting and not runner.solo]
         refused: list[Claim] = []
-        if troubled := [claim for claim in claims if claim.apart or claim.losses]:
+        if troubled := [claim for claim in claims if claim.isolated or claim.losses]:
             for claim in troubled:
-                if claim.apart:
+                if claim.isolated:
                     self._give_apart(claim, valid_until)
-            claims = [claim for claim in claims if not claim.apart]
+            claims = [claim for claim in claims if not claim.isolated]
             if lost := [claim for claim in claims if claim.losses]:
                 # A second loss makes a suspect, so it must not befall jobs that only wait.
                 self._pace.pause(time.monotonic())

@@ -15,7 +15,7 @@ from dataclasses import asdict
 from django.conf import settings
 from django.db import connections
 
-from django_leasejobs import registry
+from django_leasejobs.core import registry
 
 from . import protocol, strays
 from .plan import Plan

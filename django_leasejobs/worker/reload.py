@@ -18,7 +18,7 @@ from pathlib import Path
 from django.apps import apps
 from django.utils import autoreload
 
-from django_leasejobs import logs
+from django_leasejobs.core import logs
 
 _WATCHED = "LEASEJOBS_WATCHED"
 _LOOK_EVERY = 0.3

@@ -20,8 +20,11 @@ from typing import Any
 
 from django.db import connections
 
-from django_leasejobs import conf, logs
-from django_leasejobs.context import CurrentJob
+from django_leasejobs import conf
+from django_leasejobs.core import logs
+from django_leasejobs.core.running_job import CurrentJob
+from django_leasejobs.db.connections import cut, worker_settings
+from django_leasejobs.db.watchdog import Watchdog
 from django_leasejobs.store.claim import Claim, Lease
 from django_leasejobs.store.finish import Setback
 
@@ -30,7 +33,6 @@ from .execution import execute
 from .housekeeping import Housekeeper
 from .plan import Plan
 from .protocol import Message
-from .watchdog import Watchdog, cut, for_a_worker
 
 DUMP_SIGNAL = signal.SIGUSR1
 _PROGRESS_EVERY = 0.5
@@ -55,7 +57,7 @@ def main(brief: dict[str, Any]) -> None:
     connections.close_all()
     for alias, settings in connections.settings.items():
         # The name is the coordinator's, which differs under a test runner.
-        settings.update(for_a_worker(settings, plan.patience), NAME=brief["databases"][alias])
+        settings.update(worker_settings(settings, plan.patience), NAME=brief["databases"][alias])
     logs.configure(plan.verbosity)
     gc.freeze()  # What start-up made lives on, so the collector need not go through it again.
     _or_exit(Runner(plan, brief["fds"]["reports"]).serve, brief["fds"]["commands"])

@@ -5,15 +5,15 @@ import random
 import time
 from abc import ABC, abstractmethod
 
-from django_leasejobs import registry
+from django_leasejobs.core import registry
 from django_leasejobs.store import limits
 from django_leasejobs.store.claim import (
     SUSPECT_AFTER,
     Claim,
-    Claimant,
+    ClaimingWorker,
     Position,
     claim,
-    claim_apart,
+    claim_isolated,
 )
 
 from .pool import Room
@@ -26,7 +26,7 @@ LONGEST_REST = 10.0
 class Source(ABC):
     """One way of getting one queue's jobs. `due` is when it is next worth asking."""
 
-    def __init__(self, claimant: Claimant, queue: str) -> None:
+    def __init__(self, claimant: ClaimingWorker, queue: str) -> None:
         self.claimant, self.queue = claimant, queue
         self.due, self.asked_at = 0.0, time.monotonic()
 
@@ -97,7 +97,7 @@ class Apart(Source):
         self.due, self._only_suspects = 0.0, False
 
     def claim(self, room: Room) -> list[Claim]:
-        claims = claim_apart(self.claimant, self.queue, suspect_too=room.suspect)
+        claims = claim_isolated(self.claimant, self.queue, suspect_too=room.suspect)
         self._only_suspects = not claims
         if not claims and room.suspect:
             self.due = math.inf
@@ -109,7 +109,7 @@ class Blocked(Source):
 
     _PAGE = 200
 
-    def __init__(self, claimant: Claimant, queue: str) -> None:
+    def __init__(self, claimant: ClaimingWorker, queue: str) -> None:
         super().__init__(claimant, queue)
         self._after = ""
         self._next_sweep = math.inf
@@ -130,9 +130,9 @@ class Blocked(Source):
         if more or self._after:  # A limit that has just freed a slot need not wait for its page.
             heads += [(key, None) for key in self._freed.difference(dict(page))]
         asks = _asks(heads, room)
-        claims = limits.admit(self.claimant, self.queue, asks, room.jobs) if asks else []
+        claims = limits.claim_limited(self.claimant, self.queue, asks, room.jobs) if asks else []
         self._freed.clear()
-        if len(claims) == room.jobs or any(claim.apart for claim in claims):
+        if len(claims) == room.jobs or any(claim.isolated for claim in claims):
             self._next_sweep = 0.0
         elif rated := [ask for ask in asks if ask.starts]:
             seconds = limits.seconds_until_room(rated)
@@ -145,7 +145,7 @@ class Blocked(Source):
         return claims
 
 
-def _asks(heads: list[tuple[str, int | None]], room: Room) -> list[limits.Ask]:
+def _asks(heads: list[tuple[str, int | None]], room: Room) -> list[limits.LimitRequest]:
     """What to ask of each limit, by this worker's code. A limit that it no longer has is none."""
     asks, lane = [], room.apart
     for key, losses in heads:
@@ -154,7 +154,9 @@ def _asks(heads: list[tuple[str, int | None]], room: Room) -> list[limits.Ask]:
             lane = lane and not apart
             most = 1 if apart else room.jobs
             starts, period = handler.options.rate or (None, None)
-            asks.append(limits.Ask(key, most, apart, handler.options.max_running, starts, period))
+            asks.append(
+                limits.LimitRequest(key, most, apart, handler.options.max_running, starts, period)
+            )
     return asks
 
 
@@ -162,7 +164,7 @@ _KINDS: dict[str, type[Source]] = {"ready": Ready, "apart": Apart, "blocked": Bl
 
 
 class Sources:
-    def __init__(self, claimant: Claimant) -> None:
+    def __init__(self, claimant: ClaimingWorker) -> None:
         self._claimant = claimant
         self._sources: dict[tuple[str, str], Source] = {}
 

@@ -4,8 +4,8 @@ import math
 import time
 from collections import deque
 
-from django_leasejobs import logs
-from django_leasejobs.context import StopReason
+from django_leasejobs.core import logs
+from django_leasejobs.core.running_job import StopReason
 from django_leasejobs.store.claim import Claim, Lease
 from django_leasejobs.store.finish import Error, Setback
 

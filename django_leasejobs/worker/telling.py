@@ -2,12 +2,13 @@
 
 import logging
 
-from django_leasejobs import logs, signals
-from django_leasejobs.durations import describe
-from django_leasejobs.options import Options
+from django_leasejobs import signals
+from django_leasejobs.core import logs
+from django_leasejobs.core.options import Options
 from django_leasejobs.store.claim import Claim
 from django_leasejobs.store.finish import Setback
-from django_leasejobs.text import one_line
+from django_leasejobs.values.durations import describe
+from django_leasejobs.values.text import one_line
 
 # Above this, an exception's text would swamp the log and whatever reads it.
 _LONGEST_LOGGED = 100_000

@@ -9,8 +9,8 @@ from django.utils import timezone
 
 from django_leasejobs import actions, batch
 from django_leasejobs.admin import finding
+from django_leasejobs.db.time_limits import TooSlow, within
 from django_leasejobs.models import Batch, Job
-from django_leasejobs.store.browse import TooSlow, within
 from tests.support.console import ROOT, VIEW, kill, lease, operator, staff, words, worker
 from tests.testapp.jobs import console as handlers
 from tests.testapp.jobs.basics import divide, echo, keyed, noop

@@ -2,7 +2,7 @@
 
 from django.test import override_settings
 
-from django_leasejobs.adapter import api
+from django_leasejobs.backend import api
 
 BACKEND = "django_leasejobs.backend.LeaseJobsBackend"
 TASKS = {

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from django_leasejobs import registry
+from django_leasejobs.core import registry
 from django_leasejobs.exceptions import InvalidOption
 from django_leasejobs.models import Job
 from django_leasejobs.testing import drain

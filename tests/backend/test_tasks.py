@@ -8,8 +8,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from django_leasejobs import actions
-from django_leasejobs.adapter import api
-from django_leasejobs.backend import LeaseJobsBackend
+from django_leasejobs.backend import LeaseJobsBackend, api
 from django_leasejobs.models import DeadLetter, Job
 from django_leasejobs.testing import assert_enqueued, drain, run_twice
 from tests.testapp.jobs import basics

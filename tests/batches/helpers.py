@@ -1,9 +1,9 @@
 from django.db import connection
 
 from django_leasejobs import batch, batches
+from django_leasejobs.db import clock
 from django_leasejobs.models import Batch, Job
 from django_leasejobs.store import prune
-from django_leasejobs.store.db import clock
 from tests.store.helpers import sql
 from tests.support.waiting import wait_for
 from tests.testapp.jobs import fanout

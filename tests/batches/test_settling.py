@@ -6,9 +6,9 @@ from django_leasejobs import actions, batch, batches, signals
 from django_leasejobs.batches import callbacks as stored_callbacks
 from django_leasejobs.batches import settling
 from django_leasejobs.batches.actions import cancel
+from django_leasejobs.db import database
 from django_leasejobs.models import Batch, DeadLetter, Job
 from django_leasejobs.store import batches as store
-from django_leasejobs.store.db import database
 from django_leasejobs.testing import drain
 from tests.batches.helpers import (
     callbacks,

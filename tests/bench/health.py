@@ -36,7 +36,8 @@ def database_seconds(bench):
 def main(bench):
     from django.test import Client
 
-    from django_leasejobs import monitoring, probes
+    from django_leasejobs import monitoring
+    from django_leasejobs.monitoring import probes
     from django_leasejobs.monitoring.verification import misfits
     from tests.monitoring.helpers import worker_row
     from tests.support.waiting import wait_for

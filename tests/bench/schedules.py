@@ -32,11 +32,11 @@ def idle_costs():
     """Seconds for a hundred of a worker's ticks, and for as many of the health check's queries."""
     from django_leasejobs import schedules
     from django_leasejobs.models import Schedule
-    from django_leasejobs.store.survey import survey
+    from django_leasejobs.store.poll import find_work
 
     def ticks():
         for _ in range(100):
-            survey()
+            find_work()
             schedules.sync("benchmark")
 
     def health():

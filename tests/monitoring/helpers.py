@@ -6,9 +6,9 @@ from io import StringIO
 
 from django.core.management import CommandError, call_command
 
-from django_leasejobs import registry
+from django_leasejobs.core import registry
+from django_leasejobs.db import clock
 from django_leasejobs.models import DeadLetter, Job, Schedule, Worker
-from django_leasejobs.store.db import clock
 from tests.testapp.jobs import basics
 
 TOKEN = "s3cret"

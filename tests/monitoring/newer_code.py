@@ -1,6 +1,7 @@
 """What a later release of the project has. Only a worker that is told to imports it."""
 
-from django_leasejobs import job, registry
+from django_leasejobs import job
+from django_leasejobs.core import registry
 from tests.testapp.jobs import watched
 
 NEW_HANDLER = job(name="watched.new")(lambda n=0: None)

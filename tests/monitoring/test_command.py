@@ -8,7 +8,8 @@ from datetime import timedelta
 import pytest
 from django.db import connection
 
-from django_leasejobs import actions, batch, registry
+from django_leasejobs import actions, batch
+from django_leasejobs.core import registry
 from django_leasejobs.management.commands import leasejobs as command
 from django_leasejobs.management.commands import runjobs
 from django_leasejobs.models import DeadLetter, Job, Queue, Schedule

@@ -7,8 +7,8 @@ import pytest
 from django.db import connection, transaction
 from django.test import Client
 
-from django_leasejobs import probes
-from django_leasejobs.store.db import clock
+from django_leasejobs.db import clock
+from django_leasejobs.monitoring import probes
 from tests.monitoring.helpers import BEARER, leasejobs, problems, waited
 from tests.support.waiting import wait_for
 from tests.testapp.jobs import basics

@@ -7,9 +7,9 @@ from asgiref.sync import async_to_sync
 from django.contrib.auth.models import Permission
 from django.test import AsyncClient, Client
 
-from django_leasejobs import views
 from django_leasejobs.middleware import HealthMiddleware
 from django_leasejobs.models import Job
+from django_leasejobs.monitoring import views
 from tests.monitoring.helpers import (
     BEARER,
     TOKEN,

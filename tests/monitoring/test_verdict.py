@@ -2,7 +2,8 @@
 
 import pytest
 
-from django_leasejobs import actions, monitoring, registry
+from django_leasejobs import actions, monitoring
+from django_leasejobs.core import registry
 from django_leasejobs.models import DeadLetter, Job, Queue, Worker
 from tests.monitoring.helpers import (
     HOUR,

@@ -12,11 +12,11 @@ from django.core.management.sql import emit_post_migrate_signal
 from django.db import connection
 
 from django_leasejobs import schedule, schedules
+from django_leasejobs.db import clock
 from django_leasejobs.exceptions import InvalidArguments, InvalidOption
 from django_leasejobs.models import Job, Schedule, Worker
 from django_leasejobs.schedules import actions, declaring, syncing
 from django_leasejobs.store import workers
-from django_leasejobs.store.db import clock
 from django_leasejobs.testing import drain
 from tests.schedules.helpers import DAY, HOUR, T0, change, fire, fired, history, make
 from tests.support.workers import ROOT
@@ -40,7 +40,7 @@ def look(worker, code):
         schedule("s", basics.noop, **code)
     if worker:
         names = '["s"]' if code is not None else "[]"
-        workers.heartbeat(workers.Profile(worker, "h", 1, "1", None, "[]", names, 1, 1), 30)
+        workers.heartbeat(workers.WorkerInfo(worker, "h", 1, "1", None, "[]", names, 1, 1), 30)
     schedules.sync(worker)
     return Schedule.objects.filter(name="s").first()
 

@@ -7,11 +7,11 @@ from django.db import connection
 from django.db.models import F
 
 from django_leasejobs import schedules, signals
+from django_leasejobs.db import clock, database
 from django_leasejobs.models import Job, Occurrence, Schedule
 from django_leasejobs.schedules import actions, firing, records
+from django_leasejobs.store import poll, workers
 from django_leasejobs.store import schedules as store
-from django_leasejobs.store import survey, workers
-from django_leasejobs.store.db import clock, database
 from django_leasejobs.testing import drain
 from tests.schedules.helpers import (
     DAY,
@@ -211,7 +211,7 @@ def test_a_broken_schedule_shows_its_error_stops_no_other_and_loses_nothing(dama
 def test_a_worker_steps_aside_once_before_it_calls_a_schedule_broken(monkeypatch):
     monkeypatch.setattr(firing, "_COURTESY", 600)
     for name in ("this", "other"):
-        workers.heartbeat(workers.Profile(name, "h", 1, "1", None, "[]", "[]", 1, 1), 600)
+        workers.heartbeat(workers.WorkerInfo(name, "h", 1, "1", None, "[]", "[]", 1, 1), 600)
     row = change(make(since=T0), handler="only.in.new.code")
     make("other", since=T0)
     fire(T0)
@@ -224,15 +224,15 @@ def test_a_worker_steps_aside_once_before_it_calls_a_schedule_broken(monkeypatch
 
 
 def test_workers_sleep_until_a_schedule_can_fire():
-    assert survey.seconds_until("fire") is None
+    assert poll.seconds_until("fire") is None
     actions.pause(make("paused", every=1))
     yearly = make("yearly", cron="@yearly")
     expected = (yearly.next_run_at - clock()).total_seconds()
-    assert expected - 60 < survey.seconds_until("fire") <= expected
+    assert expected - 60 < poll.seconds_until("fire") <= expected
     change(make(since=T0), handler="gone")
-    assert survey.seconds_until("fire") < 0
+    assert poll.seconds_until("fire") < 0
     fire()
-    assert 240 < survey.seconds_until("fire") <= 300
+    assert 240 < poll.seconds_until("fire") <= 300
 
 
 def test_the_idle_probe_reads_one_index_entry():

@@ -9,9 +9,9 @@ from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
 from django.forms import modelform_factory
 
+from django_leasejobs.db import clock
 from django_leasejobs.models import Job, Occurrence, Schedule
 from django_leasejobs.schedules import actions, syncing
-from django_leasejobs.store.db import clock
 from tests.schedules.helpers import DAY, HOUR, SECOND, T0, change, fire, fired, fresh, history, make
 from tests.testapp.jobs import basics, recurring
 

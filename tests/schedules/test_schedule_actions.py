@@ -4,10 +4,10 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from django_leasejobs.db import clock
 from django_leasejobs.exceptions import InvalidOption
 from django_leasejobs.models import Job, Schedule
 from django_leasejobs.schedules.actions import backfill, pause, resume, run_now, upcoming
-from django_leasejobs.store.db import clock
 from tests.schedules.helpers import DAY, HOUR, T0, change, fire, fired, fresh, history, make
 
 pytestmark = pytest.mark.django_db

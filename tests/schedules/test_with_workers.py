@@ -10,10 +10,10 @@ import pytest
 from django.db import connection
 
 from django_leasejobs import schedules
+from django_leasejobs.db import clock
 from django_leasejobs.models import Job, Schedule, Worker
 from django_leasejobs.schedules import actions
 from django_leasejobs.store import schedules as store
-from django_leasejobs.store.db import clock
 from tests.schedules.helpers import (
     DAY,
     HOUR,

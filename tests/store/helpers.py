@@ -6,9 +6,9 @@ from datetime import timedelta
 
 from django.db import connection, connections, transaction
 
+from django_leasejobs.db import clock
 from django_leasejobs.models import Job
 from django_leasejobs.store import claim, finish
-from django_leasejobs.store.db import clock
 from django_leasejobs.store.finish import Error, Setback
 from tests.support.waiting import wait_for
 
@@ -16,7 +16,7 @@ ERROR = Error("raised", "builtins.ValueError", "ValueError: no", "Traceback", "a
 
 
 def take(limit=100, queue="default", worker="w", after=None):
-    return claim.claim(claim.Claimant(worker, 30), queue, limit, after)
+    return claim.claim(claim.ClaimingWorker(worker, 30), queue, limit, after)
 
 
 def succeed(taken, result=None):

@@ -40,7 +40,7 @@ def test_stale_worker_cannot_record_an_outcome(db):
     assert not leases.renew([stale.lease], 30)
     assert not leases.save_checkpoints([(*stale.lease, "1")])
     leases.save_progress([(*stale.lease, 1, 2)])
-    assert leases.standing([stale.lease]) == {stale.lease: "lost"}
+    assert leases.statuses([stale.lease]) == {stale.lease: "lost"}
     assert succeed(current, '"current"')
     job = fresh(job)
     assert (job.result, job.failures, job.checkpoint, job.progress_done) == (
@@ -68,7 +68,7 @@ def test_an_outcome_that_is_written_twice_counts_once(db):
     outcome = {"dead": True, "counted": True, "error": ERROR}
     assert set_back(taken, **outcome)
     assert not set_back(taken, **outcome)
-    assert leases.standing([taken.lease]) == {taken.lease: "dead"}
+    assert leases.statuses([taken.lease]) == {taken.lease: "dead"}
     assert (fresh(job).failures, job.history.count(), job.dead_letters.count()) == (1, 1, 1)
 
 
@@ -88,7 +88,7 @@ def test_a_locked_row_holds_up_no_other(transactional_db):
         assert leases.renew([locked.lease, free.lease], 30).keys() == {free.lease}
         assert not succeed(locked)
         assert finish.succeed([(*t.lease, None) for t in (*others, locked)]) == 98
-        assert leases.standing([locked.lease]) == {locked.lease: "held"}
+        assert leases.statuses([locked.lease]) == {locked.lease: "held"}
     assert succeed(locked)
 
 
@@ -116,4 +116,4 @@ def test_a_large_claim_goes_ahead_without_its_turn_if_that_does_not_come(transac
     noop.enqueue_many([{}] * 100)
     turn = f"SELECT pg_advisory_xact_lock({claim._TURNS}, hashtext('default'))"
     with open_transaction(lambda: sql(turn)):
-        assert len(claim.claim(claim.Claimant("w", 1), "default", 100)) == 100
+        assert len(claim.claim(claim.ClaimingWorker("w", 1), "default", 100)) == 100

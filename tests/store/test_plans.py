@@ -6,6 +6,7 @@ import pytest
 from django.db import transaction
 
 from django_leasejobs import actions, once
+from django_leasejobs.db import session
 from django_leasejobs.models import DeadLetter
 from django_leasejobs.store import (
     batches,
@@ -14,12 +15,11 @@ from django_leasejobs.store import (
     leases,
     limits,
     operate,
+    poll,
     promote,
     prune,
-    server,
-    survey,
 )
-from django_leasejobs.store.claim import Claimant
+from django_leasejobs.store.claim import ClaimingWorker
 from tests.store.helpers import ERROR, Elsewhere, open_transaction, set_back, sql, succeed, take
 from tests.testapp.jobs.basics import keyed
 
@@ -88,7 +88,7 @@ def crowded(request, no_autovacuum):
 def test_no_statement_reads_jobs_that_it_does_not_need(crowded, random_page_cost):
     keyed.enqueue(1)
     first, second, third = take(3)
-    ask = limits.Ask("full", 1, False, 1, 5, 60.0)
+    ask = limits.LimitRequest("full", 1, False, 1, 5, 60.0)
     statements = {
         "claim": lambda: take(1),
         "claim behind a position": lambda: take(1, after=third[:3]),
@@ -96,11 +96,11 @@ def test_no_statement_reads_jobs_that_it_does_not_need(crowded, random_page_cost
         "renew": lambda: leases.renew([first.lease], 30),
         "succeed": lambda: succeed(first),
         "set back": lambda: set_back(second, dead=True, error=ERROR),
-        "survey": survey.survey,
+        "survey": poll.survey,
         "promote": lambda: promote.promote(1000),
         "expired": lambda: leases.expired(1000),
         "waiting limits": lambda: limits.waiting_limits("default", "", 200),
-        "admit": lambda: limits.admit(Claimant("w", 30), "default", [ask], 1),
+        "admit": lambda: limits.claim_limited(ClaimingWorker("w", 30), "default", [ask], 1),
         "prune": lambda: prune.prune_jobs(3600, 2000) + prune.free_keys(2000),
         "duplicate": lambda: keyed.enqueue(1),
         "cancel": lambda: operate.cancel([third.id]),
@@ -119,7 +119,7 @@ def test_a_write_for_many_leases_reads_each_job_a_few_times(crowded, random_page
     letters = DeadLetter.objects.open()
     statements = {
         "renew": lambda: leases.renew(held, 30),
-        "standing": lambda: leases.standing(held),
+        "standing": lambda: leases.statuses(held),
         "progress": lambda: leases.save_progress([(*lease, 1, 2) for lease in held]),
         "checkpoints": lambda: leases.save_checkpoints([(*lease, "1") for lease in held]),
         "take over": lambda: leases.take_over(held, 30),
@@ -153,10 +153,10 @@ def test_a_write_about_starts_reads_no_other_start(transactional_db, write, coun
 
 def test_a_renamed_handler_looks_up_only_the_keys_that_it_enqueues(no_autovacuum):
     def contents(numbers):
-        return [insert.Content("[]", "{}", str(number)) for number in numbers]
+        return [insert.JobData("[]", "{}", str(number)) for number in numbers]
 
     sql("VACUUM ANALYZE leasejobs_job")
-    former = insert.Envelope("former", (), "default", 0, "finished")
+    former = insert.JobSettings("former", (), "default", 0, "finished")
     insert.insert_many(former, contents(range(5000)))
     renamed, counts = former._replace(name="renamed", aliases=("former",)), []
     more = contents(range(4950, 5050))
@@ -176,7 +176,7 @@ def test_the_callers_transaction_keeps_its_own_settings(db):
 def test_a_claim_that_was_planned_on_an_empty_table_suits_a_full_one(no_autovacuum):
     def coordinator():
         sql("VACUUM ANALYZE leasejobs_job")
-        server.prepare_session(30)
+        session.prepare_session(30)
         for after in (None, (0, 0.0, 0)):
             assert take(1, after=after) == []
         fill("done")

@@ -4,7 +4,7 @@ import psycopg
 import pytest
 from django.db import connection
 
-from django_leasejobs.store import server
+from django_leasejobs.db import session
 from tests.store.helpers import sql
 from tests.support.waiting import wait_for
 
@@ -18,7 +18,7 @@ def other(transactional_db):
 
 
 def session_of(other):
-    return server.session()._replace(pid=other.info.backend_pid)
+    return session.session()._replace(pid=other.info.backend_pid)
 
 
 def states(session):
@@ -26,14 +26,14 @@ def states(session):
 
 
 def test_a_session_that_waits_for_its_client_was_cut_off(other):
-    assert server.was_cut_off(session_of(other), just_now=True)
+    assert session.was_cut_off(session_of(other), just_now=True)
 
 
 def test_a_session_that_is_still_at_work_was_slow_and_is_ended(other):
     session = session_of(other)
     other.pgconn.send_query(b"SELECT pg_sleep(600)")
     wait_for(lambda: states(session) == [("active",)])
-    assert not server.was_cut_off(session, just_now=True)
+    assert not session.was_cut_off(session, just_now=True)
     wait_for(lambda: not states(session))
     other.close()
 
@@ -42,7 +42,7 @@ def test_a_session_that_has_heard_its_client_close_was_slow(other):
     session = session_of(other)
     other.close()
     wait_for(lambda: not states(session))
-    assert not server.was_cut_off(session, just_now=True)
+    assert not session.was_cut_off(session, just_now=True)
     # Later, or on another server, its absence proves nothing.
-    assert server.was_cut_off(session, just_now=False)
-    assert server.was_cut_off(session._replace(server_started=0.0), just_now=True)
+    assert session.was_cut_off(session, just_now=False)
+    assert session.was_cut_off(session._replace(server_started=0.0), just_now=True)

@@ -16,7 +16,7 @@ from hypothesis.stateful import (
 from django_leasejobs import actions, batch, batches
 from django_leasejobs.models import DeadLetter, Job
 from django_leasejobs.store import leases, limits, promote, prune
-from django_leasejobs.store.claim import Claimant
+from django_leasejobs.store.claim import ClaimingWorker
 from tests.store.helpers import ERROR, backdate, set_back, succeed, take
 from tests.testapp.jobs.basics import echo, noop
 from tests.testapp.jobs.chaos import MOST_RUNNING, limited_credit
@@ -111,11 +111,11 @@ class Protocol(RuleBasedStateMachine):
         self.note(claims)
 
     @rule()
-    def admit(self):
+    def claim_limited(self):
         blocked = self.ids("blocked")
         room = MOST_RUNNING - sum(self.jobs[id].limited for id in self.ids("leased"))
-        ask = limits.Ask(limited_credit.name, 9, False, MOST_RUNNING, None, None)
-        claims = limits.admit(Claimant("w", 30), "default", [ask], 9)
+        ask = limits.LimitRequest(limited_credit.name, 9, False, MOST_RUNNING, None, None)
+        claims = limits.claim_limited(ClaimingWorker("w", 30), "default", [ask], 9)
         assert len(claims) == min(room, len(blocked))
         assert {claim.id for claim in claims} <= set(blocked)
         self.note(claims)

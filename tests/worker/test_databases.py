@@ -9,8 +9,8 @@ import pytest
 from django.db import connection, transaction
 
 from django_leasejobs import actions
+from django_leasejobs.db import clock
 from django_leasejobs.models import DeadLetter, Job, Worker
-from django_leasejobs.store.db import clock
 from tests.store.helpers import sql
 from tests.support.states import fresh
 from tests.support.system import require

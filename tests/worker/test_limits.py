@@ -7,7 +7,7 @@ import pytest
 from django_leasejobs import actions
 from django_leasejobs.models import Job, Start, Worker
 from django_leasejobs.store import limits
-from django_leasejobs.store.claim import Claimant
+from django_leasejobs.store.claim import ClaimingWorker
 from tests.store.helpers import Elsewhere
 from tests.support.states import fresh
 from tests.support.waiting import wait_for
@@ -37,15 +37,18 @@ def test_max_running_is_never_exceeded_across_workers(workers, events):
 
 
 def test_workers_that_count_at_the_same_moment_do_not_both_see_room(transactional_db):
-    def admit(key):
-        return limits.admit(
-            Claimant("w", 30), "default", [limits.Ask(key, 9, False, 2, None, None)], 9
+    def claim_limited(key):
+        return limits.claim_limited(
+            ClaimingWorker("w", 30),
+            "default",
+            [limits.LimitRequest(key, 9, False, 2, None, None)],
+            9,
         )
 
     for tenant in range(15):
         limited.two_per_tenant.enqueue_many({"n": n, "tenant": tenant} for n in range(9))
         key = f"{limited.two_per_tenant.name} {tenant}"
-        racers = [Elsewhere(lambda key=key: admit(key)) for _ in range(4)]
+        racers = [Elsewhere(lambda key=key: claim_limited(key)) for _ in range(4)]
         assert sum(len(racer.result()) for racer in racers) == 2
 
 

@@ -2,8 +2,8 @@
 
 import pytest
 
+from django_leasejobs.db import clock
 from django_leasejobs.models import Failure, Job, Worker
-from django_leasejobs.store.db import clock
 from tests.store.helpers import backdate, open_transaction, sql, succeed, take
 from tests.support.states import fresh, reaches, total
 from tests.support.waiting import wait_for

@@ -9,15 +9,15 @@ from django.core.management.base import BaseCommand, CommandError
 from django.core.serializers.json import DjangoJSONEncoder
 from django.db import InterfaceError, OperationalError, ProgrammingError
 
-from django_leasejobs import actions, monitoring, probes
+from django_leasejobs import actions, monitoring
 from django_leasejobs.exceptions import InvalidOption
 from django_leasejobs.management import display, replaying, typed
 from django_leasejobs.management.commands import runjobs
 from django_leasejobs.models import DeadLetter, Job, Queue
-from django_leasejobs.monitoring import verification
+from django_leasejobs.monitoring import probes, verification
 from django_leasejobs.monitoring.queues import in_use, read_queues, warnings
 from django_leasejobs.monitoring.verdict import read_checks
-from django_leasejobs.text import suggestion
+from django_leasejobs.values.text import suggestion
 
 _Options = dict[str, Any]
 

@@ -12,11 +12,12 @@ from django.conf import settings
 from django.core.management.base import BaseCommand, CommandError
 from django.db import connections
 
-from django_leasejobs import conf, logs
-from django_leasejobs.durations import parse, to_seconds
+from django_leasejobs import conf
+from django_leasejobs.core import logs
+from django_leasejobs.core.options import whole_number
 from django_leasejobs.exceptions import InvalidOption
 from django_leasejobs.monitoring.queues import read_queues
-from django_leasejobs.options import whole_number
+from django_leasejobs.values.durations import parse, to_seconds
 from django_leasejobs.worker import liveness, reload
 from django_leasejobs.worker.plan import Plan
 

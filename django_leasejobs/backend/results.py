@@ -1,0 +1,84 @@
+"""A job, told as a task result."""
+
+from contextvars import ContextVar
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+from django.conf import settings
+from django.utils import timezone
+
+from django_leasejobs.core.running_job import current_job
+
+from .api import AnyResult, TaskError, TaskResult, TaskResultStatus
+
+if TYPE_CHECKING:
+    from django_leasejobs.models import Job
+
+    from .task_spec import TaskHandler
+
+_STATUS = {
+    "leased": TaskResultStatus.RUNNING,
+    "done": TaskResultStatus.SUCCESSFUL,
+    "dead": TaskResultStatus.FAILED,
+    "cancelled": TaskResultStatus.FAILED,
+}
+_CANCELLED = TaskError(
+    exception_class_path="concurrent.futures.CancelledError", traceback="The job was cancelled."
+)
+
+_running: ContextVar[AnyResult | None] = ContextVar("leasejobs_task_result", default=None)
+
+
+def running_result(handler: "TaskHandler") -> AnyResult:
+    """The result of the job that is running here. It is read once for each attempt."""
+    from django_leasejobs.models import Job
+
+    if (result := _running.get()) is None:
+        _running.set(result := result_of(Job.objects.get(pk=current_job().id), handler))
+    return result
+
+
+def result_of(job: "Job", handler: "TaskHandler") -> AnyResult:
+    troubled = job.attempts > (1 if job.state in {"leased", "done"} else 0)
+    history = list(job.history.order_by("token")) if troubled else []
+    # An attempt that snoozed or was stopped by a shutdown leaves no record of its worker.
+    workers = {failure.attempt: failure.worker for failure in history}
+    workers.setdefault(job.attempts, job.leased_by)
+    errors = [
+        TaskError(exception_class_path=entry.exception, traceback=entry.traceback or entry.error)
+        for entry in history
+    ]
+    last_start = job.started_at if job.attempts else None
+    result: AnyResult = TaskResult(
+        task=handler.variant(
+            backend=handler.alias,
+            queue_name=job.queue,
+            priority=job.priority,
+            run_after=(job.meta or {}).get("run_after"),
+        ),
+        id=str(job.pk),
+        status=_STATUS.get(job.state, TaskResultStatus.READY),
+        enqueued_at=_as_django_would(job.enqueued_at),
+        started_at=_as_django_would(history[0].started_at if history else last_start),
+        last_attempted_at=_as_django_would(last_start),
+        finished_at=_as_django_would(job.finished_at),
+        args=job.args,
+        kwargs=job.kwargs,
+        backend=handler.alias,
+        errors=[*errors, _CANCELLED] if job.state == "cancelled" else errors,
+        worker_ids=[workers.get(attempt, "") for attempt in range(1, job.attempts + 1)],
+    )
+    return amend(result, _return_value=job.result)
+
+
+def amend(result: AnyResult, **changes: Any) -> AnyResult:
+    """Change a result in place, as Django's own backends do."""
+    for name, value in changes.items():
+        object.__setattr__(result, name, value)
+    return result
+
+
+def _as_django_would(instant: datetime | None) -> datetime | None:
+    if instant is None or settings.USE_TZ:
+        return instant
+    return timezone.make_naive(instant, timezone.get_default_timezone())

@@ -1,0 +1,74 @@
+"""Django's task_started and task_finished, sent on from the signals about jobs."""
+
+import traceback
+from typing import Any
+
+from django.dispatch import Signal
+from django.utils import timezone
+
+from django_leasejobs import signals
+from django_leasejobs.core import registry
+from django_leasejobs.core.running_job import running
+from django_leasejobs.db.errors import is_outage
+from django_leasejobs.exceptions import GiveUp, JobTimeout
+from django_leasejobs.signals import JobInfo
+
+from . import api
+from .results import amend, result_of, running_result
+from .task_spec import TaskHandler
+
+
+def connect() -> None:
+    signals.job_started.connect(_started)
+    signals.job_succeeded.connect(_succeeded)
+    signals.job_failed.connect(_failed)
+    signals.job_dead_lettered.connect(_died)
+
+
+def _handler(job: JobInfo) -> TaskHandler | None:
+    handler = registry.find(job.name)
+    return handler if isinstance(handler, TaskHandler) else None
+
+
+def _send(signal: Signal, result: api.AnyResult) -> None:
+    signal.send_robust(type(api.task_backends[result.backend]), task_result=result)
+
+
+def _finish(result: api.AnyResult, status: api.TaskResultStatus, **changes: Any) -> None:
+    amend(result, status=status, finished_at=timezone.now(), **changes)
+    _send(api.signals.task_finished, result)
+
+
+def _started(job: JobInfo, **kwargs: object) -> None:
+    if handler := _handler(job):
+        _send(api.signals.task_started, running_result(handler))
+
+
+def _succeeded(job: JobInfo, result: object, **kwargs: object) -> None:
+    if handler := _handler(job):
+        _finish(running_result(handler), api.TaskResultStatus.SUCCESSFUL, _return_value=result)
+
+
+def _failed(job: JobInfo, exception: BaseException, **kwargs: object) -> None:
+    """A task's last exception. It is still being handled, so receivers see sys.exc_info()."""
+    if (current := running.get()) is None or (handler := _handler(job)) is None:
+        return
+    its_own = not (isinstance(exception, JobTimeout) or is_outage(exception))
+    is_last = current._claim.failures + 1 >= handler.options.max_attempts
+    if isinstance(exception, GiveUp) or (its_own and is_last):
+        result, cls = running_result(handler), type(exception)
+        error = api.TaskError(
+            exception_class_path=f"{cls.__module__}.{cls.__qualname__}",
+            traceback="".join(traceback.format_exception(exception)),
+        )
+        _finish(result, api.TaskResultStatus.FAILED, errors=[*result.errors, error])
+
+
+def _died(job: JobInfo, **kwargs: object) -> None:
+    """Any other last failure, such as a timeout or a crash, which `_failed` has left."""
+    from django_leasejobs.models import Job
+
+    if (handler := _handler(job)) and (stored := Job.objects.filter(pk=job.id).first()):
+        last = stored.history.order_by("token").last()
+        if last is not None and last.kind != last.Kind.RAISED:
+            _send(api.signals.task_finished, result_of(stored, handler))

@@ -1,0 +1,90 @@
+"""The handler that runs a task."""
+
+import functools
+import inspect
+import json
+from collections.abc import Coroutine, Sequence
+from dataclasses import dataclass, fields, replace
+from types import EllipsisType
+from typing import Any
+
+from django_leasejobs.core.backoff import Backoff
+from django_leasejobs.core.handlers import Handler
+from django_leasejobs.exceptions import InvalidArguments
+from django_leasejobs.store.insert import JobData
+from django_leasejobs.values.durations import Duration
+
+from .api import AnyTask, TaskContext, normalize_json, task_backends
+from .results import running_result
+
+RETRY_OPTIONS = ("max_attempts", "backoff", "timeout")
+_NAMED = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class LeaseJobsTask(AnyTask):
+    """A task with the options that `@task(...)` passed on. `...` leaves one to the backend."""
+
+    max_attempts: int | EllipsisType = ...
+    backoff: Backoff | Duration | EllipsisType = ...
+    timeout: Duration | EllipsisType | None = ...
+
+
+def own_options(task: AnyTask) -> dict[str, Any]:
+    given = {name: getattr(task, name) for name in RETRY_OPTIONS if isinstance(task, LeaseJobsTask)}
+    return {name: value for name, value in given.items() if value is not ...}
+
+
+class TaskHandler(Handler[..., Any]):
+    """A task as its module declares it, on the backend `alias`."""
+
+    def __init__(self, name: str, task: AnyTask, alias: str) -> None:
+        self.task, self.alias = task, alias
+        # Tasks are not written to be run again, so an exception is final unless they say so.
+        given = {"max_attempts": 1} | getattr(task_backends[alias], "retry_options", {})
+        given |= own_options(task)
+        given |= {"name": name, "queue": task.queue_name, "priority": int(task.priority)}
+        super().__init__(functools.wraps(task.func)(functools.partial(self._run)), given)
+        self.options = replace(self.options, crash_counts_at_once=False)
+
+    def _signature(self) -> inspect.Signature:
+        # Not what a decorator wraps: it may supply arguments itself.
+        signature = inspect.signature(self.task.func, follow_wrapped=False)
+        parameters = list(signature.parameters.values())
+        if self.task.takes_context and parameters and parameters[0].kind in _NAMED:
+            del parameters[0]
+        return signature.replace(parameters=parameters)
+
+    def _content(
+        self, args: Sequence[object], kwargs: dict[str, object], meta: str | None = None
+    ) -> JobData:
+        try:
+            args, kwargs = _plain([args, kwargs])
+        except (TypeError, ValueError, RecursionError) as error:
+            raise InvalidArguments(
+                f"{self.name}: a task's arguments must be plain JSON. {error!s:.200}."
+            ) from None
+        return super()._content(args, kwargs, meta)
+
+    def _run(self, /, *args: object, **kwargs: object) -> object:
+        if self.task.takes_context:
+            args = (TaskContext(task_result=running_result(self)), *args)
+        value = self.task.func(*args, **kwargs)
+        return _awaited(value) if inspect.iscoroutine(value) else _plain(value)
+
+    def variant(self, **changes: object) -> AnyTask:
+        """The task as it was enqueued. Unlike `using`, it does not ask whether it still may be."""
+        task = object.__new__(type(self.task))
+        for field in fields(task):
+            value = changes.get(field.name, getattr(self.task, field.name))
+            object.__setattr__(task, field.name, value)
+        return task
+
+
+async def _awaited(coroutine: Coroutine[Any, Any, object]) -> object:
+    return _plain(await coroutine)
+
+
+def _plain(value: object) -> Any:
+    """What any backend would give back: tuples become lists, and keys strings."""
+    return None if value is None else json.loads(json.dumps(normalize_json(value)))

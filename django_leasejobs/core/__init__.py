@@ -1,0 +1,1 @@
+"""Handlers, their options and arguments, enqueuing, and the running job."""

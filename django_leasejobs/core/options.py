@@ -1,0 +1,192 @@
+"""The options of a handler, checked where they are declared."""
+
+import re
+import string
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, Literal, NamedTuple, TypedDict
+
+from django.conf import settings
+from django.utils import timezone
+
+from django_leasejobs.exceptions import InvalidOption
+from django_leasejobs.values.durations import Duration, parse, to_seconds
+from django_leasejobs.values.text import clean_name, suggestion
+
+from .backoff import DEFAULT as DEFAULT_BACKOFF
+from .backoff import Backoff
+
+Template = str | Callable[..., object]
+
+MOST = 2**31 - 1
+
+
+class JobOptions(TypedDict, total=False):
+    """The keywords of `@job`."""
+
+    name: str
+    aliases: Sequence[str]
+    queue: str
+    priority: int
+    max_attempts: int
+    backoff: Duration | Callable[[int], Duration]
+    timeout: Duration | None
+    key: Template | None
+    key_until: Duration | Literal["started", "finished"]
+    atomic: bool
+    max_running: int | None
+    rate: str | None
+    limit_by: Template | None
+
+
+class Rate(NamedTuple):
+    starts: int
+    seconds: float
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    aliases: tuple[str, ...] = ()
+    queue: str = "default"
+    priority: int = 0
+    max_attempts: int = 10
+    backoff: Backoff = DEFAULT_BACKOFF
+    timeout: float | None = 3600.0
+    key: Template | None = None
+    key_until: float | str = 7 * 86400.0
+    atomic: bool = False
+    max_running: int | None = None
+    rate: Rate | None = None
+    limit_by: Template | None = None
+    # Not a keyword of `@job`. Tasks have one attempt, and yet run again if their process dies.
+    crash_counts_at_once: bool = True
+
+    @property
+    def limited(self) -> bool:
+        return self.max_running is not None or self.rate is not None
+
+
+def read(given: Mapping[str, Any], parameters: Collection[str] | None) -> Options:
+    """Check the keywords of `@job`. Templates may name `parameters`, or anything if None."""
+    values: dict[str, Any] = {}
+    for option, value in given.items():
+        if option not in _READERS:
+            raise InvalidOption(f"there is no option {option!r}.{suggestion(option, _READERS)}")
+        if value is None and option in _MAY_BE_NONE:
+            values[option] = value
+        else:
+            values[option] = _READERS[option](value, option)
+        if option in {"key", "limit_by"} and isinstance(value, str):
+            _check_fields(value, option, parameters)
+    options = Options(**values)
+    if options.limit_by is not None and not options.limited:
+        raise InvalidOption("limit_by divides a limit, so it needs max_running or rate.")
+    return options
+
+
+def whole_number(value: object, what: str, least: int = 1, most: int = MOST) -> int:
+    if isinstance(value, bool) or not isinstance(value, int) or not least <= value <= most:
+        raise InvalidOption(
+            f"{what} must be a whole number from {least} to {most:,}, not {value!r:.60}."
+        )
+    return int(value)
+
+
+def priority(value: object, what: str = "priority") -> int:
+    return whole_number(value, what, -100, 100)
+
+
+def instant(value: object, what: str) -> datetime:
+    """Return a caller's datetime in UTC. It may be naive only where USE_TZ is off."""
+    if not isinstance(value, datetime):
+        raise InvalidOption(f"{what} must be a datetime, not {value!r:.60}.")
+    if timezone.is_naive(value):
+        if settings.USE_TZ:
+            raise InvalidOption(
+                f"{what} is naive, so it names no instant. "
+                "Use timezone.now() or timezone.make_aware()."
+            )
+        value = timezone.make_aware(value, timezone.get_default_timezone())
+    if not 1970 <= value.year < 9999:
+        raise InvalidOption(f"{what} must lie in the years 1970 to 9998.")
+    return value.astimezone(UTC)
+
+
+_RATE = re.compile(r"\s*([0-9]{1,9})\s*(?:/|per\b)\s*([0-9]{0,6})\s*([a-z]+)\s*")
+
+
+def rate(value: object, what: str = "rate") -> Rate:
+    match = _RATE.fullmatch(value.lower()) if isinstance(value, str) and len(value) < 99 else None
+    if match and int(match[1]) and (period := parse(f"{match[2] or 1}{match[3]}")):
+        return Rate(int(match[1]), to_seconds(period, f"The period of {what}"))
+    raise InvalidOption(
+        f"{what} must be a number of starts per s, m, h, d or w, "
+        f'such as "100/m" or "5/10s", not {value!r:.60}.'
+    )
+
+
+def _aliases(value: object, what: str) -> tuple[str, ...]:
+    names = [value] if isinstance(value, str) else value
+    if not isinstance(names, list | tuple | set | frozenset):
+        raise InvalidOption(f"{what} must be a list of former names, not {value!r:.60}.")
+    return tuple(clean_name(name, "an alias") for name in names)
+
+
+def _key_until(value: object, what: str) -> float | str:
+    if not isinstance(value, str):
+        return to_seconds(value, what)
+    if (word := value.strip().lower()) not in (words := ("started", "finished")):
+        raise InvalidOption(
+            f'{what} must be a duration, "started" or "finished", '
+            f"not {value!r:.60}.{suggestion(value, words)}"
+        )
+    return word
+
+
+def _flag(value: object, what: str) -> bool:
+    if not isinstance(value, bool):
+        raise InvalidOption(f"{what} must be True or False, not {value!r:.60}.")
+    return value
+
+
+def _template(value: object, what: str) -> object:
+    if not (callable(value) or (isinstance(value, str) and value)):
+        raise InvalidOption(f"{what} must be a format string or a function, not {value!r:.60}.")
+    return value
+
+
+def _check_fields(template: str, what: str, parameters: Collection[str] | None) -> None:
+    try:
+        parts = [part for part in string.Formatter().parse(template) if part[1] is not None]
+    except ValueError as error:
+        raise InvalidOption(f"{what} {template!r} is not a format string: {error}.") from None
+    for _, field, _, conversion in parts:
+        name = re.split(r"[.\[]", field or "")[0]
+        if conversion not in {None, "r", "s", "a"}:
+            raise InvalidOption(f"{what} {template!r} has the unknown conversion !{conversion}.")
+        if not name.isidentifier():
+            raise InvalidOption(f"{what} {template!r} must name its arguments, as in {{account}}.")
+        if parameters is not None and name not in parameters:
+            raise InvalidOption(
+                f"{what} {template!r} names {name!r}, which is not an argument."
+                + suggestion(name, parameters)
+            )
+
+
+_READERS: dict[str, Callable[[Any, str], Any]] = {
+    "name": clean_name,
+    "aliases": _aliases,
+    "queue": clean_name,
+    "priority": priority,
+    "max_attempts": whole_number,
+    "backoff": lambda value, what: value if callable(value) else to_seconds(value, what),
+    "timeout": lambda value, what: to_seconds(value, what, least=0.001),
+    "key": _template,
+    "key_until": _key_until,
+    "atomic": _flag,
+    "max_running": whole_number,
+    "rate": rate,
+    "limit_by": _template,
+}
+_MAY_BE_NONE = {"timeout", "key", "max_running", "rate", "limit_by"}

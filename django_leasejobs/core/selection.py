@@ -1,0 +1,47 @@
+"""What an operator chose, as batches of ids."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Any, TypeVar
+
+from django.db.models import Max, Model, QuerySet
+
+from django_leasejobs import conf
+
+_M = TypeVar("_M", bound=Model)
+_BATCH = 1000
+
+
+def select(chosen: _M | Iterable[_M], model: type[_M]) -> QuerySet[_M]:
+    """An instance, a queryset or a list of instances, as a queryset."""
+    everything = model._default_manager.all()
+    if hasattr(chosen, "all"):
+        chosen = chosen.all()
+    if isinstance(chosen, QuerySet) and issubclass(chosen.model, model):
+        if not chosen.query.is_sliced:
+            return chosen.using(conf.alias())
+        # Fixed now: a slice would move on to other rows as these change.
+        return everything.filter(pk__in=list(chosen.values_list("pk", flat=True)))
+    items: list[Any] = list(chosen) if isinstance(chosen, Iterable) else [chosen]
+    for item in items:
+        if not isinstance(item, model):
+            raise TypeError(
+                f"Expected a {model.__name__} or a queryset of them, not a {type(item).__name__}."
+            )
+    return everything.filter(pk__in=[item.pk for item in items])
+
+
+def in_batches(chosen: QuerySet[Any], limit: int | None = None) -> Iterator[list[int]]:
+    """The ids in order. Rows that appear meanwhile, such as a second death's letter, are not."""
+
+    def ids() -> Iterator[int]:
+        newest = chosen.model._default_manager.aggregate(id=Max("pk"))["id"] or 0
+        ordered = chosen.filter(pk__lte=newest).order_by("pk").values_list("pk", flat=True)
+        last = 0
+        while page := list(ordered.filter(pk__gt=last)[: 10 * _BATCH]):
+            yield from page
+            last = page[-1]
+
+    remaining = islice(ids(), limit)
+    while batch := list(islice(remaining, _BATCH)):
+        yield batch

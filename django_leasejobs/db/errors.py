@@ -1,0 +1,54 @@
+"""What a database error means."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django import db
+from django.db import OperationalError
+
+# Connection lost, server shut down or starting, session timed out, or a failover left it read-only.
+_OUTAGE_STATES = ("08", "57P", "25P03", "25006", "53300")
+
+
+def is_locked(error: BaseException) -> bool:
+    """Whether a statement gave up waiting for someone else's lock."""
+    cause = error.__cause__
+    sqlite_busy = getattr(cause, "sqlite_errorname", "").startswith("SQLITE_BUSY")
+    return sqlite_busy or getattr(cause, "sqlstate", None) == "55P03"
+
+
+@contextmanager
+def giving_way() -> Iterator[None]:
+    """Leave the block, with no error, where a statement gives up waiting for a lock."""
+    try:
+        yield
+    except OperationalError as error:
+        if not is_locked(error):
+            raise
+
+
+def is_unmigrated(error: BaseException) -> bool:
+    """Whether a table or a column is missing."""
+    state = getattr(error.__cause__, "sqlstate", None)
+    return state in {"42P01", "42703"} or "no such " in str(error)
+
+
+def is_outage(error: BaseException) -> bool:
+    """Whether this is a database being unavailable, rather than a fault of the handler."""
+    for link in _chain(error):
+        if isinstance(link, db.Error) and (cause := link.__cause__) is not None:
+            if getattr(cause, "sqlite_errorname", "").startswith("SQLITE_BUSY"):
+                return True
+            state = getattr(cause, "sqlstate", "")
+            broken = state is None and isinstance(link, db.OperationalError | db.InterfaceError)
+            if broken or (state or "").startswith(_OUTAGE_STATES):
+                return True
+    return False
+
+
+def _chain(error: BaseException | None) -> Iterator[BaseException]:
+    for _ in range(10):
+        if error is None:
+            return
+        yield error
+        error = error.__cause__ or error.__context__

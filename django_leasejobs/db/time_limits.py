@@ -1,0 +1,62 @@
+"""Reading for people, who may ask what no index can answer."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.db import OperationalError, transaction
+from django.db.models import Case, F, Func, IntegerField, When
+from django.db.models.lookups import LessThanOrEqual
+
+from . import database
+
+_QUERY_CANCELED = "57014"
+
+
+class TooSlow(Exception):
+    """A statement was stopped at its time limit."""
+
+
+@contextmanager
+def within(seconds: float) -> Iterator[None]:
+    """Raise TooSlow from a read that takes longer. The block must write nothing."""
+    db = database()
+    try:
+        with (_statement_timeout if db.postgres else _interrupt)(seconds):
+            yield
+    except OperationalError as error:
+        stopped = getattr(error.__cause__, "sqlstate", None) == _QUERY_CANCELED
+        if stopped or str(error) == "interrupted":
+            raise TooSlow from error
+        raise
+
+
+@contextmanager
+def _statement_timeout(seconds: float) -> Iterator[None]:
+    db = database()
+    with transaction.atomic(using=db.connection.alias):
+        # Compiling a statement can take longer than the limit, and cannot be interrupted.
+        db.read(
+            "SELECT set_config('statement_timeout', %(ms)s, true), set_config('jit', 'off', true)",
+            ms=str(max(int(seconds * 1000), 1)),
+        )
+        yield
+        # Inside another transaction, only a rollback takes the settings back.
+        transaction.set_rollback(True, using=db.connection.alias)
+
+
+@contextmanager
+def _interrupt(seconds: float) -> Iterator[None]:
+    connection, deadline = database().connection, time.monotonic() + seconds
+    connection.ensure_connection()
+    connection.connection.set_progress_handler(lambda: time.monotonic() > deadline, 1000)
+    try:
+        yield
+    finally:
+        connection.connection.set_progress_handler(None, 0)
+
+
+def if_small(column: str, most: int) -> Case:
+    """The column, or NULL if it is over `most` bytes, in which case it is not read at all."""
+    size = Func(F(column), template=database().size("%(expressions)s"), output_field=IntegerField())
+    return Case(When(LessThanOrEqual(size, most), then=F(column)))

@@ -1,0 +1,195 @@
+"""Reading the jobs database for a monitor: within a deadline, and cheaply however often it asks.
+
+A request's own connection promises neither. It may wait for a pool, a lock or a dead peer for ever.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Collection
+from concurrent.futures import Future
+from contextlib import suppress
+from time import monotonic
+from typing import Any, Generic, TypeVar
+from weakref import WeakSet
+
+from django.core.signals import setting_changed
+from django.db import Error, connections
+from django.dispatch import receiver
+from django.utils.translation import gettext as _
+
+from django_leasejobs import conf, monitoring
+from django_leasejobs.core.logs import logger
+from django_leasejobs.db import clock
+from django_leasejobs.db.errors import is_unmigrated
+from django_leasejobs.values.durations import describe
+from django_leasejobs.values.text import one_line
+
+from . import Health, Problem, queues
+from .probe_reader import Reader, own_settings
+
+T = TypeVar("T")
+
+DEADLINE = 3.0
+# This many requests in a row are each read afresh. Beyond that, one in each interval is.
+_BURST = 10
+_INTERVAL = 0.5
+_LONGEST_INTERVAL = 5.0
+
+
+class Unavailable(Exception):
+    """The database gave no answer. `problem` says how."""
+
+    def __init__(self, code: str, text: str) -> None:
+        super().__init__(text)
+        self.problem = Problem("database", code, text)
+
+
+class Probe(Generic[T]):
+    """Calls `read` on a thread and a connection of its own, one call at a time."""
+
+    def __init__(
+        self, read: Callable[[], T], deadline: float = DEADLINE, *, logged: bool = True
+    ) -> None:
+        self._read, self._deadline, self._logged = read, deadline, logged
+        self.reset()
+        _probes.add(self)
+
+    def reset(self) -> None:
+        """Forget the last answer. The old thread ends by itself."""
+        self._lock = threading.Lock()
+        self._reader: Reader | None = None
+        self._latest: Future[T | Unavailable] | None = None
+        self._failure: Unavailable | None = None
+        self._began = self._fresh_at = self._cost = 0.0
+
+    def __call__(self) -> T | Unavailable:
+        if _only_the_caller_sees_the_data():
+            try:
+                return self._read()
+            except Error as error:
+                return unavailable(error)
+        with self._lock:
+            self._give_up_if_late()
+            if self._latest is not None and not self._latest.done() and self._failure:
+                # One request waits to see if an outage is over. The others keep their threads.
+                return self._failure
+            if self._latest is None or (self._latest.done() and self._may_refresh()):
+                self._latest = self._start()
+            answer, until = self._latest, self._began + self._deadline
+        while not answer.done():
+            with suppress(TimeoutError):
+                answer.exception(max(until - monotonic(), 0.001))
+            with self._lock:
+                self._give_up_if_late()
+                if not answer.done() and answer is not self._latest:  # It was reset meanwhile.
+                    return self._silence()
+        return answer.result()
+
+    def _may_refresh(self) -> bool:
+        now = monotonic()
+        if now <= self._fresh_at:
+            return False
+        # A slow database is asked less often, so that it is at work a tenth of the time at most.
+        interval = min(max(_INTERVAL, 10 * self._cost), _LONGEST_INTERVAL)
+        self._fresh_at = max(self._fresh_at, now - (_BURST - 1) * _INTERVAL) + interval
+        return True
+
+    def _start(self) -> "Future[T | Unavailable]":
+        answer: Future[T | Unavailable] = Future()
+        self._began = monotonic()
+        settings = own_settings(self._deadline)
+
+        def work(reader: Reader) -> None:
+            try:
+                outcome: T | Exception = reader.attempt(self._read, self._deadline)
+            except Exception as error:
+                reader.disconnect()
+                outcome = unavailable(error) if isinstance(error, Error) else error
+            with self._lock:
+                self._settle(answer, outcome)
+
+        if not (self._reader and self._reader.settings == settings and self._reader.offer(work)):
+            self._reader = Reader(settings, work)
+        return answer
+
+    def _give_up_if_late(self) -> None:
+        late = monotonic() >= self._began + self._deadline
+        if late and self._reader and self._latest and not self._latest.done():
+            self._reader.abandon()
+            self._reader = None
+            self._settle(self._latest, self._silence())
+
+    def _silence(self) -> Unavailable:
+        text = _("The database has not answered within %(deadline)s.")
+        return Unavailable("timeout", text % {"deadline": describe(self._deadline)})
+
+    def _settle(self, answer: "Future[T | Unavailable]", outcome: T | Exception) -> None:
+        if answer.done():
+            return
+        if isinstance(outcome, Unavailable):
+            if self._logged and self._failure is None:
+                logger.error("A health probe failed. %s", outcome)
+            self._failure, self._cost = outcome, 0.0
+        elif isinstance(outcome, Exception):
+            answer.set_exception(outcome)
+            return
+        else:
+            self._failure, self._cost = None, monotonic() - self._began
+        answer.set_result(outcome)
+
+
+def _only_the_caller_sees_the_data() -> bool:
+    """So it is in a project's own tests: inside a TestCase, or with SQLite in memory."""
+    connection: Any = connections[conf.alias()]
+    in_test = any(block._from_testcase for block in connection.atomic_blocks)
+    return in_test or (connection.vendor == "sqlite" and connection.is_in_memory_db())
+
+
+def unavailable(error: Error) -> Unavailable:
+    if is_unmigrated(error):
+        text = _("The database lacks the tables of django_leasejobs: run `manage.py migrate`.")
+        return Unavailable("not_migrated", text)
+    text = _("The database is unavailable (%(error)s).")
+    return Unavailable("unreachable", text % {"error": one_line(" ".join(str(error).split()))})
+
+
+_probes: WeakSet[Probe[Any]] = WeakSet()
+_health = Probe(monitoring.health)
+# Apart from the other, since a lock on the job table does not make a process unfit to serve.
+_clock = Probe(clock)
+_queues = Probe(queues.in_use, logged=False)
+
+
+def verdict(answer: object) -> Health:
+    """What a probe's answer says about health."""
+    if isinstance(answer, Unavailable):
+        return Health((answer.problem,))
+    return answer if isinstance(answer, Health) else Health()
+
+
+def health() -> Health:
+    """Is work getting done?"""
+    return verdict(_health())
+
+
+def liveness() -> Health:
+    """Does this process reach the jobs database?"""
+    return verdict(_clock())
+
+
+def warnings(names: Collection[str], found: Health) -> tuple[str, ...]:
+    """About queues that health was narrowed to, and that nothing uses: they pass every check."""
+    if "database" in found.failing or queues.of_handlers().issuperset(names):
+        return ()
+    known = _queues()
+    return () if isinstance(known, Unavailable) else queues.warnings(names, known)
+
+
+@receiver(setting_changed)
+def _forget(**unused: object) -> None:
+    for probe in _probes:
+        probe.reset()
+
+
+if hasattr(os, "register_at_fork"):  # A child has none of its parent's threads.
+    os.register_at_fork(after_in_child=_forget)

@@ -1,0 +1,68 @@
+"""How an attempt can end. `execution` decides the outcome, and `finish` stores it."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+
+class ErrorDetails(NamedTuple):
+    """An entry for a job's history. Its texts are already safe to store."""
+
+    kind: str
+    exception: str
+    message: str
+    traceback: str = ""
+    frame: str = ""
+    worker: str = ""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Succeeded:
+    """The handler returned. `result` is the encoded value."""
+
+    result: str | None = None
+    # True if the handler's own transaction has already marked the job done.
+    stored: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Retrying:
+    """The attempt failed, and the job runs again after `delay` seconds."""
+
+    error: ErrorDetails
+    # Whether the failure uses up one of `max_attempts`.
+    counted: bool
+    delay: float = 0.0
+    # New values for the job's columns. None keeps the stored value.
+    losses: int | None = None
+    isolated: bool | None = None
+    # Whether the job's age goes on counting from before this attempt.
+    keeps_age: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Dead:
+    """The attempt failed and was the last, so the job gets a dead letter."""
+
+    error: ErrorDetails
+    losses: int | None = None
+    isolated: bool | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Released:
+    """The job returns to its queue, and no failure is recorded."""
+
+    # A job that did not start gets its attempt back, and keeps its age.
+    started: bool
+    delay: float = 0.0
+    # The handler ended by itself, so earlier crashes are no longer held against the job.
+    clears_losses: bool = False
+    # The shape of the call, if this worker's code does not accept it.
+    declined: str | None = None
+    # The limit that the job belongs under, if it was enqueued under another or none.
+    limit_key: str | None = None
+
+
+# A new outcome, such as a suspension, is one more class here and one more case in `finish`.
+Unsuccessful = Retrying | Dead | Released
+Outcome = Succeeded | Unsuccessful

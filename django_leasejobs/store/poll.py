@@ -1,0 +1,63 @@
+"""What there is to do, in the one statement that an idle worker repeats."""
+
+from typing import NamedTuple
+
+from django_leasejobs.db import Database, database, distinct
+
+from . import batches, schedules
+
+_PLACES = {
+    "ready": "state = 'ready' AND NOT apart",
+    "apart": "state = 'ready' AND apart",
+    "blocked": "state = 'blocked'",
+}
+_PAUSED = "SELECT name FROM leasejobs_queue WHERE paused_at IS NOT NULL"
+
+
+class Work(NamedTuple):
+    # Where jobs wait in queues that are not paused: "ready", "apart" or "blocked", and the queue.
+    places: list[tuple[str, str]]
+    # In how many seconds each chore will have work. It is negative when that is overdue.
+    chores: dict[str, float]
+
+
+def _probes(db: Database) -> dict[str, str]:
+    """For each chore, a query for the seconds until it has work, or NULL."""
+    return {
+        "promote": f"""
+            SELECT {db.seconds_until("run_at")} FROM leasejobs_job
+            WHERE state = 'scheduled' ORDER BY run_at LIMIT 1""",
+        "reclaim": f"""
+            SELECT {db.seconds_until("min(leased_until)")} FROM leasejobs_job
+            WHERE state = 'leased'""",
+        "fire": schedules.probe(db),
+        "settle": batches.probe(db),
+    }
+
+
+def find_work() -> Work:
+    db = database()
+    scans = [distinct(f"{place}_in", "queue", where) for place, where in _PLACES.items()]
+    found = [
+        f"""SELECT '{place}', value, CAST(NULL AS float8) FROM {place}_in
+            WHERE value IS NOT NULL AND value NOT IN ({_PAUSED})"""
+        for place in _PLACES
+    ]
+    found += [f"SELECT '{chore}', NULL, ({probe})" for chore, probe in _probes(db).items()]
+    rows = db.read(f"WITH RECURSIVE {', '.join(scans)} {' UNION ALL '.join(found)}")
+    return Work(
+        places=[(place, queue) for place, queue, _ in rows if queue is not None],
+        chores={chore: seconds for chore, _, seconds in rows if seconds is not None},
+    )
+
+
+def seconds_until(chore: str) -> float | None:
+    db = database()
+    seconds: float | None = db.read(f"SELECT ({_probes(db)[chore]})")[0][0]
+    return seconds
+
+
+def running_queues() -> list[str]:
+    """The queues in which any worker holds a lease."""
+    rows = database().read("SELECT DISTINCT queue FROM leasejobs_job WHERE state = 'leased'")
+    return [queue for (queue,) in rows]

@@ -1,0 +1,60 @@
+"""The different calls that stored jobs make, found in one pass inside the database."""
+
+from collections import Counter
+from contextlib import suppress
+from typing import NamedTuple
+
+from django.db import DataError, OperationalError, transaction
+
+from django_leasejobs.db import Database, database
+from django_leasejobs.values import payloads
+
+# As the conditions of the partial indexes, so that finished jobs need not be read.
+_UNFINISHED = """(state IN ('scheduled', 'blocked', 'ready') AND due_at IS NOT NULL)
+    OR state = 'leased'"""
+_DEAD = "id IN (SELECT job_id FROM leasejobs_deadletter WHERE closed_at IS NULL)"
+_PAGE = 2000
+
+
+class Shape(NamedTuple):
+    """So many jobs have one handler, as many positional arguments and the same keywords."""
+
+    jobs: int
+    first_id: int
+
+
+def shapes(*, dead: bool = False) -> list[Shape]:
+    """The shapes of unfinished jobs, or of those with an open dead letter."""
+    db, chosen = database(), _DEAD if dead else _UNFINISHED
+    if db.postgres:
+        count = "json_array_length(CAST(args AS json))"
+        keywords = "ARRAY(SELECT json_object_keys(CAST(kwargs AS json)))"
+    else:
+        count = "json_array_length(args)"
+        keywords = "(SELECT json_group_array(key) FROM json_each(kwargs))"
+    statement = f"""
+        SELECT count(*), min(id) FROM leasejobs_job WHERE {chosen}
+        GROUP BY name, CASE WHEN args <> '[]' THEN {count} END,
+            CASE WHEN kwargs <> '{{}}' THEN {keywords} END"""
+    malformed = DataError if db.postgres else OperationalError
+    with suppress(malformed), transaction.atomic(using=db.connection.alias):
+        return [Shape(*row) for row in db.read(statement)]
+    return _one_by_one(db, chosen)
+
+
+def _one_by_one(db: Database, chosen: str) -> list[Shape]:
+    """The slow way, for when a row was written by hand and is not JSON of the right kind."""
+    jobs, last = Counter[object](), 0
+    first_ids: dict[object, int] = {}
+    statement = f"""
+        SELECT id, name, args, kwargs FROM leasejobs_job WHERE id > %(last)s AND ({chosen})
+        ORDER BY id LIMIT {_PAGE}"""
+    while rows := db.read(statement, last=last):
+        for last, name, args, kwargs in rows:
+            try:
+                shape: object = (name, len(payloads.decode(args)), *payloads.decode(kwargs).keys())
+            except (ValueError, TypeError, AttributeError):
+                shape = name
+            jobs[shape] += 1
+            first_ids.setdefault(shape, last)
+    return [Shape(count, first_ids[shape]) for shape, count in jobs.items()]

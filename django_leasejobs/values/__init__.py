@@ -1,0 +1,1 @@
+"""Plain values that need no database: payloads, durations, text and states."""

@@ -1,0 +1,18 @@
+"""The states of a job. Code that needs a list of states takes it from here."""
+
+from django.db.models import TextChoices
+from django.utils.translation import gettext_lazy as _
+
+
+class State(TextChoices):
+    SCHEDULED = "scheduled", _("scheduled")
+    BLOCKED = "blocked", _("blocked")
+    READY = "ready", _("ready")
+    LEASED = "leased", _("leased")
+    DONE = "done", _("done")
+    DEAD = "dead", _("dead")
+    CANCELLED = "cancelled", _("cancelled")
+
+
+WAITING = (State.SCHEDULED.value, State.BLOCKED.value, State.READY.value)
+UNFINISHED = (*WAITING, State.LEASED.value)
