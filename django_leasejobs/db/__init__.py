@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from django.db import connections
+import django.db
 
 from django_leasejobs import conf
 
@@ -14,7 +14,7 @@ Database = Postgres
 
 def database(alias: str | None = None) -> Database:
     """The jobs database, on this thread's connection."""
-    connection = connections[alias or conf.alias()]
+    connection = django.db.connections[alias or conf.alias()]
     return SQLite(connection) if connection.vendor == "sqlite" else Postgres(connection)
 
 
