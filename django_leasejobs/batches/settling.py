@@ -1,8 +1,9 @@
 """The chore that notices the ends of batches, enqueues their callbacks, and advances trials."""
 
 from django_leasejobs.db import database
+from django_leasejobs.db.time_limits import unless_locked
 from django_leasejobs.store import batches, trials
-from django_leasejobs.store.batches import Standing, Step
+from django_leasejobs.store.batches import BatchStatus, Step
 from django_leasejobs.values import payloads
 
 from . import callbacks
@@ -22,12 +23,12 @@ def settle() -> int:
         return 0
     with database().transaction():
         changed = _settle_batches()
-    with database().transaction(), batches.unless_locked():
+    with database().transaction(), unless_locked():
         changed += _advance_trial()
     return changed
 
 
-def next_step(batch: Standing) -> Step:
+def next_step(batch: BatchStatus) -> Step:
     at_rest = batch.pending_id is None
     return Step(
         batch.id,
@@ -57,12 +58,12 @@ def _settle_batches() -> int:
 
 
 def _cancel_some(batch_id: int) -> int | None:
-    with batches.unless_locked():
+    with unless_locked():
         return batches.cancel_members(batch_id, _ROWS)
     return None
 
 
-def _with_callbacks(batch: Standing, step: Step, ending: dict[int, BatchCounts]) -> Step | None:
+def _with_callbacks(batch: BatchStatus, step: Step, ending: dict[int, BatchCounts]) -> Step | None:
     """Enqueue the step's callbacks, and return it with their jobs. None means not now."""
     stored = (step.finishes and batch.on_finish, step.succeeds and batch.on_success)
     due = [payloads.decode(text) if text else None for text in stored]
@@ -74,7 +75,7 @@ def _with_callbacks(batch: Standing, step: Step, ending: dict[int, BatchCounts])
     if not any(callback and callback["key"] for callback in due):
         return enqueued()
     # A transaction that is taking the same key may last, and the worker has leases to renew.
-    with batches.unless_locked():
+    with unless_locked():
         return enqueued()
     return None
 
@@ -95,7 +96,7 @@ def _advance_trial() -> int:
         return 0
     trial, state = due
     if state != "trying":
-        trials.let_go(trial, _ROWS, replay=state == "releasing")
+        trials.release(trial, _ROWS, replay=state == "releasing")
         return 1
     sample = trials.sample_of(trial)
     for job_id, job_state, new_error in sample:

@@ -1,6 +1,7 @@
-"""Connections that a worker or a probe keeps for itself."""
+"""Connections that a worker or a probe keeps for itself, and questions about any connection."""
 
 import os
+import select
 import socket
 from contextlib import suppress
 from typing import Any
@@ -11,10 +12,14 @@ from django.db.utils import load_backend
 
 from django_leasejobs import conf
 
+_OPEN_OR_FAILED = {2, 3}  # libpq's PQTRANS_INTRANS and PQTRANS_INERROR
 
-def private_connection(timeout: float) -> BaseDatabaseWrapper:
+
+def private_connection(
+    timeout: float, settings: dict[str, Any] | None = None
+) -> BaseDatabaseWrapper:
     """A connection to the jobs database that is outside any pool, and not yet open."""
-    settings = worker_settings(connections.settings[conf.alias()], timeout)
+    settings = worker_settings(settings or connections.settings[conf.alias()], timeout)
     settings["OPTIONS"].pop("server_side_binding", None)
     backend = load_backend(settings["ENGINE"])
     connection: BaseDatabaseWrapper = backend.DatabaseWrapper(
@@ -25,26 +30,11 @@ def private_connection(timeout: float) -> BaseDatabaseWrapper:
     return connection
 
 
-def is_direct(connection: BaseDatabaseWrapper) -> bool:
-    """Whether the session is ours alone. A pooler such as PgBouncer invents a process id."""
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT pg_backend_pid()")
-        return bool(cursor.fetchone()[0] == connection.connection.info.backend_pid)
-
-
-def cut(connection: BaseDatabaseWrapper) -> None:
-    """From any thread, make whatever waits on a PostgreSQL connection fail now."""
-    if connection.vendor == "postgresql":
-        # It may be closed already, which is all that is wanted.
-        with suppress(Exception), socket.socket(fileno=os.dup(connection.connection.fileno())) as s:
-            s.shutdown(socket.SHUT_RDWR)
-
-
-def worker_settings(settings: dict[str, Any], patience: float) -> dict[str, Any]:
+def worker_settings(settings: dict[str, Any], timeout: float) -> dict[str, Any]:
     """An entry of DATABASES, for a connection that is kept and that notices a dead peer."""
     options = {name: value for name, value in settings["OPTIONS"].items() if name != "pool"}
     if "postgresql" in settings["ENGINE"] or "postgis" in settings["ENGINE"]:
-        seconds = min(max(2, round(patience / 2)), 60)
+        seconds = min(max(2, round(timeout / 2)), 60)
         options = {
             "connect_timeout": seconds,
             "keepalives_idle": seconds,
@@ -53,3 +43,69 @@ def worker_settings(settings: dict[str, Any], patience: float) -> dict[str, Any]
             "tcp_user_timeout": seconds * 2000,
         } | options
     return settings | {"OPTIONS": options, "CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": False}
+
+
+def probe_settings(timeout: float) -> dict[str, Any]:
+    """The jobs database's entry of DATABASES, with short timeouts in place of the project's."""
+    settings: dict[str, Any] = connections.settings[conf.alias()]
+    limit = (
+        {"connect_timeout": 2} if is_postgres(connections[conf.alias()]) else {"timeout": timeout}
+    )
+    return settings | {"OPTIONS": settings["OPTIONS"] | limit}
+
+
+def longest_connect(settings: dict[str, Any], timeout: float) -> float:
+    """How many seconds a worker may take to connect with this entry of DATABASES."""
+    options = worker_settings(settings, timeout)["OPTIONS"]
+    if "sqlite" in settings["ENGINE"]:
+        return float(options.get("timeout", 5))
+    hosts = str(settings.get("HOST") or options.get("host", "")).count(",") + 1
+    return hosts * float(options.get("connect_timeout") or 130)  # psycopg's own limit
+
+
+def is_postgres(connection: BaseDatabaseWrapper) -> bool:
+    return connection.vendor == "postgresql"
+
+
+def is_in_memory(connection: Any) -> bool:
+    """Whether this is an SQLite database that no other process can open."""
+    return bool(connection.vendor == "sqlite" and connection.is_in_memory_db())
+
+
+def is_direct(connection: BaseDatabaseWrapper) -> bool:
+    """Whether the session is ours alone. A pooler such as PgBouncer invents a process id."""
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_backend_pid()")
+        return bool(cursor.fetchone()[0] == connection.connection.info.backend_pid)
+
+
+def in_transaction(connection: BaseDatabaseWrapper) -> bool:
+    """Whether a transaction is open, be it by `atomic`, `set_autocommit` or a raw BEGIN."""
+    if (
+        connection.in_atomic_block
+        or connection.autocommit != connection.settings_dict["AUTOCOMMIT"]
+    ):
+        return True
+    if is_postgres(connection):
+        return connection.connection.pgconn.transaction_status in _OPEN_OR_FAILED
+    return bool(getattr(connection.connection, "in_transaction", False))
+
+
+def may_be_closed(connection: BaseDatabaseWrapper) -> bool:
+    """Whether the server seems to have closed an idle connection. This sends it nothing."""
+    if not is_postgres(connection):
+        return False
+    if connection.connection.closed:
+        return True
+    # An idle connection has nothing to read, unless the server has sent its last message.
+    poll = select.poll()
+    poll.register(connection.connection.fileno(), select.POLLIN)
+    return bool(poll.poll(0))
+
+
+def cut(connection: BaseDatabaseWrapper) -> None:
+    """From any thread, make whatever waits on a PostgreSQL connection fail now."""
+    if is_postgres(connection):
+        # It may be closed already, which is all that is wanted.
+        with suppress(Exception), socket.socket(fileno=os.dup(connection.connection.fileno())) as s:
+            s.shutdown(socket.SHUT_RDWR)

@@ -1,14 +1,18 @@
 """Reading for people, who may ask what no index can answer."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 
 from django.db import OperationalError, transaction
 from django.db.models import Case, F, Func, IntegerField, When
 from django.db.models.lookups import LessThanOrEqual
 
 from . import database
+from .errors import giving_way
+
+T = TypeVar("T")
 
 _QUERY_CANCELED = "57014"
 
@@ -54,6 +58,38 @@ def _interrupt(seconds: float) -> Iterator[None]:
         yield
     finally:
         connection.connection.set_progress_handler(None, 0)
+
+
+def read_in_time(read: Callable[[], T], seconds: float) -> T:
+    """Call `read` on a private connection, for a caller that stops waiting after `seconds`."""
+    db = database()
+    if not db.postgres:
+        return read()
+    # The server must stop too, or abandoned statements would pile up behind a lock.
+    # Local settings, for a pooler's sake. Not `atomic`, which reconnects after an error.
+    db.write(
+        "BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY",
+        f"SET LOCAL statement_timeout = {int(seconds * 1000) + 500}",
+        f"SET LOCAL idle_in_transaction_session_timeout = {int(seconds * 2000)}",
+        "SET LOCAL jit = off",
+    )
+    answer = read()
+    db.write("COMMIT")
+    return answer
+
+
+@contextmanager
+def unless_locked() -> Iterator[None]:
+    """A savepoint that is dropped, with the rest of its block, rather than wait for a lock."""
+    db = database()
+    if not db.postgres:
+        yield
+        return
+    with giving_way(), db.transaction():
+        before, after = db.patience(0.005)
+        db.write(*before)
+        yield
+        db.write(*after)
 
 
 def if_small(column: str, most: int) -> Case:

@@ -7,11 +7,10 @@ from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
 from django.db import Error, connections
-from django.db.utils import load_backend
 
 from django_leasejobs import conf
-from django_leasejobs.db import database
-from django_leasejobs.db.connections import cut, worker_settings
+from django_leasejobs.db.connections import cut, private_connection
+from django_leasejobs.db.time_limits import read_in_time
 
 T = TypeVar("T")
 
@@ -45,15 +44,13 @@ class Reader:
         if self._connection is not None:
             # A kept connection that turns out to be closed is no outage.
             with suppress(Error):
-                return _bounded(read, deadline)
+                return read_in_time(read, deadline)
             self.disconnect()
         if self._ending:
             raise Error
-        backend = load_backend(self.settings["ENGINE"])
-        self._connection = backend.DatabaseWrapper(dict(self.settings), conf.alias())
-        self._connection.make_debug_cursor = self._connection.make_cursor
+        self._connection = private_connection(deadline, self.settings)
         connections[conf.alias()] = self._connection
-        return _bounded(read, deadline)
+        return read_in_time(read, deadline)
 
     def _run(self) -> None:
         while not (self._ending and self._work.empty()):
@@ -71,27 +68,3 @@ class Reader:
         if connection is not None:
             with suppress(Error):
                 connection.close()
-
-
-def _bounded(read: Callable[[], T], deadline: float) -> T:
-    """The server must give up too, or abandoned statements would pile up behind a lock."""
-    db = database()
-    if not db.postgres:
-        return read()
-    # Local settings, for a pooler's sake. Not `atomic`, which reconnects after an error.
-    db.write(
-        "BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY",
-        f"SET LOCAL statement_timeout = {int(deadline * 1000) + 500}",
-        f"SET LOCAL idle_in_transaction_session_timeout = {int(deadline * 2000)}",
-        "SET LOCAL jit = off",
-    )
-    answer = read()
-    db.write("COMMIT")
-    return answer
-
-
-def own_settings(deadline: float) -> dict[str, Any]:
-    settings = worker_settings(connections.settings[conf.alias()], deadline)
-    sqlite = connections[conf.alias()].vendor == "sqlite"
-    limit = {"timeout": deadline} if sqlite else {"connect_timeout": 2}
-    return settings | {"OPTIONS": settings["OPTIONS"] | limit, "AUTOCOMMIT": True}

@@ -20,12 +20,13 @@ from django.utils.translation import gettext as _
 from django_leasejobs import conf, monitoring
 from django_leasejobs.core.logs import logger
 from django_leasejobs.db import clock
+from django_leasejobs.db.connections import probe_settings
 from django_leasejobs.db.errors import is_unmigrated
 from django_leasejobs.values.durations import describe
 from django_leasejobs.values.text import one_line
 
 from . import Health, Problem, queues
-from .probe_reader import Reader, own_settings
+from .probe_reader import Reader
 
 T = TypeVar("T")
 
@@ -97,7 +98,7 @@ class Probe(Generic[T]):
     def _start(self) -> "Future[T | Unavailable]":
         answer: Future[T | Unavailable] = Future()
         self._began = monotonic()
-        settings = own_settings(self._deadline)
+        settings = probe_settings(self._deadline)
 
         def work(reader: Reader) -> None:
             try:

@@ -4,12 +4,9 @@ An open batch names one job that it awaits, so the probe costs one lookup by pri
 however many members it has. Only when that job has ended are the other members looked at.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import NamedTuple
 
 from django_leasejobs.db import Database, database
-from django_leasejobs.db.errors import giving_way
 from django_leasejobs.db.postgres import Row
 
 from . import notify, operate, trials
@@ -18,7 +15,7 @@ from . import notify, operate, trials
 _PENDING = ("scheduled", "blocked", "ready", "leased")
 
 
-class Standing(NamedTuple):
+class BatchStatus(NamedTuple):
     """A batch and its members at one instant."""
 
     id: int
@@ -130,7 +127,7 @@ def _listed(db: Database) -> str:
     return db.among("id", db.listed("%(ids)s", "bigint"))
 
 
-def take_due(limit: int) -> list[Standing]:
+def take_due(limit: int) -> list[BatchStatus]:
     """Lock batches whose awaited job has ended, for the open transaction, and say how they stand.
 
     The standing is read after the lock is had, and in one snapshot: a member that moves between
@@ -155,7 +152,7 @@ def take_due(limit: int) -> list[Standing]:
             FROM leasejobs_batch AS batch WHERE {_listed(db)} ORDER BY id""",
         ids=ids,
     )
-    return [Standing(*row) for row in rows]
+    return [BatchStatus(*row) for row in rows]
 
 
 class Step(NamedTuple):
@@ -194,20 +191,6 @@ def advance(steps: list[Step]) -> None:
         ids=[step.id for step in steps],
         **given.params,
     )
-
-
-@contextmanager
-def unless_locked() -> Iterator[None]:
-    """A savepoint that is dropped, with the rest of its block, rather than wait for a lock."""
-    db = database()
-    if not db.postgres:
-        yield
-        return
-    with giving_way(), db.transaction():
-        before, after = db.patience(0.005)
-        db.write(*before)
-        yield
-        db.write(*after)
 
 
 def mark_cancelled(batch_ids: list[int]) -> list[int]:

@@ -52,7 +52,11 @@ class Claim(NamedTuple):
 
     @property
     def lease(self) -> Lease:
-        return self[2:4]
+        return self.id, self.token
+
+    @property
+    def position(self) -> Position:
+        return self.rank, self.run_at, self.id
 
 
 @dataclass

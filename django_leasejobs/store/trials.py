@@ -151,7 +151,7 @@ def fail(trial: int, job_id: int, error: str) -> None:
     )
 
 
-def let_go(trial: int, limit: int, *, replay: bool) -> None:
+def release(trial: int, limit: int, *, replay: bool) -> None:
     """Let go of the oldest letters, and replay those still open if told to. The last closes it."""
     db = database()
     oldest = f"""

@@ -7,9 +7,9 @@ from django.db import transaction
 
 from django_leasejobs import actions, once
 from django_leasejobs.db import session
+from django_leasejobs.db.time_limits import unless_locked
 from django_leasejobs.models import DeadLetter
 from django_leasejobs.store import (
-    batches,
     finish,
     insert,
     leases,
@@ -96,7 +96,7 @@ def test_no_statement_reads_jobs_that_it_does_not_need(crowded, random_page_cost
         "renew": lambda: leases.renew([first.lease], 30),
         "succeed": lambda: succeed(first),
         "set back": lambda: set_back(second, dead=True, error=ERROR),
-        "survey": poll.survey,
+        "survey": poll.find_work,
         "promote": lambda: promote.promote(1000),
         "expired": lambda: leases.expired(1000),
         "waiting limits": lambda: limits.waiting_limits("default", "", 200),
@@ -168,7 +168,7 @@ def test_a_renamed_handler_looks_up_only_the_keys_that_it_enqueues(no_autovacuum
 def test_the_callers_transaction_keeps_its_own_settings(db):
     sql("SET LOCAL lock_timeout = '7s'")
     keyed.enqueue(1)
-    with once("effect"), batches.unless_locked():
+    with once("effect"), unless_locked():
         assert len(take(1)) == 1
     assert sql("SHOW lock_timeout") + sql("SHOW enable_bitmapscan") == [("7s",), ("on",)]
 
