@@ -5,8 +5,8 @@ from django.contrib import admin
 from django_leasejobs.models import Batch, DeadLetter, Job, Queue, Schedule, Worker
 
 from .batches import BatchAdmin
+from .dead_letters import DeadLetterAdmin
 from .jobs import JobAdmin
-from .letters import DeadLetterAdmin
 from .overview import QueueAdmin
 from .schedules import ScheduleAdmin
 from .workers import WorkerAdmin

@@ -13,11 +13,11 @@ from django_leasejobs.db.time_limits import TooSlow, within
 from django_leasejobs.models import Batch
 from django_leasejobs.values import payloads
 
-from . import lists
-from .base import Confirmation, Console, operation
-from .finding import STATEMENT, Shortcut, find
+from . import selection
 from .forms import BatchFilters
 from .masking import Call
+from .pagination import STATEMENT, Shortcut, find
+from .read_only_admin import Confirmation, Console, operation
 
 
 def _count(rows: list[Any], seconds: float) -> None:
@@ -56,7 +56,7 @@ class BatchAdmin(Console):
         for batch in found:
             batch.buttons = self.buttons(request, self.actions_row, batch)
         views = [(_("all"), self.url(), not show), (_("unsettled"), self.url(show="open"), show)]
-        paging = lists.paging(self, page, chosen)
+        paging = selection.paging(self, page, chosen)
         return self.page(
             request, "batches", _("Batches"), live=True, batches=found, views=views, **paging
         )

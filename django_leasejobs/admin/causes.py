@@ -7,8 +7,8 @@ from django.db.models import Count, Max, Min, QuerySet
 from django_leasejobs.db.time_limits import within
 from django_leasejobs.models import DeadLetter
 
-from .finding import STATEMENT
 from .masking import MASK, Call, with_small_arguments
+from .pagination import STATEMENT
 
 PAGE = 25
 _MOST_CAUSES = 10_000

@@ -11,13 +11,13 @@ from django.utils.translation import gettext_lazy, ngettext
 from django_leasejobs import actions
 from django_leasejobs.models import Batch, DeadLetter, Job, State
 
-from . import lists
-from .base import Confirmation, Console, operation
-from .finding import Shortcut, find
+from . import selection
 from .forms import JobFilters, SelectionForm
+from .job_details import call_of, story
 from .masking import Call, with_small_arguments
+from .pagination import Shortcut, find
+from .read_only_admin import Confirmation, Console, operation
 from .search import Search
-from .story import call_of, story
 
 _COLUMNS = {"state": "state", "queue": "queue", "name": "name", "batch": "batch_id"}
 _COLUMNS |= {"worker": "leased_by"}
@@ -89,7 +89,7 @@ class JobAdmin(Console):
         for job in jobs:
             job.call = Call(job.name, job.small_args, job.small_kwargs, reveal)
             job.buttons = self.buttons(request, self.actions_row, job)
-        rest, state = lists.without_position(chosen), chosen.get("state")
+        rest, state = selection.without_position(chosen), chosen.get("state")
         offered: tuple[str, ...] = self.actions_list
         if state in (State.DONE, State.DEAD, State.CANCELLED):
             offered = ()
@@ -111,8 +111,8 @@ class JobAdmin(Console):
             ],
             for_ticked=self.buttons(request, offered),
             for_all=self.buttons(request, offered, all=1, **filters) if whole else (),
-            **lists.paging(self, page, chosen),
-            **lists.suggestions(),
+            **selection.paging(self, page, chosen),
+            **selection.suggestions(),
         )
 
     def detail_page(self, request: HttpRequest, row: Job) -> HttpResponse:
@@ -155,7 +155,7 @@ class JobAdmin(Console):
     def _many(
         self, request: HttpRequest, rows: QuerySet[Job], ask: Callable[..., Confirmation]
     ) -> HttpResponse:
-        chosen = lists.selection(request, rows, JobFilters(request.GET), _COLUMNS)
+        chosen = selection.selection(request, rows, JobFilters(request.GET), _COLUMNS)
         asked = ask(
             chosen.as_confirmed,
             chosen.words,

@@ -11,9 +11,9 @@ from django_leasejobs.exceptions import InvalidOption
 from django_leasejobs.models import Queue
 from django_leasejobs.values.text import clean_name
 
-from .base import Confirmation, Console, GoBack, operation
 from .charts import charts, handler_times
 from .forms import Filters
+from .read_only_admin import Confirmation, Console, GoBack, operation
 
 _MOST_RUNNING = 10
 _MOST_PROBLEMS = 20

@@ -20,11 +20,11 @@ from django_leasejobs.exceptions import InvalidOption
 from django_leasejobs.models import Schedule
 from django_leasejobs.schedules import actions
 
-from . import lists
-from .base import ADDED, DELETED, Confirmation, Console, operation
-from .finding import PAGE
+from . import selection
 from .forms import Filters
 from .masking import Call
+from .pagination import PAGE
+from .read_only_admin import ADDED, DELETED, Confirmation, Console, operation
 from .schedule_forms import BackfillForm, ScheduleForm
 
 _MOST_OUTCOMES = 30
@@ -198,7 +198,7 @@ class ScheduleAdmin(Console):
         title = _("Edit %(name)s") % {"name": row.name}
         rest: dict[str, Any] = {"form": ScheduleForm, "initial": before}
         asked = Confirmation(title, "", _("Save"), act, row, self.url(pk), **rest)
-        return self.confirm(request, asked, **lists.suggestions())
+        return self.confirm(request, asked, **selection.suggestions())
 
     @operation("add", gettext_lazy("Add schedule"), "add_schedule")
     def add_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
@@ -212,7 +212,7 @@ class ScheduleAdmin(Console):
         rest: dict[str, Any] = {"form": ScheduleForm, "initial": ScheduleForm.initial_for(row)}
         asked = Confirmation(_("Add schedule"), "", _("Save"), act, row, self.url(), **rest)
         asked.flag = ADDED
-        return self.confirm(request, asked, **lists.suggestions())
+        return self.confirm(request, asked, **selection.suggestions())
 
     @operation("remove", gettext_lazy("Delete"), "delete_schedule", when=_deletable, danger=True)
     def leasejobs_delete_schedule(self, request: HttpRequest, pk: int) -> HttpResponse:

@@ -11,7 +11,7 @@ from django_leasejobs.db import clock
 from django_leasejobs.models import Job, Worker
 from django_leasejobs.store import reports
 
-from .base import Console
+from .read_only_admin import Console
 
 _MOST = 500
 

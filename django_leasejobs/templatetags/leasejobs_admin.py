@@ -93,7 +93,7 @@ def with_job_links(context: Any, text: str, ids: Collection[int]) -> str:
     return format_html_join("", "{}", ([links.get(p, p)] for p in re.split(r"(#\d+)", text)))
 
 
-@register.inclusion_tag("leasejobs/admin/parts/bar.html")
+@register.inclusion_tag("leasejobs/admin/parts/progress_bar.html")
 def bar(total: int | None, **shares: int | None) -> dict[str, object]:
     """A progress bar with a segment for each state. The first is the progress."""
     segments, x = [], 0.0

@@ -8,7 +8,7 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from django_leasejobs import actions, batch
-from django_leasejobs.admin import finding
+from django_leasejobs.admin import pagination
 from django_leasejobs.db.time_limits import TooSlow, within
 from django_leasejobs.models import Batch, Job
 from tests.support.console import ROOT, VIEW, kill, lease, operator, staff, words, worker
@@ -28,7 +28,7 @@ def client(db):
 @pytest.fixture
 def small_bounds(monkeypatch):
     for name, value in {"PAGE": 3, "MOST_INDEXED": 5, "WINDOW": 4, "QUICK": 0}.items():
-        monkeypatch.setattr(finding, name, value)
+        monkeypatch.setattr(pagination, name, value)
 
 
 def found(client, **query):

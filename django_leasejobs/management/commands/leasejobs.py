@@ -11,7 +11,7 @@ from django.db import InterfaceError, OperationalError, ProgrammingError
 
 from django_leasejobs import actions, monitoring
 from django_leasejobs.exceptions import InvalidOption
-from django_leasejobs.management import display, replaying, typed
+from django_leasejobs.management import argument_types, output, replay
 from django_leasejobs.management.commands import runjobs
 from django_leasejobs.models import DeadLetter, Job, Queue
 from django_leasejobs.monitoring import probes, verification
@@ -47,7 +47,7 @@ class Command(BaseCommand):
         status.add_argument(
             "--watch",
             nargs="?",
-            type=typed.seconds,
+            type=argument_types.seconds,
             const=2.0,
             metavar="SECONDS",
             help="show it again and again (2)",
@@ -57,8 +57,8 @@ class Command(BaseCommand):
         checks = ", ".join(monitoring.CHECKS)
         health.add_argument("--check", action="append", default=[], help=f"only these: {checks}")
         why = subcommand("why", "Say why a job is not running.", has_json=True)
-        why.add_argument("id", type=typed.job_id, metavar="ID")
-        replaying.add_arguments(subcommand("replay", "Let dead jobs run again."))
+        why.add_argument("id", type=argument_types.job_id, metavar="ID")
+        replay.add_arguments(subcommand("replay", "Let dead jobs run again."))
         for name, text in ("pause", "Stop claims in queues."), ("resume", "Let them go on."):
             subcommand(name, text).add_argument("queues", nargs="+", metavar="QUEUE")
         text = "Exit with 1 if this code cannot run the stored jobs and schedules."
@@ -77,7 +77,7 @@ class Command(BaseCommand):
         try:
             getattr(self, f"_{options['subcommand']}")(options)
         except InvalidOption as error:
-            raise CommandError(display.line(error), returncode=2) from None
+            raise CommandError(output.line(error), returncode=2) from None
         except (InterfaceError, OperationalError, ProgrammingError) as error:
             raise CommandError(probes.unavailable(error)) from error
 
@@ -86,7 +86,7 @@ class Command(BaseCommand):
 
     def _warn(self, texts: tuple[str, ...]) -> None:
         for text in texts:
-            self.stderr.write(f"Warning: {display.line(text)}")
+            self.stderr.write(f"Warning: {output.line(text)}")
 
     def _status(self, options: _Options) -> None:
         probe = probes.Probe(monitoring.snapshot, _STATUS_DEADLINE, logged=False)
@@ -112,11 +112,11 @@ class Command(BaseCommand):
             if as_json:
                 self._json({"health": health.as_json()})
             else:
-                self.stdout.write("\n".join(display.verdict(health)))
+                self.stdout.write("\n".join(output.verdict(health)))
         elif as_json:
-            self._json(display.as_json(now))
+            self._json(output.as_json(now))
         else:
-            self.stdout.write(display.status(now))
+            self.stdout.write(output.status(now))
 
     def _health(self, options: _Options) -> None:
         queues, checks = read_queues(options["queue"]), read_checks(options["check"])
@@ -127,7 +127,7 @@ class Command(BaseCommand):
             self._json(health.as_json(warnings=doubts))
         else:
             if options["verbosity"] or not health.ok:
-                self.stdout.write("\n".join(display.verdict(health)))
+                self.stdout.write("\n".join(output.verdict(health)))
             self._warn(doubts)
         if not health.ok:
             raise CommandError(f"Failing checks: {', '.join(health.failing)}.")
@@ -146,12 +146,12 @@ class Command(BaseCommand):
         if options["json"]:
             self._json({**job, "reasons": list(map(asdict, reasons)), "error": error})
             return
-        self.stdout.write(display.line("{name} #{id} is {state} in “{queue}”.".format_map(job)))
+        self.stdout.write(output.line("{name} #{id} is {state} in “{queue}”.".format_map(job)))
         for reason in (*reasons, error) if error else reasons:
-            self.stdout.write(f"  {display.line(reason)}")
+            self.stdout.write(f"  {output.line(reason)}")
 
     def _replay(self, options: _Options) -> None:
-        replaying.replay(options, self.stdout, self.stderr)
+        replay.replay(options, self.stdout, self.stderr)
 
     def _pause(self, options: _Options) -> None:
         queues = _queues(options)
@@ -176,7 +176,7 @@ class Command(BaseCommand):
         else:
             for misfit in misfits:
                 level = "Error" if misfit in fatal else "Warning"
-                self.stdout.write(display.line(f"{level}: {_subject(misfit)}: {misfit.error}"))
+                self.stdout.write(output.line(f"{level}: {_subject(misfit)}: {misfit.error}"))
             if not fatal and options["verbosity"]:
                 self.stdout.write("This code can run every waiting job and every schedule.")
         if fatal:
@@ -195,4 +195,4 @@ def _subject(misfit: verification.Misfit) -> str:
     if misfit.batch_id is not None:
         return f"a callback of batch #{misfit.batch_id}"
     noun = "job" if misfit.kind == "jobs" else "dead job"
-    return f"{display.counted(misfit.count, noun)}, from #{misfit.job_id}"
+    return f"{output.counted(misfit.count, noun)}, from #{misfit.job_id}"

@@ -10,9 +10,9 @@ from django_leasejobs.core import registry
 from django_leasejobs.db import clock
 from django_leasejobs.models import Total
 
-from .base import Console, GoBack
-from .finding import Page, capped_count
 from .forms import Filters
+from .pagination import Page, capped_count
+from .read_only_admin import Console, GoBack
 
 POSITION = ("before", "skip", "further")
 MOST_TICKED = 500

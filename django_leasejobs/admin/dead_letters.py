@@ -9,12 +9,12 @@ from django.utils.translation import gettext as _
 from django_leasejobs.db.time_limits import TooSlow
 from django_leasejobs.models import DeadLetter, Trial
 
-from . import causes, lists
-from .finding import Shortcut, find
+from . import causes, selection
+from .dead_letter_operations import COLUMNS, Replaying, job_of
 from .forms import LetterFilters
-from .replaying import COLUMNS, Replaying, job_of
+from .job_details import story
+from .pagination import Shortcut, find
 from .search import Search
-from .story import story
 
 _MOST_TRIALS = 5
 
@@ -46,14 +46,14 @@ class DeadLetterAdmin(Replaying):
         return self._letters(request, form, {"show": "open"} | chosen)
 
     def _shared(self, request: HttpRequest, chosen: dict[str, Any]) -> dict[str, Any]:
-        rest = lists.without_position(chosen)
+        rest = selection.without_position(chosen)
         views: list[tuple[object, str, bool]] = [
             (_("by cause"), self.url(queue=chosen.get("queue")), "show" not in chosen)
         ]
         for value, label in (("open", _("open")), *DeadLetter.Resolution.choices):
             views.append((label, self.url(**rest | {"show": value}), value == chosen.get("show")))
         shared = {"chosen": chosen, "views": views, "reveal": self.reveals(request)}
-        return shared | lists.suggestions()
+        return shared | selection.suggestions()
 
     def _causes(self, request: HttpRequest, form: Any, chosen: dict[str, Any]) -> HttpResponse:
         queue, skip = chosen.get("queue"), chosen.get("skip", 0)
@@ -103,7 +103,7 @@ class DeadLetterAdmin(Replaying):
             letters=letters,
             for_ticked=self.buttons(request, offered),
             for_all=self.buttons(request, offered, all=1, **filters) if whole else (),
-            **lists.paging(self, page, chosen),
+            **selection.paging(self, page, chosen),
             **self._shared(request, chosen),
         )
 

@@ -16,11 +16,11 @@ from django_leasejobs.models import DeadLetter, Job
 from django_leasejobs.values.durations import describe
 from django_leasejobs.values.text import one_line
 
-from . import lists
-from .base import Confirmation, Console, GoBack, operation
+from . import selection
 from .forms import ArgumentsForm, DiscardForm, LetterFilters, ReplayForm, TrialForm, as_json
+from .job_details import call_of
 from .masking import positional_names
-from .story import call_of
+from .read_only_admin import Confirmation, Console, GoBack, operation
 
 COLUMNS = {"cause": "cause", "queue": "queue", "name": "name"}
 _REPLAY, _DISCARD = gettext_lazy("Replay"), gettext_lazy("Discard")
@@ -122,7 +122,7 @@ class Replaying(Console):
         self, request: HttpRequest, ask: Callable[..., Confirmation], form: Any, **rest: Any
     ) -> HttpResponse:
         everything = DeadLetter.objects.all()
-        chosen = lists.selection(request, everything, LetterFilters(request.GET), COLUMNS)
+        chosen = selection.selection(request, everything, LetterFilters(request.GET), COLUMNS)
         still_open = chosen._replace(rows=chosen.rows.filter(closed_at=None))
         if "cause" in chosen.filters:
             latest = still_open.rows.order_by("-died_at").values_list("name", "exception").first()

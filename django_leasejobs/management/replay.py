@@ -19,8 +19,8 @@ from django_leasejobs.monitoring.reasons import when
 from django_leasejobs.values.durations import describe
 from django_leasejobs.values.text import clean_name, one_line
 
-from . import typed
-from .display import counted, table
+from . import argument_types
+from .output import counted, table
 
 _SELECTORS = ("ids", "cause", "handler", "queue", "since", "until", "all")
 _MOST_CAUSES = 50
@@ -28,15 +28,22 @@ _MOST_CAUSES = 50
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("ids", nargs="*", type=typed.job_ids, metavar="ID", help="ids of dead jobs")
+    add("ids", nargs="*", type=argument_types.job_ids, metavar="ID", help="ids of dead jobs")
     add("--cause", action="append", help="a cause, as --dry-run and the admin show it")
     add("--handler", action="append", metavar="NAME", help="a handler's name or alias")
     add("--queue", action="append", metavar="NAME")
-    add("--since", type=typed.moment, metavar="TIME", help="died at or after: 2h, or 2027-01-31")
-    add("--until", type=typed.moment, metavar="TIME", help="died before")
+    add(
+        "--since",
+        type=argument_types.moment,
+        metavar="TIME",
+        help="died at or after: 2h, or 2027-01-31",
+    )
+    add("--until", type=argument_types.moment, metavar="TIME", help="died before")
     add("--all", action="store_true", help="every open dead letter")
     add("--limit", type=int, metavar="N", help="only the first N")
-    add("--spread", type=typed.seconds, default=0.0, metavar="DURATION", help="such as 10m")
+    add(
+        "--spread", type=argument_types.seconds, default=0.0, metavar="DURATION", help="such as 10m"
+    )
     add("--trial", type=int, metavar="N", help="replay N, and the rest only if those succeed")
     add("--dry-run", action="store_true", help="list the causes, and replay nothing")
 
