@@ -14,11 +14,11 @@ class LeaseJobsConfig(AppConfig):
     default_auto_field = "django.db.models.BigAutoField"
 
     def ready(self) -> None:
-        from .models import Schedule
-        from .schedules import editing, syncing
+        from .models.schedules import register_editor
+        from .schedules import editor, sync_rows
 
-        Schedule._editor = editing
-        post_migrate.connect(syncing.sync_after_migrate, sender=self)
+        register_editor(editor)
+        post_migrate.connect(sync_rows.sync_after_migrate, sender=self)
         import_module("django_leasejobs.checks")
         autodiscover_modules("jobs")
         for module in conf.read()[0].imports:

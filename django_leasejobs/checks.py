@@ -10,7 +10,7 @@ from django.db import DEFAULT_DB_ALIAS, connections
 
 from . import conf
 from .core import registry
-from .schedules import declaring
+from .schedules import declarations
 
 _OLDEST_POSTGRESQL = 14
 _OLDEST_SQLITE = (3, 35)
@@ -21,7 +21,9 @@ _READ_COMMITTED = 2  # psycopg's IsolationLevel.READ_COMMITTED
 def check_project(**kwargs: Any) -> list[checks.CheckMessage]:
     problems = [checks.Error(problem, id="leasejobs.E001") for problem in conf.read()[1]]
     if not problems:
-        problems = [checks.Error(text, id="leasejobs.E005") for text in declaring.declarations()[1]]
+        problems = [
+            checks.Error(text, id="leasejobs.E005") for text in declarations.declarations()[1]
+        ]
     return [*problems, *_engine(), *_transactions(), *_relations(), *_command()]
 
 

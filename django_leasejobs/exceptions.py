@@ -1,6 +1,9 @@
 """What a handler raises to steer its job, and what the package raises at its callers."""
 
 from .values.durations import Duration, to_seconds
+from .values.errors import InvalidOption
+
+__all__ = ["GiveUp", "InvalidArguments", "InvalidOption", "JobLost", "JobTimeout", "Snooze"]
 
 
 class Snooze(Exception):
@@ -17,10 +20,6 @@ class GiveUp(Exception):
 
 class InvalidArguments(TypeError, ValueError):
     """The arguments do not fit the handler's signature, or cannot be stored."""
-
-
-class InvalidOption(TypeError, ValueError):
-    """An option is unknown, of the wrong type or out of range."""
 
 
 class JobTimeout(Exception):

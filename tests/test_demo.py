@@ -157,7 +157,7 @@ def test_serve_leaves_a_worker_and_the_admin_running_until_ctrl_c(site):
         assert "Another demo is using" in site.manage("demo").stderr
         site.sql("UPDATE invoicing_account SET country = 'GB' WHERE country = 'UK'")
         replay = (
-            "from django_leasejobs.batches.actions import trial_replay;"
+            "from django_leasejobs.actions import trial_replay;"
             "trial_replay(DeadLetter.objects.filter(error__contains='UK'))"
         )
         assert site.manage("shell", "-c", replay).returncode == 0

@@ -9,9 +9,9 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext
 
 from django_leasejobs import actions
-from django_leasejobs.batches.actions import trial_replay
 from django_leasejobs.core import registry
 from django_leasejobs.db import from_epoch
+from django_leasejobs.deadletters.actions import trial_replay
 from django_leasejobs.models import DeadLetter, Job
 from django_leasejobs.values.durations import describe
 from django_leasejobs.values.text import one_line

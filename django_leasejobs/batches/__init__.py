@@ -1,7 +1,7 @@
 """Jobs that are waited for together, and replays on trial."""
 
-from .counting import BatchCounts, counts
-from .opening import OpenBatch, batch
-from .settling import settle
+from .completion import settle
+from .member_counts import BatchCounts, counts
+from .open_batch import OpenBatch, batch
 
 __all__ = ["BatchCounts", "OpenBatch", "batch", "counts", "settle"]

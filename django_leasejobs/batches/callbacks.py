@@ -8,7 +8,7 @@ from django_leasejobs.store import insert
 from django_leasejobs.store.insert import JobData, JobSettings
 from django_leasejobs.values import payloads
 
-from .counting import BatchCounts
+from .member_counts import BatchCounts
 
 # The arguments were held to MAX_PAYLOAD when they were bound.
 _LARGEST = 2**30

@@ -82,7 +82,7 @@ class CurrentJob:
     @property
     def batch(self) -> "BatchCounts | None":
         """In a batch's callback, that batch's counts."""
-        from django_leasejobs.batches.counting import of_callback
+        from django_leasejobs.batches.member_counts import of_callback
 
         return of_callback(self._meta)
 

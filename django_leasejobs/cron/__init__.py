@@ -5,7 +5,7 @@ the first pass of a repeated hour. When the minute or the hour starts with `*`, 
 expression follows real time: it runs in both passes, and not in a gap.
 """
 
-from .instants import next_occurrence, previous_occurrence
+from .occurrences import next_occurrence, previous_occurrence
 from .parsing import MAX_LENGTH, normalize
 from .zones import get_zone
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from .days import ever_occurs
 from .fields import UNITS, Field, read_field
-from .pasted import plain
+from .punctuation import clean_punctuation
 
 MAX_LENGTH = 500
 """The most characters in an expression, as typed and in its clean form."""
@@ -102,7 +102,7 @@ def _read(words: list[str]) -> Expression:
 
 
 def _split(cron: str) -> list[str]:
-    text = " ".join(plain(_COMMENT.sub("", plain(cron))).split())
+    text = " ".join(clean_punctuation(_COMMENT.sub("", clean_punctuation(cron))).split())
     if not text:
         raise ValueError(f"it is empty. Give five fields ({_ORDER}), such as '30 2 * * *'.")
     if match := re.match(r"(?:CRON_)?TZ ?= ?(\S*)", text, re.IGNORECASE):

@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from functools import cache, lru_cache
 from zoneinfo import ZoneInfo, available_timezones
 
-from .pasted import plain
+from .punctuation import clean_punctuation
 
 _MAX_LENGTH = 100
 
@@ -54,7 +54,7 @@ def get_zone(name: str | tzinfo) -> ZoneInfo:
 
 @lru_cache(maxsize=1024)
 def _find(name: str) -> ZoneInfo:
-    key = "/".join("_".join(part.split()) for part in plain(name).lower().split("/"))
+    key = "/".join("_".join(part.split()) for part in clean_punctuation(name).lower().split("/"))
     if places := _ABBREVIATIONS.get(key):
         raise ValueError(
             f"Time zone {name!r} is an abbreviation, which leaves the place or its summer time "

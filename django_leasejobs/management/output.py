@@ -3,9 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 
-from django_leasejobs.monitoring import Health, QueueStatus, RunningJob, Snapshot
-from django_leasejobs.monitoring.reasons import when
-from django_leasejobs.values.durations import describe
+from django_leasejobs.monitoring import Health, LeasedJob, QueueStatus, Snapshot
+from django_leasejobs.values.durations import describe, format_instant
 from django_leasejobs.values.text import one_line
 
 _MOST_RUNNING = 20
@@ -39,7 +38,7 @@ def verdict(health: Health) -> Iterator[str]:
 
 
 def status(now: Snapshot) -> str:
-    head = [when(now.taken_at), *verdict(now.health)]
+    head = [format_instant(now.taken_at), *verdict(now.health)]
     if now.old_transaction:
         head.append(f"Warning: {line(now.old_transaction)}")
     parts = (head, _queues(now), _workers(now), _schedules(now), _running(now))
@@ -95,7 +94,7 @@ def _workers(now: Snapshot) -> Iterable[str]:
 
 def _schedules(now: Snapshot) -> Iterable[str]:
     rows = [
-        (s.name, when(s.next_run_at) if s.next_run_at else "-", describe(s.lateness))
+        (s.name, format_instant(s.next_run_at) if s.next_run_at else "-", describe(s.lateness))
         for s in now.overdue_schedules
     ]
     return table("OVERDUE SCHEDULE,NEXT RUN,LATE>", rows) if rows else ()
@@ -111,7 +110,7 @@ def _running(now: Snapshot) -> Iterator[str]:
             yield f"and {more:,} more"
 
 
-def _progress(job: RunningJob) -> str:
+def _progress(job: LeasedJob) -> str:
     if job.progress_done is None:
         return ""
     if job.percent is None:

@@ -14,9 +14,8 @@ from django_leasejobs.core import registry
 from django_leasejobs.core.options import whole_number
 from django_leasejobs.db import clock
 from django_leasejobs.models import DeadLetter
-from django_leasejobs.monitoring.queues import read_queues, words
-from django_leasejobs.monitoring.reasons import when
-from django_leasejobs.values.durations import describe
+from django_leasejobs.monitoring.queue_names import read_queues, split_names
+from django_leasejobs.values.durations import describe, format_instant
 from django_leasejobs.values.text import clean_name, one_line
 
 from . import argument_types
@@ -107,10 +106,10 @@ def _chosen(options: dict[str, Any]) -> QuerySet[DeadLetter]:
                 "`leasejobs why ID` says what became of a job."
             )
     if options["cause"] is not None:
-        causes = [clean_name(cause, "--cause").lower() for cause in words(options["cause"])]
+        causes = [clean_name(cause, "--cause").lower() for cause in split_names(options["cause"])]
         letters = letters.filter(cause__in=causes)
     if options["handler"] is not None:
-        letters = letters.filter(name__in=set(_with_aliases(words(options["handler"]))))
+        letters = letters.filter(name__in=set(_with_aliases(split_names(options["handler"]))))
     if options["queue"] is not None:
         letters = letters.filter(queue__in=read_queues(options["queue"]))
     if options["since"] is not None:
@@ -138,7 +137,13 @@ def _causes(letters: QuerySet[DeadLetter]) -> Iterator[str]:
     yield from table(
         "CAUSE,JOBS>,LAST DIED,HANDLER,ERROR",
         (
-            (g["cause"], f"{g['jobs']:,}", when(g["last"]), one.name, one_line(one.error, 120))
+            (
+                g["cause"],
+                f"{g['jobs']:,}",
+                format_instant(g["last"]),
+                one.name,
+                one_line(one.error, 120),
+            )
             for g in largest[:_MOST_CAUSES]
             if (one := samples.get(g["one"]))
         ),

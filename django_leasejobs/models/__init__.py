@@ -2,9 +2,10 @@ from django_leasejobs.values.states import State
 
 from .batches import Batch, Trial
 from .failures import DeadLetter, Failure
-from .flow import Once, Start
 from .jobs import Job
 from .occurrences import Occurrence
+from .once import Once
+from .rate_starts import Start
 from .schedules import Schedule
 from .totals import Total
 from .workers import Queue, Worker

@@ -22,7 +22,7 @@ from .base import PinnedModel
 from .fields import InstantField, PayloadField
 from .jobs import Job
 from .schedule_fields import ArgumentsField, SecondsField
-from .schedule_jobs import watched_jobs
+from .watched_jobs import watched_jobs
 
 _TIMES = {"cron", "every", "timezone"}
 
@@ -36,6 +36,14 @@ class Editor(Protocol):
     def save(
         self, schedule: "Schedule", using: str, fields: Any, write: Callable[..., None]
     ) -> None: ...
+
+
+_editor: Editor
+
+
+def register_editor(editor: Editor) -> None:
+    global _editor  # noqa: PLW0603
+    _editor = editor
 
 
 class _Epoch(models.Func):
@@ -69,7 +77,7 @@ class ScheduleQuerySet(models.QuerySet["Schedule"]):
 
     def bulk_create(self, objs: Iterable["Schedule"], *args: Any, **kwargs: Any) -> list[Any]:
         """Checks every row as `save` does, before any is stored."""
-        Schedule._editor.prepare(rows := list(objs), self.db)
+        _editor.prepare(rows := list(objs), self.db)
         created = super().bulk_create(rows, *args, **kwargs)
         if _TIMES & set(kwargs.get("update_fields") or ()):
             # Rows that were there already have to take up their new times.
@@ -84,7 +92,7 @@ class ScheduleQuerySet(models.QuerySet["Schedule"]):
         sooner = When(next_run_at__gt=Now(), then=Now())
         from_now = Case(sooner, default="next_run_at", output_field=InstantField())
         count = super().update(**{"next_run_at": from_now, "retry_at": None} | kwargs)
-        Schedule._editor.plan(ids, self.db)
+        _editor.plan(ids, self.db)
         return count
 
 
@@ -165,7 +173,6 @@ class Schedule(PinnedModel):
     )
 
     objects: ClassVar[ScheduleManager] = ScheduleManager()
-    _editor: ClassVar[Editor]
 
     class Meta(PinnedModel.Meta):
         db_table = "leasejobs_schedule"
@@ -196,11 +203,11 @@ class Schedule(PinnedModel):
     def save(self, **kwargs: Any) -> None:
         using = kwargs.pop("using", None) or conf.alias()
         fields = kwargs.pop("update_fields", None)
-        self._editor.save(self, using, fields, partial(super().save, using=using, **kwargs))
+        _editor.save(self, using, fields, partial(super().save, using=using, **kwargs))
 
     def clean_fields(self, exclude: Collection[str] | None = None) -> None:
         """Bring every field to its clean form, and check the times and the call."""
-        problems, left_out = self._editor.problems(self), set(exclude or ())
+        problems, left_out = _editor.problems(self), set(exclude or ())
         super().clean_fields(left_out | problems.keys())
         if shown := {field: text for field, text in problems.items() if field not in left_out}:
             raise ValidationError(shown)
@@ -218,4 +225,4 @@ class Schedule(PinnedModel):
 @receiver(post_save, sender=Schedule)
 def _plan_fixture(instance: Schedule, raw: bool, using: str, **kwargs: object) -> None:
     if raw:
-        Schedule._editor.plan([instance.pk], using)
+        _editor.plan([instance.pk], using)

@@ -3,29 +3,30 @@
 Texts are in the active language, and are plain text: escape them for wherever they go.
 """
 
-from .figures import (
+from .health_checks import health
+from .health_report import CHECKS, Health, Problem
+from .reasons import Reason
+from .snapshot_types import (
     Count,
+    LeasedJob,
     OldTransaction,
     QueueStatus,
-    RunningJob,
     ScheduleStatus,
     Snapshot,
     WorkerStatus,
 )
-from .reasons import Reason
-from .status import snapshot
-from .verdict import CHECKS, Health, Problem, health
-from .waiting import why
+from .take_snapshot import snapshot
+from .why_waiting import why
 
 __all__ = [
     "CHECKS",
     "Count",
     "Health",
+    "LeasedJob",
     "OldTransaction",
     "Problem",
     "QueueStatus",
     "Reason",
-    "RunningJob",
     "ScheduleStatus",
     "Snapshot",
     "WorkerStatus",

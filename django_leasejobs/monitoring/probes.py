@@ -17,7 +17,7 @@ from django.db import Error, connections
 from django.dispatch import receiver
 from django.utils.translation import gettext as _
 
-from django_leasejobs import conf, monitoring
+from django_leasejobs import conf
 from django_leasejobs.core.logs import logger
 from django_leasejobs.db import clock
 from django_leasejobs.db.connections import probe_settings
@@ -25,7 +25,8 @@ from django_leasejobs.db.errors import is_unmigrated
 from django_leasejobs.values.durations import describe
 from django_leasejobs.values.text import one_line
 
-from . import Health, Problem, queues
+from . import health_checks, queue_names
+from .health_report import Health, Problem
 from .probe_reader import Reader
 
 T = TypeVar("T")
@@ -155,10 +156,10 @@ def unavailable(error: Error) -> Unavailable:
 
 
 _probes: WeakSet[Probe[Any]] = WeakSet()
-_health = Probe(monitoring.health)
+_health = Probe(health_checks.health)
 # Apart from the other, since a lock on the job table does not make a process unfit to serve.
 _clock = Probe(clock)
-_queues = Probe(queues.in_use, logged=False)
+_queues = Probe(queue_names.in_use, logged=False)
 
 
 def verdict(answer: object) -> Health:
@@ -180,10 +181,10 @@ def liveness() -> Health:
 
 def warnings(names: Collection[str], found: Health) -> tuple[str, ...]:
     """About queues that health was narrowed to, and that nothing uses: they pass every check."""
-    if "database" in found.failing or queues.of_handlers().issuperset(names):
+    if "database" in found.failing or queue_names.of_handlers().issuperset(names):
         return ()
     known = _queues()
-    return () if isinstance(known, Unavailable) else queues.warnings(names, known)
+    return () if isinstance(known, Unavailable) else queue_names.warnings(names, known)
 
 
 @receiver(setting_changed)

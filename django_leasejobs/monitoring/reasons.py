@@ -1,12 +1,10 @@
 """Why a job is not running, in the words that health and `why` share."""
 
 from dataclasses import dataclass
-from datetime import datetime
 
-from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from .fleet import Fleet
+from .worker_coverage import WorkerCoverage
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,7 +20,7 @@ class Reason:
 
 
 def no_taker(
-    fleet: Fleet, queue: str, name: str, declined: str | None, tried_at: float | None
+    fleet: WorkerCoverage, queue: str, name: str, declined: str | None, tried_at: float | None
 ) -> Reason | None:
     """Why no live worker will take a job, if none will. `tried_at` is its latest claim."""
     if not fleet.serves(queue):
@@ -38,7 +36,3 @@ def no_taker(
         text = _("No live worker has code that takes the call %(call)s.")
         return Reason("declined", text % {"call": declined})
     return None
-
-
-def when(instant: datetime) -> str:
-    return f"{instant.astimezone(timezone.get_current_timezone()):%Y-%m-%d %H:%M:%S %Z}"

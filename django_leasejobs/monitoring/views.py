@@ -17,9 +17,9 @@ from django_leasejobs import conf
 from django_leasejobs.core.logs import logger
 from django_leasejobs.exceptions import InvalidOption
 
-from . import Health, exposition, probes
-from .queues import read_queues
-from .verdict import read_checks
+from . import probes, prometheus
+from .health_report import Health, read_checks
+from .queue_names import read_queues
 
 __all__ = ["health", "live", "metrics"]
 
@@ -30,7 +30,7 @@ _PERMISSION = "django_leasejobs.view_job"
 _MOST_LOGGED = 100
 
 # Prometheus waits ten seconds by default.
-_metrics = probes.Probe(exposition.render, deadline=8.0)
+_metrics = probes.Probe(prometheus.render, deadline=8.0)
 _logged: set[str] = set()
 
 
@@ -90,7 +90,7 @@ def metrics(request: HttpRequest) -> HttpResponse:
     answer = _metrics()
     if isinstance(answer, probes.Unavailable):
         return _text(str(answer), 503)
-    return HttpResponse(answer, content_type=exposition.CONTENT_TYPE)
+    return HttpResponse(answer, content_type=prometheus.CONTENT_TYPE)
 
 
 def _log_once(warning: str) -> None:

@@ -14,8 +14,8 @@ watching     the jobs that health goes by
 actions      pause, resume, run now, backfill
 """
 
-from .declaring import declared_names, schedule
-from .firing import fire_due
-from .syncing import sync
+from .declarations import declared_names, schedule
+from .fire import fire_due
+from .sync_rows import sync
 
 __all__ = ["declared_names", "fire_due", "schedule", "sync"]

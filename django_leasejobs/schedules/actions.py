@@ -15,9 +15,9 @@ from django_leasejobs.store import notify
 from django_leasejobs.store import schedules as store
 from django_leasejobs.store.schedules import Locked
 
-from . import making, records
-from .deciding import MOST_AT_ONCE, Span, skipped, untaken
-from .firing import explain
+from . import create_jobs, history
+from .catch_up import MOST_AT_ONCE, Span, skipped, untaken
+from .fire import explain
 from .timing import Timing
 
 
@@ -39,9 +39,9 @@ def resume(schedules: Schedule | Iterable[Schedule]) -> int:
             entries, resumed = [], []
             for row in rows:
                 spans, following = _paused_span(row, now)
-                entries += [records.Entry(row.id, span) for span in spans]
+                entries += [history.Entry(row.id, span) for span in spans]
                 resumed.append((row.id, following))
-            records.write(db, entries)
+            history.write(db, entries)
             store.resume(db, resumed)
             notify.send(db, notify.POLL)
         count += len(rows)
@@ -69,8 +69,8 @@ def run_now(schedules: Schedule | Iterable[Schedule]) -> int:
             for row in rows:
                 with _naming(row):
                     span = Span("manual", Timing.of(row), now, now, 1)
-                    plans.append((making.call_of(db, row), [span]))
-            making.carry_out(db, plans)
+                    plans.append((create_jobs.call_of(db, row), [span]))
+            create_jobs.carry_out(db, plans)
             count += len(rows)
     return count
 
@@ -91,13 +91,13 @@ def backfill(schedule: Schedule, start: datetime, end: datetime) -> int:
             raise InvalidOption(f"The schedule {schedule.name!r} is not in the database.")
         row, end = rows[0], min(end, clock())
         with _naming(row):
-            call, timing = making.call_of(db, row), Timing.of(row)
+            call, timing = create_jobs.call_of(db, row), Timing.of(row)
             moments = list(islice(timing.between(start, end), MOST_AT_ONCE + 1))
-        taken = records.taken(db, [(row.id, start)])[row.id]
+        taken = history.taken(db, [(row.id, start)])[row.id]
         _check_range(moments, taken, timing)
         spans = untaken("backfilled", timing, moments, taken)
-        making.carry_out(db, [(call, spans)])
-    return making.jobs_in(spans)
+        create_jobs.carry_out(db, [(call, spans)])
+    return create_jobs.jobs_in(spans)
 
 
 def _check_range(moments: list[datetime], taken: list[Span], timing: Timing) -> None:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from django_leasejobs.values import payloads
 
-from .definition import FIELDS, Values
+from .validation import FIELDS, Values
 
 #: Seconds for which what `migrate` wrote waits for its first worker.
 DEPLOY = 600.0

@@ -6,13 +6,12 @@ from datetime import datetime
 from typing import Any
 
 from django import template
-from django.utils import timezone
 from django.utils.html import format_html, format_html_join
 from django.utils.http import urlencode
 from django.utils.translation import gettext as _
 
 from django_leasejobs.models import State
-from django_leasejobs.values.durations import describe
+from django_leasejobs.values.durations import describe, format_instant
 
 register = template.Library()
 
@@ -31,9 +30,7 @@ def number(value: object) -> str:
 
 @register.filter
 def stamp(instant: object) -> str:
-    if not isinstance(instant, datetime):
-        return _NOTHING
-    return f"{instant.astimezone(timezone.get_current_timezone()):%Y-%m-%d %H:%M:%S %Z}"
+    return format_instant(instant) if isinstance(instant, datetime) else _NOTHING
 
 
 @register.filter

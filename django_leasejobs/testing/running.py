@@ -8,13 +8,13 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from django_leasejobs import batches, conf
+from django_leasejobs import batches, conf, deadletters
 from django_leasejobs import schedules as declared
 from django_leasejobs.core import options, registry
 from django_leasejobs.db import clock
 from django_leasejobs.exceptions import InvalidOption
 from django_leasejobs.models import Job, Schedule
-from django_leasejobs.monitoring.queues import read_queues
+from django_leasejobs.monitoring.queue_names import read_queues
 from django_leasejobs.store import limits, poll, promote
 from django_leasejobs.store.claim import Claim, ClaimingWorker, claim, claim_by_id, claim_isolated
 from django_leasejobs.values.durations import Duration, to_seconds
@@ -113,7 +113,7 @@ def _due(
                 for claimed in _claim(claimant, place, queue, ahead):
                     busy = True
                     yield claimed
-        busy = busy or bool(batches.settle())
+        busy = busy or bool(batches.settle() + deadletters.advance_trials())
 
 
 def _claim(claimant: ClaimingWorker, place: str, queue: str, ahead: float) -> list[Claim]:

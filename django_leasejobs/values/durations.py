@@ -3,6 +3,10 @@
 import re
 from datetime import UTC, datetime, timedelta
 
+from django.utils import timezone
+
+from .errors import InvalidOption
+
 Duration = float | timedelta
 
 # Far enough for "never", and near enough that adding it to any date cannot overflow.
@@ -20,8 +24,6 @@ _PART = r"(\d+(?:\.\d+)?|\.\d+)\s*([a-z]*)"
 
 def to_seconds(value: object, what: str, *, least: float = 0) -> float:
     """Return a duration in seconds, or raise InvalidOption naming `what`."""
-    from django_leasejobs.exceptions import InvalidOption
-
     seconds = value.total_seconds() if isinstance(value, timedelta) else value
     if isinstance(seconds, bool) or not isinstance(seconds, int | float):
         raise InvalidOption(
@@ -50,6 +52,11 @@ def describe(seconds: float) -> str:
         if seconds < size * below:
             return f"{round(seconds / size, 1):g} {unit}"
     return f"{round(seconds / 86400, 1):g} d"
+
+
+def format_instant(instant: datetime) -> str:
+    """Format a datetime for people, in the current time zone."""
+    return f"{instant.astimezone(timezone.get_current_timezone()):%Y-%m-%d %H:%M:%S %Z}"
 
 
 def sqlite_instant(value: datetime) -> str:

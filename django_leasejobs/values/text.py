@@ -6,7 +6,7 @@ from datetime import date
 from decimal import Decimal
 from uuid import UUID
 
-from django_leasejobs.exceptions import InvalidOption
+from .errors import InvalidOption
 
 # In bytes. Together they fit one entry of a PostgreSQL index.
 LONGEST_NAME = 255

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 from django.db import Error
 
-from django_leasejobs import batches, conf, schedules
+from django_leasejobs import batches, conf, deadletters, schedules
 from django_leasejobs.core import logs
 from django_leasejobs.db import session
 from django_leasejobs.db.errors import is_outage, is_unmigrated
@@ -116,7 +116,7 @@ class Chores:
         return _RETRY if seconds is not None and seconds <= 0 and not fired else seconds
 
     def _settle(self) -> None:
-        if batches.settle():
+        if batches.settle() + deadletters.advance_trials():
             self.wake("survey")
 
     def _reclaim(self) -> float | None:

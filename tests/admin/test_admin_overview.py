@@ -11,7 +11,7 @@ from django.utils import timezone
 from django_leasejobs import batch
 from django_leasejobs.admin.charts import cautions, charts, percentile
 from django_leasejobs.models import Batch, Job, Schedule, Total
-from django_leasejobs.monitoring import status
+from django_leasejobs.monitoring import take_snapshot
 from django_leasejobs.testing import drain
 from tests.support.console import ROOT, kill, lease, operator, words, worker
 from tests.testapp.jobs.basics import divide, noop
@@ -60,7 +60,7 @@ def test_a_queue_without_an_age_says_why_it_has_none(client):
 
 @pytest.mark.postgres
 def test_the_overview_names_an_old_transaction(client, monkeypatch):
-    monkeypatch.setattr(status, "OLD_SECONDS", 0)
+    monkeypatch.setattr(take_snapshot, "OLD_SECONDS", 0)
     info = connection.connection.info
     with psycopg.connect(info.dsn, password=info.password, application_name="export") as other:
         other.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SELECT 1")

@@ -1,6 +1,6 @@
 from django.db import connection
 
-from django_leasejobs import batch, batches
+from django_leasejobs import batch, batches, deadletters
 from django_leasejobs.db import clock
 from django_leasejobs.models import Batch, Job
 from django_leasejobs.store import prune
@@ -38,7 +38,7 @@ def reread(instance):
 
 def settle_fully():
     for _ in range(100):
-        if not batches.settle():
+        if not batches.settle() + deadletters.advance_trials():
             return
     raise AssertionError("settle() never comes to rest.")
 

@@ -7,7 +7,8 @@ import pytest
 from django.db import transaction
 
 from django_leasejobs import actions, batch, batches
-from django_leasejobs.batches.actions import cancel, trial_replay
+from django_leasejobs.batches.actions import cancel
+from django_leasejobs.deadletters.actions import trial_replay
 from django_leasejobs.models import Batch, DeadLetter, Job, Trial
 from django_leasejobs.testing import drain
 from tests.batches.helpers import (

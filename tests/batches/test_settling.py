@@ -4,7 +4,7 @@ import pytest
 
 from django_leasejobs import actions, batch, batches, signals
 from django_leasejobs.batches import callbacks as stored_callbacks
-from django_leasejobs.batches import settling
+from django_leasejobs.batches import completion
 from django_leasejobs.batches.actions import cancel
 from django_leasejobs.db import database
 from django_leasejobs.models import Batch, DeadLetter, Job
@@ -187,7 +187,7 @@ def test_a_step_that_fails_half_way_is_taken_again_whole(monkeypatch):
 
 
 def test_a_step_is_bounded(monkeypatch):
-    monkeypatch.setattr(settling, "_BATCHES", 2)
+    monkeypatch.setattr(completion, "_BATCHES", 2)
     for _ in range(5):
         make()
     assert [batches.settle() for _ in range(4)] == [2, 2, 1, 0]
@@ -225,7 +225,7 @@ def test_a_batch_that_has_succeeded_cannot_be_cancelled():
 
 
 def test_workers_complete_a_cancellation_that_was_cut_short(monkeypatch):
-    monkeypatch.setattr(settling, "_ROWS", 2)
+    monkeypatch.setattr(completion, "_ROWS", 2)
     first, second = make(5), make(3)
     store.mark_cancelled([first.pk, second.pk])
     batches.settle()

@@ -2,9 +2,9 @@
 
 import pytest
 
-from django_leasejobs import actions, batches
-from django_leasejobs.batches import settling
-from django_leasejobs.batches.actions import trial_replay
+from django_leasejobs import actions, deadletters
+from django_leasejobs.deadletters import trials
+from django_leasejobs.deadletters.actions import trial_replay
 from django_leasejobs.exceptions import InvalidOption
 from django_leasejobs.models import DeadLetter, Job, Trial
 from django_leasejobs.models.batches import TrialLetter
@@ -97,11 +97,11 @@ def test_a_success_that_was_seen_outlasts_pruning():
 
 
 def test_the_release_goes_in_bounded_steps(monkeypatch):
-    monkeypatch.setattr(settling, "_ROWS", 3)
+    monkeypatch.setattr(trials, "_ROWS", 3)
     trial = trial_replay(dead(8), sample=1)
     succeed(*take())
     seen = []
-    while batches.settle():
+    while deadletters.advance_trials():
         seen.append((reread(trial).state, reread(trial).released))
     assert seen == [("releasing", 0), ("releasing", 3), ("releasing", 6), ("passed", 7)]
 
@@ -144,7 +144,7 @@ def test_a_new_trial_can_follow_a_failed_one_at_once():
     letters = dead(4)
     failed = trial_replay(letters, sample=1)
     actions.cancel(Job.objects.all())
-    batches.settle()
+    deadletters.advance_trials()
     assert (reread(failed).state, reread(failed).closed_at) == ("failed", None)
     mend()
     trial = trial_replay(letters, sample=1)

@@ -48,9 +48,9 @@ def main():
         sys.modules["django.tasks"] = __import__("django_tasks")
     django.setup()
     setup_test_environment()
-    from django_leasejobs.schedules import declaring
+    from django_leasejobs.schedules import declarations
 
-    declaring._declared.clear()  # Pages declare the example app's schedules anew.
+    declarations._declared.clear()  # Pages declare the example app's schedules anew.
     models = list(apps.get_app_config("invoicing").get_models())
     with connection.schema_editor() as editor:
         for model in models:

@@ -6,8 +6,8 @@ import pytest
 
 from django_leasejobs import actions, monitoring, schedules
 from django_leasejobs.models import DeadLetter, Job, Schedule
-from django_leasejobs.models.schedule_jobs import WatchedJob
-from django_leasejobs.schedules import watching
+from django_leasejobs.models.watched_jobs import WatchedJob
+from django_leasejobs.schedules import watched_jobs
 from django_leasejobs.testing import drain
 from tests.monitoring.helpers import ago, change, dead, problems
 from tests.testapp.jobs import basics
@@ -120,7 +120,7 @@ def test_a_backfilled_job_does_not_speak_for_the_present(every_minute):
 
 
 def test_few_jobs_are_watched_and_a_repair_is_seen_behind_a_long_backlog(every_minute, monkeypatch):
-    monkeypatch.setattr(watching, "MOST_UNFINISHED", 3)
+    monkeypatch.setattr(watched_jobs, "MOST_UNFINISHED", 3)
     fire = every_minute(60)
     jobs = [fire() for _ in range(10)]
     seen = []

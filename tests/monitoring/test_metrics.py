@@ -8,7 +8,7 @@ import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
 from django_leasejobs.models import Job, Total
-from django_leasejobs.monitoring import exposition
+from django_leasejobs.monitoring import prometheus
 from django_leasejobs.store import prune, workers
 from tests.monitoring.helpers import BEARER, HOUR, ago, schedule_row, waited, worker_row
 from tests.support.system import require
@@ -84,8 +84,8 @@ def test_gauges_follow_the_snapshot_and_satisfy_promtool(db, client):
 
 
 def test_labels_stay_bounded_and_no_counter_drops(db, client, monkeypatch):
-    monkeypatch.setattr(exposition, "MOST_HANDLERS", 2)
-    monkeypatch.setattr(exposition, "MOST_QUEUES", 2)
+    monkeypatch.setattr(prometheus, "MOST_HANDLERS", 2)
+    monkeypatch.setattr(prometheus, "MOST_QUEUES", 2)
     for number, name in enumerate("mzab"):
         workers.add_totals("w", number, [("ever", "q", name, "done", 10**number)])
         waited(basics.noop.using(queue=name).enqueue(), 10 * number)

@@ -8,7 +8,7 @@ from django.test.utils import CaptureQueriesContext
 
 from django_leasejobs import actions
 from django_leasejobs.models import Job
-from django_leasejobs.monitoring import Count, health, snapshot, status, why
+from django_leasejobs.monitoring import Count, health, snapshot, take_snapshot, why
 from tests.monitoring.helpers import HOUR, ago, dead, leased, waited, worker_row
 from tests.testapp.jobs import basics, watched
 
@@ -52,7 +52,7 @@ def test_each_queue_has_its_figures_and_the_oldest_comes_first():
 
 
 def test_a_count_above_the_cap_says_that_it_is_not_exact(monkeypatch):
-    monkeypatch.setattr(status, "MOST_COUNTED", 100)
+    monkeypatch.setattr(take_snapshot, "MOST_COUNTED", 100)
     basics.noop.enqueue_many([{}] * 100)
     assert str(snapshot().queues[0].ready) == "100"
     basics.noop.enqueue_many([{}] * 1130)
@@ -81,7 +81,7 @@ def test_only_a_few_jobs_are_read_however_many_there_are(configure, analyzed, mo
     before = rows_read()
     assert health().failing == ("depth",)
     assert 0 < rows_read() - before < 100
-    monkeypatch.setattr(status, "MOST_COUNTED", 1000)
+    monkeypatch.setattr(take_snapshot, "MOST_COUNTED", 1000)
     before = rows_read()
     snapshot()
     assert 3000 < rows_read() - before < 3200
@@ -130,7 +130,7 @@ def test_the_transaction_that_holds_up_vacuum_is_named(own_postgres, monkeypatch
         other.cursor().execute("SET application_name = 'pg_dump'")
         other.cursor().execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 'private'")
         assert snapshot().old_transaction is None
-        monkeypatch.setattr(status, "OLD_SECONDS", 0)
+        monkeypatch.setattr(take_snapshot, "OLD_SECONDS", 0)
         now = snapshot()
         pid = other.connection.info.backend_pid
         assert (now.old_transaction.pid, now.old_transaction.name) == (pid, "pg_dump")

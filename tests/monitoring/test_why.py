@@ -4,7 +4,7 @@ import pytest
 
 from django_leasejobs import actions
 from django_leasejobs.models import DeadLetter, Job
-from django_leasejobs.monitoring import waiting, why
+from django_leasejobs.monitoring import why, why_waiting
 from tests.monitoring.helpers import HOUR, ago, change, dead, leased, worker_row
 from tests.support.waiting import wait_for
 from tests.testapp.jobs import basics, watched
@@ -43,7 +43,7 @@ def test_jobs_ahead_follow_the_claims_order_and_are_capped(db, monkeypatch):
     assert str(why(job)[0]) == "1 job is ahead of it."
     basics.noop.using(priority=1).enqueue_many([{}, {}])
     assert str(why(job.pk)[0]) == "3 jobs are ahead of it."
-    monkeypatch.setattr(waiting, "MOST_AHEAD", 2)
+    monkeypatch.setattr(why_waiting, "MOST_AHEAD", 2)
     assert str(why(job)[0]) == "More than 2 jobs are ahead of it."
 
 

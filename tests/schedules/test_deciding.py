@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from django_leasejobs.schedules.deciding import MOST_AT_ONCE, Policy, decide
+from django_leasejobs.schedules.catch_up import MOST_AT_ONCE, Policy, decide
 from django_leasejobs.schedules.timing import Timing
 from tests.schedules.helpers import DAY, HOUR, MINUTE, SECOND, T0
 

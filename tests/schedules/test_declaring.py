@@ -15,7 +15,7 @@ from django_leasejobs import schedule, schedules
 from django_leasejobs.db import clock
 from django_leasejobs.exceptions import InvalidArguments, InvalidOption
 from django_leasejobs.models import Job, Schedule, Worker
-from django_leasejobs.schedules import actions, declaring, syncing
+from django_leasejobs.schedules import actions, declarations, sync_rows
 from django_leasejobs.store import workers
 from django_leasejobs.testing import drain
 from tests.schedules.helpers import DAY, HOUR, T0, change, fire, fired, history, make
@@ -29,13 +29,13 @@ OLD, NEW = {"cron": "0 3 1 1 *"}, {"cron": "0 4 1 1 *"}
 
 @pytest.fixture(autouse=True)
 def _no_declarations(monkeypatch):
-    monkeypatch.setattr(declaring, "_declared", {})
-    monkeypatch.setattr(syncing, "_started", set())
+    monkeypatch.setattr(declarations, "_declared", {})
+    monkeypatch.setattr(sync_rows, "_started", set())
 
 
 def look(worker, code):
     """Let a live worker, or `migrate` if it is "", look with code that declares this, or None."""
-    declaring._declared.clear()
+    declarations._declared.clear()
     if code is not None:
         schedule("s", basics.noop, **code)
     if worker:

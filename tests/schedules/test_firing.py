@@ -9,7 +9,9 @@ from django.db.models import F
 from django_leasejobs import schedules, signals
 from django_leasejobs.db import clock, database
 from django_leasejobs.models import Job, Occurrence, Schedule
-from django_leasejobs.schedules import actions, firing, records
+from django_leasejobs.schedules import actions
+from django_leasejobs.schedules import fire as firing
+from django_leasejobs.schedules import history as records
 from django_leasejobs.store import poll, workers
 from django_leasejobs.store import schedules as store
 from django_leasejobs.testing import drain

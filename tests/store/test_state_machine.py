@@ -13,7 +13,7 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from django_leasejobs import actions, batch, batches
+from django_leasejobs import actions, batch, batches, deadletters
 from django_leasejobs.models import DeadLetter, Job
 from django_leasejobs.store import leases, limits, promote, prune
 from django_leasejobs.store.claim import ClaimingWorker
@@ -203,7 +203,7 @@ class Protocol(RuleBasedStateMachine):
     @precondition(lambda self: self.batches)
     @rule()
     def settle(self):
-        while batches.settle():
+        while batches.settle() + deadletters.advance_trials():
             pass
         for modelled in self.batches:
             states = {job.state for job in modelled.members}

@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 
 from django_leasejobs import batch, schedule
 from django_leasejobs.models import Job, Schedule
-from django_leasejobs.schedules import declaring, sync
+from django_leasejobs.schedules import declarations, sync
 from django_leasejobs.testing import assert_not_enqueued, drain
 from tests.backend.project import TASKS, tasks
 from tests.testapp.jobs import basics, drained
@@ -20,7 +20,7 @@ YEARS = timedelta(days=3000)
 
 @pytest.fixture(autouse=True)
 def _own_schedules(monkeypatch):
-    monkeypatch.setattr(declaring, "_declared", {})
+    monkeypatch.setattr(declarations, "_declared", {})
 
 
 def test_later_time_fires_schedules_once():

@@ -15,8 +15,8 @@ from django_leasejobs.management import argument_types, output, replay
 from django_leasejobs.management.commands import runjobs
 from django_leasejobs.models import DeadLetter, Job, Queue
 from django_leasejobs.monitoring import probes, verification
-from django_leasejobs.monitoring.queues import in_use, read_queues, warnings
-from django_leasejobs.monitoring.verdict import read_checks
+from django_leasejobs.monitoring.health_report import read_checks
+from django_leasejobs.monitoring.queue_names import in_use, read_queues, warnings
 from django_leasejobs.values.text import suggestion
 
 _Options = dict[str, Any]

@@ -16,7 +16,7 @@ from django_leasejobs import conf
 from django_leasejobs.core import logs
 from django_leasejobs.core.options import whole_number
 from django_leasejobs.exceptions import InvalidOption
-from django_leasejobs.monitoring.queues import read_queues
+from django_leasejobs.monitoring.queue_names import read_queues
 from django_leasejobs.values.durations import parse, to_seconds
 from django_leasejobs.worker import liveness, reload
 from django_leasejobs.worker.plan import Plan

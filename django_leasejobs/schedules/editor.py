@@ -12,10 +12,10 @@ from django_leasejobs.db import Database, clock, database
 from django_leasejobs.store import notify
 from django_leasejobs.store import schedules as store
 
-from . import definition, records
-from .deciding import skipped
-from .definition import FIELDS, Values
+from . import history, validation
+from .catch_up import skipped
 from .timing import TICK, Timing
+from .validation import FIELDS, Values
 
 if TYPE_CHECKING:
     from django_leasejobs.models import Schedule
@@ -73,7 +73,7 @@ def save(
             _set(merged, {name: getattr(schedule, name) for name in edited})
             if found := _clean(merged) | _forbidden(stored, merged):
                 raise ValidationError(found)
-            values = definition.values_of(merged)
+            values = validation.values_of(merged)
             changes = {name: value for name, value in values.items() if name in edited}
             changes |= {k: v for k, v in values.items() if v != getattr(stored, k)}
             changes |= consequences(db, stored, merged, clock(db))
@@ -118,7 +118,7 @@ def record_skipped(db: Database, stored: "Schedule", reason: str, now: datetime)
         spans = skipped(
             reason, Timing.of(stored), stored.next_run_at or stored.stopped_from or now, now
         )
-        records.write(db, [records.Entry(stored.pk, span) for span in spans])
+        history.write(db, [history.Entry(stored.pk, span) for span in spans])
 
 
 def _going_on_from(moment: datetime, schedule: "Schedule") -> Values:
@@ -128,14 +128,14 @@ def _going_on_from(moment: datetime, schedule: "Schedule") -> Values:
 
 
 def _clean(schedule: "Schedule") -> dict[str, str]:
-    given = definition.values_of(schedule)
+    given = validation.values_of(schedule)
     for name in _NUMBERS:
         # Like any model, it takes a number as text.
         if isinstance(given[name], str):
             field: Any = schedule._meta.get_field(name)
             with suppress(ValidationError):
                 given[name] = field.to_python(given[name])
-    values, found = definition.clean(given)
+    values, found = validation.clean(given)
     _set(schedule, values)
     return found
 

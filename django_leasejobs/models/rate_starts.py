@@ -1,7 +1,6 @@
-"""What flow control remembers: starts under a rate, and effects done once."""
+"""Recent starts of jobs that have a `rate` limit."""
 
 from django.db import models
-from django.db.models import Q
 
 from .base import PinnedModel
 from .fields import InstantField
@@ -29,24 +28,3 @@ class Start(PinnedModel):
 
     def __str__(self) -> str:
         return f"Start of job #{self.job_id}"
-
-
-class Once(PinnedModel):
-    """A key under which `once` has committed."""
-
-    key = models.TextField()
-    created_at = InstantField()
-    expires_at = InstantField(null=True)
-
-    class Meta(PinnedModel.Meta):
-        db_table = "leasejobs_once"
-        default_permissions = ()
-        indexes = (
-            models.Index(
-                "expires_at", condition=Q(expires_at__isnull=False), name="leasejobs_once_expiry"
-            ),
-        )
-        constraints = (models.UniqueConstraint(fields=["key"], name="leasejobs_once_key"),)
-
-    def __str__(self) -> str:
-        return self.key

@@ -13,10 +13,11 @@ from django_leasejobs.db import clock
 from django_leasejobs.models import Job, Worker
 from django_leasejobs.store import reports
 
-from .ages import Ages, ages
-from .figures import Count, OldTransaction, QueueStatus, RunningJob, Snapshot, WorkerStatus
-from .lateness import lateness
-from .verdict import MOST_LETTERS, Health, judge, limit_for
+from .health_checks import MOST_LETTERS, judge, limit_for
+from .health_report import Health
+from .queue_ages import Ages, ages
+from .schedule_lateness import lateness
+from .snapshot_types import Count, LeasedJob, OldTransaction, QueueStatus, Snapshot, WorkerStatus
 
 MOST_COUNTED = 10_000
 MOST_RUNNING = 100
@@ -115,7 +116,7 @@ def _workers(now: datetime, leases: _Leases) -> Iterator[WorkerStatus]:
         )
 
 
-def _running(now: datetime) -> Iterator[RunningJob]:
+def _running(now: datetime) -> Iterator[LeasedJob]:
     leased = Job.objects.filter(state="leased", leased_until__gte=now)
     rows = leased.order_by(IsNull(F("progress_done"), True), "started_at", "id").values_list(
         "id", "name", "queue", "leased_by", "attempts", "started_at",
@@ -123,4 +124,4 @@ def _running(now: datetime) -> Iterator[RunningJob]:
     )  # fmt: skip
     for job_id, name, queue, worker, attempt, started_at, done, total in rows[:MOST_RUNNING]:
         seconds = max((now - (started_at or now)).total_seconds(), 0.0)
-        yield RunningJob(job_id, name, queue, worker, attempt, seconds, done, total)
+        yield LeasedJob(job_id, name, queue, worker, attempt, seconds, done, total)

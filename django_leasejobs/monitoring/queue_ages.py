@@ -10,8 +10,8 @@ from django_leasejobs.models import Queue
 from django_leasejobs.store import reports
 from django_leasejobs.store.reports import Head
 
-from .fleet import Fleet
 from .reasons import Reason, no_taker
+from .worker_coverage import WorkerCoverage
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,7 +26,7 @@ class Ages:
 
     waits: dict[str, Wait]
     paused: dict[str, datetime]
-    fleet: Fleet
+    fleet: WorkerCoverage
 
     def cause(self, queue: str) -> Reason:
         """Why the queue's oldest job has not been taken."""
@@ -39,7 +39,7 @@ class Ages:
 
 
 def ages(now: float) -> Ages:
-    fleet, paused, resumed = Fleet(), {}, {}
+    fleet, paused, resumed = WorkerCoverage(), {}, {}
     for name, paused_at, resumed_at in Queue.objects.values_list("name", "paused_at", "resumed_at"):
         if paused_at is not None:
             paused[name] = paused_at
@@ -56,7 +56,7 @@ def ages(now: float) -> Ages:
     return Ages(waits, paused, fleet)
 
 
-def _stranded(oldest: Head, fleet: Fleet) -> Iterator[tuple[Head, float]]:
+def _stranded(oldest: Head, fleet: WorkerCoverage) -> Iterator[tuple[Head, float]]:
     """Blocked jobs that no live worker could admit, each with since when that is so."""
     for job in (oldest, *reports.limit_heads(oldest.queue)):
         if no_taker(fleet, job.queue, job.name, job.declined, job.started_at) is None:

@@ -6,9 +6,9 @@ from django_leasejobs.core import registry
 from django_leasejobs.core.options import Options
 from django_leasejobs.core.selection import in_batches
 from django_leasejobs.models import Schedule
-from django_leasejobs.models.schedule_jobs import watched_jobs
+from django_leasejobs.models.watched_jobs import watched_jobs
 
-from .figures import ScheduleStatus
+from .snapshot_types import ScheduleStatus
 
 MOST_SCHEDULES = 1000
 

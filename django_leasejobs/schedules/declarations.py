@@ -12,8 +12,8 @@ from django_leasejobs.core import registry
 from django_leasejobs.exceptions import InvalidArguments, InvalidOption
 from django_leasejobs.values.durations import Duration
 
-from . import definition
-from .definition import Values
+from . import validation
+from .validation import Values
 
 _declared: dict[str, Values] = {}
 
@@ -48,7 +48,7 @@ def schedule(
     }  # fmt: skip
     # What cannot be checked yet is left to the system check.
     with_settings = settings.configured and not conf.read()[1]
-    values, problems = definition.clean(given, with_settings=with_settings)
+    values, problems = validation.clean(given, with_settings=with_settings)
     if problems:
         kind = InvalidArguments if problems.keys() <= {"args", "kwargs"} else InvalidOption
         raise kind(f"{label}: {' '.join(problems.values())}")
@@ -67,7 +67,7 @@ def declarations() -> tuple[dict[str, Values], list[str]]:
     """The declarations that are sound under the project's settings, and a message for the rest."""
     sound, messages = {}, []
     for name, given in _declared.items():
-        values, problems = definition.clean(given)
+        values, problems = validation.clean(given)
         if problems:
             messages.append(f"Schedule {name!r}: {' '.join(problems.values())}")
         else:

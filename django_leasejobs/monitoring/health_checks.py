@@ -1,92 +1,20 @@
 """Is work getting done? The checks, from a few index probes for each queue."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Collection, Iterator, Mapping
 
 from django.utils.translation import gettext as _
 
 from django_leasejobs import conf
 from django_leasejobs.db import clock
-from django_leasejobs.exceptions import InvalidOption
 from django_leasejobs.store import reports
 from django_leasejobs.values.durations import describe
-from django_leasejobs.values.text import suggestion
 
-from .ages import Ages, ages
-from .figures import ScheduleStatus
-from .lateness import lateness
-from .queues import read_queues, words
+from .health_report import Health, Problem
+from .queue_ages import Ages, ages
+from .schedule_lateness import lateness
+from .snapshot_types import ScheduleStatus
 
-CHECKS = ("database", "age", "schedules", "depth", "dead_letters")
 MOST_LETTERS = 200_000
-MOST_DETAILS = 100
-
-
-@dataclass(frozen=True, slots=True)
-class Problem:
-    """One way in which `check` fails. `code` is for programs and `text` for people."""
-
-    check: str
-    code: str
-    text: str
-    queue: str | None = None
-    schedule: str | None = None
-    job_id: int | None = None
-    # The figure, and the limit that it has passed.
-    value: float | None = None
-    limit: float | None = None
-
-    def __str__(self) -> str:
-        return self.text
-
-
-@dataclass(frozen=True, slots=True)
-class Health:
-    problems: tuple[Problem, ...] = ()
-
-    @property
-    def ok(self) -> bool:
-        return not self.problems
-
-    @property
-    def failing(self) -> tuple[str, ...]:
-        """The names of the checks that fail."""
-        return tuple(check for check in CHECKS if any(p.check == check for p in self.problems))
-
-    def as_json(self, *, details: bool = True, warnings: Collection[str] = ()) -> dict[str, object]:
-        """Without `details` it holds no name and no figure, and may be shown to anyone."""
-        public: dict[str, object] = {
-            "status": "ok" if self.ok else "failing",
-            "failing": list(self.failing),
-        }
-        if not details:
-            return public
-        public["problems"] = list(map(asdict, self.problems[:MOST_DETAILS]))
-        return public | ({"warnings": list(warnings)} if warnings else {})
-
-    def narrowed(self, queues: Collection[str] = (), checks: Collection[str] = ()) -> "Health":
-        """Only these queues and checks. Without a database nothing is known, so that stays."""
-        queues, checks = read_queues(queues), read_checks(checks)
-        return Health(
-            tuple(
-                problem
-                for problem in self.problems
-                if problem.check == "database"
-                or (problem.check in (checks or CHECKS) and (not queues or problem.queue in queues))
-            )
-        )
-
-
-def read_checks(given: Iterable[str]) -> list[str]:
-    """Names of checks as people type them, alone or between commas. Raises InvalidOption."""
-    checks = [word.lower().replace("-", "_") for word in words(given)]
-    for check in checks:
-        if check not in CHECKS:
-            raise InvalidOption(
-                f"There is no check {check!r:.60}.{suggestion(check, CHECKS)} "
-                f"The checks are {', '.join(CHECKS)}."
-            )
-    return checks
 
 
 def limit_for(limits: Mapping[str, float | None], queue: str) -> float | None:

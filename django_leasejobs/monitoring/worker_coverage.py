@@ -18,7 +18,7 @@ class _Kind(NamedTuple):
     newest_start: float | None
 
 
-class Fleet:
+class WorkerCoverage:
     """The last day's workers, read when first needed."""
 
     @cached_property

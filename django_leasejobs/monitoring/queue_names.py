@@ -8,12 +8,12 @@ from django_leasejobs.core import registry
 from django_leasejobs.store import reports
 from django_leasejobs.values.text import clean_name, suggestion
 
-from .fleet import Fleet
+from .worker_coverage import WorkerCoverage
 
 _MOST_WARNINGS = 10
 
 
-def words(given: Iterable[str]) -> list[str]:
+def split_names(given: Iterable[str]) -> list[str]:
     """Names as people type them: alone, or between commas or spaces."""
     text = given if isinstance(given, str) else " ".join(given)
     return list(dict.fromkeys(text.replace(",", " ").split()))
@@ -21,7 +21,7 @@ def words(given: Iterable[str]) -> list[str]:
 
 def read_queues(given: Iterable[str], what: str = "A queue") -> list[str]:
     """Raises InvalidOption for a name that no queue can have."""
-    return [clean_name(word, what) for word in words(given)]
+    return [clean_name(word, what) for word in split_names(given)]
 
 
 def of_handlers() -> set[str]:
@@ -30,7 +30,7 @@ def of_handlers() -> set[str]:
 
 def in_use() -> set[str]:
     """The queues that a handler or one of the last day's workers names, or that ever had a job."""
-    return of_handlers() | Fleet().named_queues() | set(reports.used_queues())
+    return of_handlers() | WorkerCoverage().named_queues() | set(reports.used_queues())
 
 
 def warnings(queues: Iterable[str], known: Collection[str]) -> tuple[str, ...]:

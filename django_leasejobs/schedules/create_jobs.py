@@ -16,9 +16,9 @@ from django_leasejobs.store.schedules import Locked
 from django_leasejobs.values import payloads
 from django_leasejobs.values.text import clean_name
 
-from . import definition, records, watching
-from .deciding import Span
-from .records import Entry
+from . import history, validation, watched_jobs
+from .catch_up import Span
+from .history import Entry
 
 _WITH_JOBS = {"fired", "backfilled", "manual"}
 _LARGEST_META = 4096
@@ -39,14 +39,14 @@ class Call(NamedTuple):
 
 def call_of(db: Database, row: Locked) -> Call:
     """Check a row against this process's code. The project's own `limit_by` may raise anything."""
-    handler = definition.keyless(handlers.require(row.handler))
+    handler = validation.keyless(handlers.require(row.handler))
     envelope = handler._envelope
     if row.queue:
         envelope = envelope._replace(queue=clean_name(row.queue, "queue"))
     if row.priority is not None:
         envelope = envelope._replace(priority=options.priority(row.priority))
-    args = definition.read_args(payloads.decode(row.args))
-    kwargs = definition.read_kwargs(payloads.decode(row.kwargs))
+    args = validation.read_args(payloads.decode(row.args))
+    kwargs = validation.read_kwargs(payloads.decode(row.kwargs))
     # A query that fails in the project's code must not take the other schedules with it.
     guarded = callable(handler.options.limit_by)
     with transaction.atomic(using=db.connection.alias) if guarded else nullcontext():
@@ -75,8 +75,8 @@ def carry_out(db: Database, plans: Sequence[tuple[Call, Sequence[Span]]]) -> Non
             entries.append(Entry(call.schedule_id, span, ids[made - 1] if count else None))
             if count:
                 latest[call.schedule_id] = (call.schedule_id, span.last, ids[made - 1])
-    records.write(db, entries)
-    watching.watch(db, list(latest.values()))
+    history.write(db, entries)
+    watched_jobs.watch(db, list(latest.values()))
 
 
 def _contents(call: Call, span: Span) -> Iterator[JobData]:

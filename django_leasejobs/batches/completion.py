@@ -2,19 +2,19 @@
 
 from django_leasejobs.db import database
 from django_leasejobs.db.time_limits import unless_locked
-from django_leasejobs.store import batches, trials
+from django_leasejobs.store import batches
 from django_leasejobs.store.batches import BatchStatus, Step
 from django_leasejobs.values import payloads
 
 from . import callbacks
-from .counting import BatchCounts, counts
+from .member_counts import BatchCounts, counts
 
 _BATCHES = 100
 _ROWS = 1000
 
 
 def settle() -> int:
-    """Take one bounded step, and return how many batches and trials it changed.
+    """Take one bounded step, and return how many batches it changed.
 
     A batch's step and its callbacks commit together under its row's lock, which is what makes
     each callback one job, however many workers race and whichever replies are lost.
@@ -22,10 +22,7 @@ def settle() -> int:
     if not batches.anything_due():
         return 0
     with database().transaction():
-        changed = _settle_batches()
-    with database().transaction(), unless_locked():
-        changed += _advance_trial()
-    return changed
+        return _settle_batches()
 
 
 def next_step(batch: BatchStatus) -> Step:
@@ -78,30 +75,3 @@ def _with_callbacks(batch: BatchStatus, step: Step, ending: dict[int, BatchCount
     with unless_locked():
         return enqueued()
     return None
-
-
-def failure(state: str | None, new_error: str | None) -> str | None:
-    """Why a job of a trial's sample fails the trial, if it does."""
-    if new_error is not None:
-        return f"It died again: {new_error}"
-    return {
-        None: "It was pruned before its outcome was seen.",
-        "cancelled": "It was cancelled.",
-        "dead": "It was discarded.",
-    }.get(state)
-
-
-def _advance_trial() -> int:
-    if (due := trials.take_due()) is None:
-        return 0
-    trial, state = due
-    if state != "trying":
-        trials.release(trial, _ROWS, replay=state == "releasing")
-        return 1
-    sample = trials.sample_of(trial)
-    for job_id, job_state, new_error in sample:
-        if error := failure(job_state, new_error):
-            trials.fail(trial, job_id, error)
-            return 1
-    trials.note_done(trial, [job_id for job_id, job_state, _ in sample if job_state == "done"])
-    return 1

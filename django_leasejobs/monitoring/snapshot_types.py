@@ -2,14 +2,13 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from django.utils.translation import gettext as _
 
 from django_leasejobs.values.durations import describe
 
-if TYPE_CHECKING:
-    from .verdict import Health
+from .health_report import Health
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,7 +96,7 @@ class ScheduleStatus:
 
 
 @dataclass(frozen=True, slots=True)
-class RunningJob:
+class LeasedJob:
     id: int
     name: str
     queue: str
@@ -150,14 +149,14 @@ class OldTransaction:
 @dataclass(frozen=True, slots=True)
 class Snapshot:
     taken_at: datetime
-    health: "Health"
+    health: Health
     # The oldest first.
     queues: tuple[QueueStatus, ...]
     workers: tuple[WorkerStatus, ...]
     # The latest first. Of very many, only the late ones and the next thousand.
     schedules: tuple[ScheduleStatus, ...]
     # Up to a hundred: those that report progress, then those that have run longest.
-    running: tuple[RunningJob, ...]
+    running: tuple[LeasedJob, ...]
     old_transaction: OldTransaction | None
 
     @property

@@ -13,10 +13,10 @@ from django_leasejobs.db import clock
 from django_leasejobs.models import DeadLetter, Job, Queue, Start
 from django_leasejobs.store import reports
 from django_leasejobs.store.claim import SUSPECT_AFTER
-from django_leasejobs.values.durations import describe
+from django_leasejobs.values.durations import describe, format_instant
 
-from .fleet import Fleet
-from .reasons import Reason, no_taker, when
+from .reasons import Reason, no_taker
+from .worker_coverage import WorkerCoverage
 
 MOST_AHEAD = 10_000
 _MOST_HOLDERS = 20
@@ -32,7 +32,7 @@ def why(job: Job | int) -> list[Reason]:
     job = Job.objects.defer(*unread).get(pk=job.pk if isinstance(job, Job) else job)
     now = clock()
     if job.state in ("done", "dead", "cancelled"):
-        return [_ended(job, when(job.finished_at or now))]
+        return [_ended(job, format_instant(job.finished_at or now))]
     if job.leased_until is not None and job.leased_until >= now:
         return [_running(job, now)]
     return list(_obstacles(job, now)) or [
@@ -72,14 +72,15 @@ def _obstacles(job: Job, now: datetime) -> Iterator[Reason]:
             else _("It is not due until %(when)s, in %(wait)s.")
         )
         yield Reason(
-            "not_due", text % {"when": when(job.run_at), "wait": _between(now, job.run_at)}
+            "not_due",
+            text % {"when": format_instant(job.run_at), "wait": _between(now, job.run_at)},
         )
     pauses = Queue.objects.filter(name=job.queue).values_list("paused_at", flat=True)
     if paused_at := pauses.first():
         text = _("The queue “%(queue)s” has been paused since %(when)s.")
-        yield Reason("paused", text % {"queue": job.queue, "when": when(paused_at)})
+        yield Reason("paused", text % {"queue": job.queue, "when": format_instant(paused_at)})
     tried_at = job.started_at.timestamp() if job.started_at else None
-    if reason := no_taker(Fleet(), job.queue, job.name, job.declined, tried_at):
+    if reason := no_taker(WorkerCoverage(), job.queue, job.name, job.declined, tried_at):
         yield reason
     if job.state == "blocked":
         yield from _limits(job, now)

@@ -9,9 +9,9 @@ from django_leasejobs.store import schedules as store
 from django_leasejobs.store.schedules import Locked
 from django_leasejobs.values.text import one_line
 
-from . import definition, making, records
-from .deciding import Decision, Policy, Span, decide
-from .making import Call
+from . import create_jobs, history, validation
+from .catch_up import Decision, Policy, Span, decide
+from .create_jobs import Call
 from .timing import Timing
 
 # A batch ends at any of these, and the worker renews and claims before the next.
@@ -39,7 +39,7 @@ def fire_due(now: datetime | None = None) -> int:
         if not (rows := store.lock_due(db, now, _SCHEDULES, _leaving())):
             return 0
         decided, failed = _plan(db, rows, now)
-        making.carry_out(db, [(call, decision.spans) for call, decision in decided])
+        create_jobs.carry_out(db, [(call, decision.spans) for call, decision in decided])
         store.advance(db, [(call.schedule_id, decision.next_run_at) for call, decision in decided])
         broken = _not_left_to_others(failed)
         store.defer(db, [(row.id, error, now + _retry_in(row, now)) for row, error in broken])
@@ -50,20 +50,20 @@ def fire_due(now: datetime | None = None) -> int:
 def _plan(
     db: Database, rows: list[Locked], now: datetime
 ) -> tuple[list[tuple[Call, Decision]], list[tuple[Locked, str]]]:
-    taken = records.taken(db, [(row.id, row.since) for row in rows])
+    taken = history.taken(db, [(row.id, row.since) for row in rows])
     busy = store.busy(db, [row.id for row in rows if row.overlap != "allow"])
     decided, failed = [], []
     jobs = size = 0
     deadline = time.monotonic() + _SECONDS
     for row in rows:
         try:
-            call = making.call_of(db, row)
+            call = create_jobs.call_of(db, row)
             decision = _decide(row, call, now, row.id in busy, taken.get(row.id, []))
         except Exception as error:
             failed.append((row, explain(error)))
         else:
             decided.append((call, decision))
-            jobs += (count := making.jobs_in(decision.spans))
+            jobs += (count := create_jobs.jobs_in(decision.spans))
             size += count * call.size
         if jobs >= _JOBS or size >= _BYTES or time.monotonic() > deadline:
             break
@@ -72,8 +72,8 @@ def _plan(
 
 def _decide(row: Locked, call: Call, now: datetime, busy: bool, taken: list[Span]) -> Decision:
     policy = Policy(
-        definition.one_of(definition.CATCH_UP, row.catch_up, "catch_up"),
-        definition.one_of(definition.OVERLAP, row.overlap, "overlap"),
+        validation.one_of(validation.CATCH_UP, row.catch_up, "catch_up"),
+        validation.one_of(validation.OVERLAP, row.overlap, "overlap"),
         row.late_after,
     )
     room = max(1, min(_JOBS_EACH, _BYTES // call.size))

@@ -13,6 +13,6 @@ _PLAIN = {
 }
 
 
-def plain(text: str) -> str:
+def clean_punctuation(text: str) -> str:
     """Return `text` with ASCII punctuation, and no quotes or spaces around it."""
     return text.translate(_PLAIN).strip().strip(_QUOTES).strip()

@@ -12,7 +12,7 @@ MOST_UNFINISHED = 20
 
 def watch(db: Database, latest: Sequence[tuple[int, datetime, int]]) -> None:
     """Add each (locked schedule, occurrence, job), and drop the earlier jobs that add nothing."""
-    from django_leasejobs.models.schedule_jobs import watched_jobs
+    from django_leasejobs.models.watched_jobs import watched_jobs
 
     if not latest:
         return

@@ -11,7 +11,7 @@ from django_leasejobs.db import Database
 from django_leasejobs.store import schedules as store
 from django_leasejobs.store.schedules import Record
 
-from .deciding import Span
+from .catch_up import Span
 from .timing import Timing
 
 #: A schedule with more records than this keeps the newer half.

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 from django_leasejobs.models import Total
 from django_leasejobs.models.totals import BUCKETS
 
-from .figures import Snapshot
-from .status import snapshot
-from .verdict import CHECKS
+from .health_report import CHECKS
+from .snapshot_types import Snapshot
+from .take_snapshot import snapshot
 
 if TYPE_CHECKING:
     from prometheus_client import Metric

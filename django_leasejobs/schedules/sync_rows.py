@@ -13,9 +13,9 @@ from django_leasejobs.db import clock, database
 from django_leasejobs.store import notify
 from django_leasejobs.store import schedules as store
 
-from . import declaring, definition, editing
-from .definition import Values
+from . import declarations, editor, validation
 from .timing import Timing
+from .validation import Values
 from .versions import Declaration, version_of
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ def sync(worker: str) -> float | None:
     `worker` is "" outside a worker. Nothing is retired then, and there is no next look.
     """
     starting = not worker or worker not in _started
-    mine, problems = declaring.declarations()
+    mine, problems = declarations.declarations()
     for problem in problems if starting else ():
         logger.error("%s", problem)
     if starting:
@@ -61,7 +61,7 @@ def sync_after_migrate(using: str, **kwargs: object) -> None:
         sync("")
         # What a data migration wrote is due from the moment of its writing.
         unfired = _rows().filter(next_run_at__lte=clock(), last_occurrence=None)
-        editing.plan(list(unfired.values_list("pk", flat=True)), using)
+        editor.plan(list(unfired.values_list("pk", flat=True)), using)
 
 
 def _tables_are_ready(using: str) -> bool:
@@ -105,7 +105,10 @@ def _look(worker: str, mine: dict[str, Values], starting: bool) -> "_Look":
     # A worker that was there all along gives one that is restarting a moment to come back.
     since = now if starting else now - timedelta(seconds=min(lease, _LATEST))
     live = {row.name: row.schedules for row in workers if row.expires_at > since}
-    declared = {*declaring.declared_names(), *(name for names in live.values() for name in names)}
+    declared = {
+        *declarations.declared_names(),
+        *(name for names in live.values() for name in names),
+    }
     return _Look(worker, mine, now, lease, set(live), declared)
 
 
@@ -153,7 +156,7 @@ class _Look:
     def _declaration(self, row: "Schedule") -> Declaration:
         """What the row's declaration should be, now that this process has had its say."""
         before = Declaration.read(row.declaration)
-        present, mine = version_of(definition.values_of(row)), version_of(self.mine[row.name])
+        present, mine = version_of(validation.values_of(row)), version_of(self.mine[row.name])
         if present == mine and mine in before.versions:
             return before.joined_by(self.worker, self.live)
         if before.yields(present, mine, self.worker, self.live, self._seconds):
@@ -169,13 +172,13 @@ class _Look:
             changes |= self._revive(row)
         if declaration.written_at != Declaration.read(row.declaration).written_at:
             changes |= (values := self.mine[row.name])
-            changes |= editing.consequences(database(), row, _rows().model(**values), self.now)
+            changes |= editor.consequences(database(), row, _rows().model(**values), self.now)
         return changes
 
     def _revive(self, row: "Schedule") -> Values:
         since = row.stopped_from or self.now
         if not row.paused and row.retired_at and self.now - row.retired_at > _INTERRUPTION:
-            editing.record_skipped(database(), row, "retired", self.now)
+            editor.record_skipped(database(), row, "retired", self.now)
             since = self.now
         row.retired_at = None
         row.next_run_at, row.stopped_from = (None, since) if row.paused else (since, None)

@@ -1,0 +1,28 @@
+"""The keys that `once` has used."""
+
+from django.db import models
+from django.db.models import Q
+
+from .base import PinnedModel
+from .fields import InstantField
+
+
+class Once(PinnedModel):
+    """A key under which `once` has committed."""
+
+    key = models.TextField()
+    created_at = InstantField()
+    expires_at = InstantField(null=True)
+
+    class Meta(PinnedModel.Meta):
+        db_table = "leasejobs_once"
+        default_permissions = ()
+        indexes = (
+            models.Index(
+                "expires_at", condition=Q(expires_at__isnull=False), name="leasejobs_once_expiry"
+            ),
+        )
+        constraints = (models.UniqueConstraint(fields=["key"], name="leasejobs_once_key"),)
+
+    def __str__(self) -> str:
+        return self.key

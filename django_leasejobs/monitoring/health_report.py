@@ -1,0 +1,79 @@
+"""The result of the health checks."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import asdict, dataclass
+
+from django_leasejobs.exceptions import InvalidOption
+from django_leasejobs.values.text import suggestion
+
+from .queue_names import read_queues, split_names
+
+CHECKS = ("database", "age", "schedules", "depth", "dead_letters")
+MOST_DETAILS = 100
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """One way in which `check` fails. `code` is for programs and `text` for people."""
+
+    check: str
+    code: str
+    text: str
+    queue: str | None = None
+    schedule: str | None = None
+    job_id: int | None = None
+    # The figure, and the limit that it has passed.
+    value: float | None = None
+    limit: float | None = None
+
+    def __str__(self) -> str:
+        return self.text
+
+
+@dataclass(frozen=True, slots=True)
+class Health:
+    problems: tuple[Problem, ...] = ()
+
+    @property
+    def ok(self) -> bool:
+        return not self.problems
+
+    @property
+    def failing(self) -> tuple[str, ...]:
+        """The names of the checks that fail."""
+        return tuple(check for check in CHECKS if any(p.check == check for p in self.problems))
+
+    def as_json(self, *, details: bool = True, warnings: Collection[str] = ()) -> dict[str, object]:
+        """Without `details` it holds no name and no figure, and may be shown to anyone."""
+        public: dict[str, object] = {
+            "status": "ok" if self.ok else "failing",
+            "failing": list(self.failing),
+        }
+        if not details:
+            return public
+        public["problems"] = list(map(asdict, self.problems[:MOST_DETAILS]))
+        return public | ({"warnings": list(warnings)} if warnings else {})
+
+    def narrowed(self, queues: Collection[str] = (), checks: Collection[str] = ()) -> "Health":
+        """Only these queues and checks. Without a database nothing is known, so that stays."""
+        queues, checks = read_queues(queues), read_checks(checks)
+        return Health(
+            tuple(
+                problem
+                for problem in self.problems
+                if problem.check == "database"
+                or (problem.check in (checks or CHECKS) and (not queues or problem.queue in queues))
+            )
+        )
+
+
+def read_checks(given: Iterable[str]) -> list[str]:
+    """Names of checks as people type them, alone or between commas. Raises InvalidOption."""
+    checks = [word.lower().replace("-", "_") for word in split_names(given)]
+    for check in checks:
+        if check not in CHECKS:
+            raise InvalidOption(
+                f"There is no check {check!r:.60}.{suggestion(check, CHECKS)} "
+                f"The checks are {', '.join(CHECKS)}."
+            )
+    return checks
