@@ -1,20 +1,19 @@
-"""A job, told as a task result."""
+"""A job as a django.tasks result."""
 
 from contextvars import ContextVar
+from dataclasses import fields
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from django.conf import settings
 from django.utils import timezone
 
-from django_leasejobs.core.running_job import current_job
+from django_leasejobs.core.current_job import current_job
 
-from .api import AnyResult, TaskError, TaskResult, TaskResultStatus
+from .api import AnyResult, AnyTask, TaskError, TaskResult, TaskResultStatus
 
 if TYPE_CHECKING:
     from django_leasejobs.models import Job
-
-    from .task_spec import TaskHandler
 
 _STATUS = {
     "leased": TaskResultStatus.RUNNING,
@@ -29,18 +28,18 @@ _CANCELLED = TaskError(
 _running: ContextVar[AnyResult | None] = ContextVar("leasejobs_task_result", default=None)
 
 
-def running_result(handler: "TaskHandler") -> AnyResult:
+def running_result(task: AnyTask, alias: str) -> AnyResult:
     """The result of the job that is running here. It is read once for each attempt."""
     from django_leasejobs.models import Job
 
     if (result := _running.get()) is None:
-        _running.set(result := result_of(Job.objects.get(pk=current_job().id), handler))
+        _running.set(result := result_of(Job.objects.get(pk=current_job().id), task, alias))
     return result
 
 
-def result_of(job: "Job", handler: "TaskHandler") -> AnyResult:
-    troubled = job.attempts > (1 if job.state in {"leased", "done"} else 0)
-    history = list(job.history.order_by("token")) if troubled else []
+def result_of(job: "Job", task: AnyTask, alias: str) -> AnyResult:
+    has_history = job.attempts > (1 if job.state in {"leased", "done"} else 0)
+    history = list(job.history.order_by("token")) if has_history else []
     # An attempt that snoozed or was stopped by a shutdown leaves no record of its worker.
     workers = {failure.attempt: failure.worker for failure in history}
     workers.setdefault(job.attempts, job.leased_by)
@@ -50,8 +49,9 @@ def result_of(job: "Job", handler: "TaskHandler") -> AnyResult:
     ]
     last_start = job.started_at if job.attempts else None
     result: AnyResult = TaskResult(
-        task=handler.variant(
-            backend=handler.alias,
+        task=_as_enqueued(
+            task,
+            backend=alias,
             queue_name=job.queue,
             priority=job.priority,
             run_after=(job.meta or {}).get("run_after"),
@@ -64,11 +64,19 @@ def result_of(job: "Job", handler: "TaskHandler") -> AnyResult:
         finished_at=_as_django_would(job.finished_at),
         args=job.args,
         kwargs=job.kwargs,
-        backend=handler.alias,
+        backend=alias,
         errors=[*errors, _CANCELLED] if job.state == "cancelled" else errors,
         worker_ids=[workers.get(attempt, "") for attempt in range(1, job.attempts + 1)],
     )
     return amend(result, _return_value=job.result)
+
+
+def _as_enqueued(declared: AnyTask, **changes: object) -> AnyTask:
+    """Like `Task.using`, but it does not validate the task against today's settings."""
+    task = object.__new__(type(declared))
+    for field in fields(task):
+        object.__setattr__(task, field.name, changes.get(field.name, getattr(declared, field.name)))
+    return task
 
 
 def amend(result: AnyResult, **changes: Any) -> AnyResult:

@@ -22,14 +22,14 @@ from django_leasejobs.exceptions import InvalidOption
 from django_leasejobs.values.text import LONGEST_NAME, one_line
 
 from .api import AnyTask, Task, task_backends
-from .task_spec import TaskHandler
+from .task_spec import TaskSpec
 
-_found: dict[str, TaskHandler] = {}
+_found: dict[str, TaskSpec] = {}
 # Threads that import a cycle of modules from different ends can each see the other's half done.
 _importing = threading.RLock()
 
 
-def handler_of(task: AnyTask) -> TaskHandler:
+def spec_of_task(task: AnyTask) -> TaskSpec:
     """The handler that enqueues like this task, with its queue, priority and time."""
     path = task.module_path
     handler = _found.get(path)
@@ -41,13 +41,14 @@ def handler_of(task: AnyTask) -> TaskHandler:
                 f"{path}: a worker could not find this task. "
                 "Declare it at the top of a module that can be imported, beside its function."
             )
-        handler = _found[path] = TaskHandler(path, declared, declared.backend)
+        handler = _found[path] = TaskSpec(path, declared, declared.backend)
     if task.backend != handler.alias:
-        handler = TaskHandler(f"{path}@{task.backend}", handler.task, task.backend)
-    return handler.using(queue=task.queue_name, priority=int(task.priority), run_at=task.run_after)
+        handler = TaskSpec(f"{path}@{task.backend}", handler.task, task.backend)
+    queue, priority, run_at = task.queue_name, int(task.priority), task.run_after
+    return handler.using(queue=queue, priority=priority, run_at=run_at)
 
 
-def find(name: str) -> TaskHandler | None:
+def find(name: str) -> TaskSpec | None:
     """The handler of the task that is stored under this name, if there is one. It never raises."""
     if handler := _found.get(name):
         return handler
@@ -59,9 +60,9 @@ def find(name: str) -> TaskHandler | None:
         for end in range(len(parts) - 1, 0, -1):
             task = _declared(_module(".".join(parts[:end])), path)
             if task is not None and (not alias or alias in task_backends):
-                return _found.setdefault(name, TaskHandler(name, task, alias or task.backend))
+                return _found.setdefault(name, TaskSpec(name, task, alias or task.backend))
     except Exception as error:
-        _complain(name, f"{type(error).__name__}: {error}")
+        _log_once(name, f"{type(error).__name__}: {error}")
     return None
 
 
@@ -101,7 +102,7 @@ def _declared(module: ModuleType | None, path: str) -> AnyTask | None:
 
 
 @lru_cache(maxsize=1024)
-def _complain(name: str, why: str) -> None:
+def _log_once(name: str, why: str) -> None:
     logs.logger.error("The task %s cannot run here: %s", name, one_line(why))
 
 

@@ -1,4 +1,4 @@
-"""Django's task_started and task_finished, sent on from the signals about jobs."""
+"""Django's task_started and task_finished, sent by receivers of our own signals."""
 
 import traceback
 from typing import Any
@@ -15,7 +15,7 @@ from django_leasejobs.signals import JobInfo
 
 from . import api
 from .results import amend, result_of, running_result
-from .task_spec import TaskHandler
+from .task_spec import TaskSpec
 
 
 def connect() -> None:
@@ -25,9 +25,9 @@ def connect() -> None:
     signals.job_dead_lettered.connect(_died)
 
 
-def _handler(job: JobInfo) -> TaskHandler | None:
+def _handler(job: JobInfo) -> TaskSpec | None:
     handler = registry.find(job.name)
-    return handler if isinstance(handler, TaskHandler) else None
+    return handler if isinstance(handler, TaskSpec) else None
 
 
 def _send(signal: Signal, result: api.AnyResult) -> None:
@@ -41,12 +41,12 @@ def _finish(result: api.AnyResult, status: api.TaskResultStatus, **changes: Any)
 
 def _started(job: JobInfo, **kwargs: object) -> None:
     if handler := _handler(job):
-        _send(api.signals.task_started, running_result(handler))
+        _send(api.signals.task_started, running_result(handler.task, handler.alias))
 
 
 def _succeeded(job: JobInfo, result: object, **kwargs: object) -> None:
     if handler := _handler(job):
-        _finish(running_result(handler), api.TaskResultStatus.SUCCESSFUL, _return_value=result)
+        _finish(running_result(handler.task, handler.alias), api.TaskResultStatus.SUCCESSFUL, _return_value=result)
 
 
 def _failed(job: JobInfo, exception: BaseException, **kwargs: object) -> None:
@@ -54,9 +54,9 @@ def _failed(job: JobInfo, exception: BaseException, **kwargs: object) -> None:
     if (current := running.get()) is None or (handler := _handler(job)) is None:
         return
     its_own = not (isinstance(exception, JobTimeout) or is_outage(exception))
-    is_last = current._claim.failures + 1 >= handler.options.max_attempts
+    is_last = current.claim.failures + 1 >= handler.options.max_attempts
     if isinstance(exception, GiveUp) or (its_own and is_last):
-        result, cls = running_result(handler), type(exception)
+        result, cls = running_result(handler.task, handler.alias), type(exception)
         error = api.TaskError(
             exception_class_path=f"{cls.__module__}.{cls.__qualname__}",
             traceback="".join(traceback.format_exception(exception)),
@@ -71,4 +71,4 @@ def _died(job: JobInfo, **kwargs: object) -> None:
     if (handler := _handler(job)) and (stored := Job.objects.filter(pk=job.id).first()):
         last = stored.history.order_by("token").last()
         if last is not None and last.kind != last.Kind.RAISED:
-            _send(api.signals.task_finished, result_of(stored, handler))
+            _send(api.signals.task_finished, result_of(stored, handler.task, handler.alias))

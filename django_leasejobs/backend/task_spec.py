@@ -1,15 +1,15 @@
-"""The handler that runs a task."""
+"""A task as a handler: its options, its signature, and how it is called."""
 
 import functools
 import inspect
 import json
 from collections.abc import Coroutine, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from types import EllipsisType
 from typing import Any
 
 from django_leasejobs.core.backoff import Backoff
-from django_leasejobs.core.handlers import Handler
+from django_leasejobs.core.handler_spec import HandlerSpec
 from django_leasejobs.exceptions import InvalidArguments
 from django_leasejobs.store.insert import JobData
 from django_leasejobs.values.durations import Duration
@@ -23,7 +23,7 @@ _NAMED = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEY
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class LeaseJobsTask(AnyTask):
-    """A task with the options that `@task(...)` passed on. `...` leaves one to the backend."""
+    """A task with the retry options of `@task(...)`. `...` means the backend's default."""
 
     max_attempts: int | EllipsisType = ...
     backoff: Backoff | Duration | EllipsisType = ...
@@ -35,7 +35,7 @@ def own_options(task: AnyTask) -> dict[str, Any]:
     return {name: value for name, value in given.items() if value is not ...}
 
 
-class TaskHandler(Handler[..., Any]):
+class TaskSpec(HandlerSpec):
     """A task as its module declares it, on the backend `alias`."""
 
     def __init__(self, name: str, task: AnyTask, alias: str) -> None:
@@ -47,15 +47,15 @@ class TaskHandler(Handler[..., Any]):
         super().__init__(functools.wraps(task.func)(functools.partial(self._run)), given)
         self.options = replace(self.options, crash_counts_at_once=False)
 
-    def _signature(self) -> inspect.Signature:
-        # Not what a decorator wraps: it may supply arguments itself.
+    def signature(self) -> inspect.Signature:
+        # Use the decorator's own signature, since it may supply arguments itself.
         signature = inspect.signature(self.task.func, follow_wrapped=False)
         parameters = list(signature.parameters.values())
         if self.task.takes_context and parameters and parameters[0].kind in _NAMED:
             del parameters[0]
         return signature.replace(parameters=parameters)
 
-    def _content(
+    def job_data(
         self, args: Sequence[object], kwargs: dict[str, object], meta: str | None = None
     ) -> JobData:
         try:
@@ -64,21 +64,13 @@ class TaskHandler(Handler[..., Any]):
             raise InvalidArguments(
                 f"{self.name}: a task's arguments must be plain JSON. {error!s:.200}."
             ) from None
-        return super()._content(args, kwargs, meta)
+        return super().job_data(args, kwargs, meta)
 
     def _run(self, /, *args: object, **kwargs: object) -> object:
         if self.task.takes_context:
-            args = (TaskContext(task_result=running_result(self)), *args)
+            args = (TaskContext(task_result=running_result(self.task, self.alias)), *args)
         value = self.task.func(*args, **kwargs)
         return _awaited(value) if inspect.iscoroutine(value) else _plain(value)
-
-    def variant(self, **changes: object) -> AnyTask:
-        """The task as it was enqueued. Unlike `using`, it does not ask whether it still may be."""
-        task = object.__new__(type(self.task))
-        for field in fields(task):
-            value = changes.get(field.name, getattr(self.task, field.name))
-            object.__setattr__(task, field.name, value)
-        return task
 
 
 async def _awaited(coroutine: Coroutine[Any, Any, object]) -> object:

@@ -13,22 +13,25 @@ from .options import Template
 
 _VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
 
+#: Makes a key from a call's args and kwargs. None means that the call has no key.
+KeyFunction = Callable[[Sequence[object], Mapping[str, object]], str | None]
+
 
 class Parameters:
-    """What the handler called `name` takes."""
+    """The parameters of the handler called `name`."""
 
     def __init__(self, name: str, signature: inspect.Signature) -> None:
         self.name = name
         self.signature = signature
         self.named = [p.name for p in signature.parameters.values() if p.kind not in _VARIADIC]
         self.takes_any = _has(signature, inspect.Parameter.VAR_KEYWORD)
-        # Binding is slow, and its verdict depends only on the shape of the call.
-        self._fitting: set[tuple[object, ...]] = set()
+        # Binding is slow, and its result depends only on the shape of the call.
+        self._accepted_shapes: set[tuple[object, ...]] = set()
 
     def check(self, args: Sequence[object], kwargs: Mapping[str, object]) -> None:
         """Raise InvalidArguments unless the handler can be called with these."""
         shape = (len(args), *kwargs)
-        if shape in self._fitting:
+        if shape in self._accepted_shapes:
             return
         for keyword in () if self.takes_any else kwargs:
             if keyword not in self.named:
@@ -42,8 +45,8 @@ class Parameters:
             raise InvalidArguments(
                 f"{self.name}: {error!s:.200}. It takes ({', '.join(self.signature.parameters)})."
             ) from None
-        if len(self._fitting) < 100:
-            self._fitting.add(shape)
+        if len(self._accepted_shapes) < 100:
+            self._accepted_shapes.add(shape)
 
     def misfit(self, args: object, kwargs: object) -> str | None:
         """Why stored arguments cannot be passed to the handler, if they cannot."""
@@ -78,38 +81,38 @@ class Parameters:
             argument = argument + 1 if variadic else parameters[-1].name
         return error.about(f"argument {argument!r:.60}", skip=1)
 
-    def renderer(
+    def key_function(
         self, template: Template | None, what: str
-    ) -> Callable[[Sequence[object], Mapping[str, object]], str | None] | None:
-        """Turn a `key` or `limit_by` into a function of a call. None from it means no key."""
+    ) -> KeyFunction | None:
+        """Turn a `key` or `limit_by` option into a function of a call."""
         if template is None:
             return None
-        fill = self._filler(template, what)
+        evaluate = self._evaluator(template, what)
 
         def render(args: Sequence[object], kwargs: Mapping[str, object]) -> str | None:
             bound = self.signature.bind(*args, **kwargs)
             bound.apply_defaults()
-            value = fill(bound)
+            value = evaluate(bound)
             return None if value is None else clean_key(value, f"{self.name}: {what}")
 
         return render
 
-    def _filler(self, template: Template, what: str) -> Callable[[inspect.BoundArguments], object]:
+    def _evaluator(self, template: Template, what: str) -> Callable[[inspect.BoundArguments], object]:
         if isinstance(template, str):
             return lambda bound: self._format(template, what, _by_name(bound))
         try:
-            theirs = Parameters(what, inspect.signature(template))
+            key_parameters = Parameters(what, inspect.signature(template))
         except ValueError:  # A built-in, such as str.
             return lambda bound: template(*bound.args, **bound.kwargs)
         by_position = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.POSITIONAL_ONLY)
-        known = self.takes_any or set(theirs.named) <= set(self.named)
-        if _has(theirs.signature, *by_position) or not known:
-            self._check_callable(theirs.signature, what)
+        known = self.takes_any or set(key_parameters.named) <= set(self.named)
+        if _has(key_parameters.signature, *by_position) or not known:
+            self._check_callable(key_parameters.signature, what)
             return lambda bound: template(*bound.args, **bound.kwargs)
-        if theirs.takes_any:
+        if key_parameters.takes_any:
             return lambda bound: template(**_by_name(bound))
         return lambda bound: template(
-            **{name: value for name, value in _by_name(bound).items() if name in theirs.named}
+            **{name: value for name, value in _by_name(bound).items() if name in key_parameters.named}
         )
 
     def _check_callable(self, signature: inspect.Signature, what: str) -> None:

@@ -28,7 +28,7 @@ def doubling(first: float, failures: int, chance: float) -> float:
 
 
 def retry_delay(backoff: Backoff, failures: int) -> float:
-    """Apply a handler's `backoff`. A broken one gives way to the default."""
+    """Apply a handler's `backoff`. If the function fails, the default is used."""
     if callable(backoff):
         try:
             return to_seconds(backoff(failures), "The value that backoff returned")

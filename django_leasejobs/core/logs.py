@@ -16,7 +16,7 @@ def _fields(claim: Claim) -> dict[str, object]:
     return dict(zip(_NO_JOB, (claim.id, claim.name, claim.queue, claim.attempt), strict=True))
 
 
-def about(claim: Claim, level: int, text: str, error: BaseException | None = None) -> None:
+def log_job(claim: Claim, level: int, text: str, error: BaseException | None = None) -> None:
     """Log one line about a job. Its arguments never go in a log."""
     logger.log(level, "%s #%d %s", claim.name, claim.id, text, exc_info=error, extra=_fields(claim))
 
@@ -33,7 +33,7 @@ def tag_records() -> None:
     def make_tagged(*args: Any, **kwargs: Any) -> logging.LogRecord:
         record = make(*args, **kwargs)
         job = running.get()
-        for name, value in (_NO_JOB if job is None else _fields(job._claim)).items():
+        for name, value in (_NO_JOB if job is None else _fields(job.claim)).items():
             record.__dict__.setdefault(name, value)
         return record
 

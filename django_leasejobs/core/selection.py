@@ -20,7 +20,7 @@ def select(chosen: _M | Iterable[_M], model: type[_M]) -> QuerySet[_M]:
     if isinstance(chosen, QuerySet) and issubclass(chosen.model, model):
         if not chosen.query.is_sliced:
             return chosen.using(conf.alias())
-        # Fixed now: a slice would move on to other rows as these change.
+        # Read the ids now. A slice would select other rows once these have changed.
         return everything.filter(pk__in=list(chosen.values_list("pk", flat=True)))
     items: list[Any] = list(chosen) if isinstance(chosen, Iterable) else [chosen]
     for item in items:
@@ -32,7 +32,7 @@ def select(chosen: _M | Iterable[_M], model: type[_M]) -> QuerySet[_M]:
 
 
 def in_batches(chosen: QuerySet[Any], limit: int | None = None) -> Iterator[list[int]]:
-    """The ids in order. Rows that appear meanwhile, such as a second death's letter, are not."""
+    """Yield the ids in order, in lists. Rows that are added meanwhile are left out."""
 
     def ids() -> Iterator[int]:
         newest = chosen.model._default_manager.aggregate(id=Max("pk"))["id"] or 0

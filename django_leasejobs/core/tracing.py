@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 from django_leasejobs.exceptions import Snooze
 
-from .running_job import CurrentJob
+from . import meta
+from .running_job import RunningJob
 
 if TYPE_CHECKING:
     from opentelemetry.trace import Link
@@ -28,7 +29,7 @@ def is_on() -> bool:
     return not isinstance(trace.get_tracer_provider(), inert)
 
 
-def carrier() -> dict[str, str] | None:
+def trace_context() -> dict[str, str] | None:
     """The current span as W3C trace context. Baggage is left out: it may hold users' data."""
     if _API not in sys.modules:
         return None
@@ -42,23 +43,23 @@ def carrier() -> dict[str, str] | None:
 
 
 @contextmanager
-def span(job: CurrentJob) -> Iterator[None]:
+def span(job: RunningJob) -> Iterator[None]:
     """The attempt as the root of a trace of its own, since it may come days after the request."""
     from opentelemetry import trace
     from opentelemetry.context import Context
 
     with trace.get_tracer("django_leasejobs").start_as_current_span(
-        job.name,
+        job.claim.name,
         context=Context(),
         kind=trace.SpanKind.CONSUMER,
         links=_links(job),
         attributes={
             "messaging.system": "leasejobs",
             "messaging.operation.type": "process",
-            "messaging.destination.name": job.queue,
-            "messaging.message.id": str(job.id),
-            "leasejobs.handler": job.name,
-            "leasejobs.attempt": job.attempt,
+            "messaging.destination.name": job.claim.queue,
+            "messaging.message.id": str(job.claim.id),
+            "leasejobs.handler": job.claim.name,
+            "leasejobs.attempt": job.claim.attempt,
         },
         record_exception=False,
         set_status_on_exception=False,
@@ -69,8 +70,8 @@ def span(job: CurrentJob) -> Iterator[None]:
             current.set_attribute("leasejobs.snoozed", True)
             raise
         except BaseException as error:
-            if job._stop_reason in ("cancel", "lost"):
-                current.set_attribute("leasejobs.stopped", job._stop_reason)
+            if job.stop_reason in ("cancel", "lost"):
+                current.set_attribute("leasejobs.stopped", job.stop_reason)
             else:
                 _record(current, error)
             raise
@@ -81,17 +82,17 @@ def _record(current: Any, error: BaseException) -> None:
 
     current.set_attribute("error.type", type(error).__qualname__)
     current.set_status(StatusCode.ERROR, type(error).__qualname__)
-    # The exception's own __str__ may raise, and must not take its place.
+    # The exception's __str__ may raise, and that error must not replace the handler's.
     with suppress(Exception):
         current.record_exception(error)
 
 
-def _links(job: CurrentJob) -> list["Link"]:
+def _links(job: RunningJob) -> list["Link"]:
     from opentelemetry import trace
     from opentelemetry.context import Context
 
     with suppress(ValueError, TypeError, AttributeError, LookupError):  # Then it has no link.
-        origin = _propagator().extract(job._meta["trace"], Context())
+        origin = _propagator().extract(meta.read(job.claim.meta)["trace"], Context())
         if (context := trace.get_current_span(origin).get_span_context()).is_valid:
             return [trace.Link(context)]
     return []

@@ -1,0 +1,98 @@
+"""A handler as the package itself uses it. Projects see it through `Handler`."""
+
+import copy
+import inspect
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Self
+
+from django_leasejobs.exceptions import InvalidArguments, InvalidOption
+from django_leasejobs.store.insert import JobData, JobSettings
+from django_leasejobs.values.durations import to_seconds
+from django_leasejobs.values.text import clean_key, clean_name
+
+from . import options
+from .arguments import Parameters
+
+
+class HandlerSpec:
+    """A function with its checked options, and how a call of it becomes a job's row.
+
+    Another kind of handler, such as a django.tasks task, is a subclass.
+    """
+
+    def __init__(self, func: Callable[..., Any], given: Mapping[str, Any]) -> None:
+        self.func = func
+        self.path = f"{func.__module__}.{func.__qualname__}"
+        given = dict(given)
+        try:
+            self.name = clean_name(given.pop("name", self.path), "name")
+            self.parameters = parameters = Parameters(self.name, self.signature())
+            self.options = checked = options.read(
+                given, None if parameters.takes_any else parameters.named
+            )
+            self.key_function = parameters.key_function(checked.key, "key")
+            self.limit_function = parameters.key_function(checked.limit_by, "limit_by")
+        except InvalidOption as error:
+            raise InvalidOption(f"{self.path}: {error}") from None
+        self.limited = checked.limited
+        self.settings = JobSettings(
+            self.name, checked.aliases, checked.queue, checked.priority, checked.key_until
+        )
+
+    def signature(self) -> inspect.Signature:
+        """The signature that a job's stored arguments must fit."""
+        if inspect.isgeneratorfunction(self.func) or inspect.isasyncgenfunction(self.func):
+            raise InvalidOption("a generator cannot be a handler, since a call would run nothing.")
+        return inspect.signature(self.func)
+
+    def replace(self, **attributes: object) -> Self:
+        """Return a copy with other `settings`, or another `key_function` or `limit_function`."""
+        changed = copy.copy(self)
+        vars(changed).update(attributes)
+        return changed
+
+    def using(self, *, run_at: object, queue: object, priority: object, delay: object = None, key: object = None) -> Self:
+        """Check the arguments of `Handler.using`, and return a copy that has them."""
+        changes: dict[str, Any] = {}
+        if run_at is not None and delay is not None:
+            raise InvalidOption(f"{self.name}: give run_at or delay, not both.")
+        if run_at is not None:
+            changes |= {"run_at": options.instant(run_at, f"{self.name}: run_at"), "delay": 0.0}
+        if delay is not None:
+            changes |= {"run_at": None, "delay": to_seconds(delay, f"{self.name}: delay")}
+        if queue is not None:
+            changes["queue"] = clean_name(queue, f"{self.name}: queue")
+        if priority is not None:
+            changes["priority"] = options.priority(priority, f"{self.name}: priority")
+        spec = self.replace(settings=self.settings._replace(**changes))
+        if key is not None:
+            fixed = clean_key(key, f"{self.name}: key")
+            spec.key_function = lambda args, kwargs: fixed
+        return spec
+
+    def limit_key(self, args: Sequence[object], kwargs: Mapping[str, object]) -> str:
+        """The limit that a call counts against: the handler's name, then any `limit_by` value."""
+        value = self.limit_function and self.limit_function(args, kwargs)
+        return f"{self.name} {value}" if value else self.name
+
+    def job_data(
+        self, args: Sequence[object], kwargs: dict[str, object], meta: str | None = None
+    ) -> JobData:
+        """Check a call, and return it as it is stored."""
+        args_text, kwargs_text = self.parameters.encode(args, kwargs)
+        key = self.key_function(args, kwargs) if self.key_function else None
+        limit_key = self.limit_key(args, kwargs) if self.limited else None
+        return JobData(args_text, kwargs_text, key, limit_key, meta)
+
+    def many_job_data(self, calls: Iterable[Mapping[str, Any]], meta: str | None) -> Iterator[JobData]:
+        """`job_data` for each dict of keyword arguments. An error names the item."""
+        for number, call in enumerate(calls, 1):
+            if type(call) is not dict and not isinstance(call, Mapping):
+                raise InvalidArguments(
+                    f"{self.name}: item {number} must be a dict of keyword arguments, "
+                    f"not a {type(call).__name__}."
+                )
+            try:
+                yield self.job_data((), call if type(call) is dict else dict(call), meta)
+            except (InvalidArguments, InvalidOption) as error:
+                raise type(error)(f"{error} This is item {number}; none was stored.") from None

@@ -1,0 +1,32 @@
+"""A job's `meta` column, which says where the job came from. Only this module writes it."""
+
+from datetime import datetime
+from typing import TypedDict, Unpack, cast
+
+from django_leasejobs.values import payloads
+
+# Entries are small, or were held to MAX_PAYLOAD where they were made.
+_LARGEST = 2**30
+
+
+class Meta(TypedDict, total=False):
+    # The W3C trace context of the code that enqueued the job.
+    trace: dict[str, str]
+    # For a schedule's job: the schedule's name, the occurrence in ISO format, and its time zone.
+    schedule: str
+    occurrence: str
+    zone: str
+    # For a batch's callback: the batch's id, and its counts when the callback was enqueued.
+    batch: int
+    counts: dict[str, int]
+    # For a task: the time that it asked for. A retry changes the job's own `run_at`.
+    run_after: datetime
+
+
+def read(stored: str | None) -> Meta:
+    return cast(Meta, payloads.decode(stored) if stored else {})
+
+
+def add(stored: str | None, **entries: Unpack[Meta]) -> str:
+    """Return the text to store, with `entries` added to those that `stored` has."""
+    return payloads.encode(read(stored) | entries, _LARGEST)
