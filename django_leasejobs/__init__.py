@@ -1,9 +1,11 @@
 """Background jobs for Django, leased from the project's own database."""
 
+from .backend.source import TaskSource
 from .batches import batch
+from .core import registry
+from .core.current_job import CurrentJob, current_job
 from .core.handlers import Bound, Handler, job
-from .core.running_job import CurrentJob, current_job
-from .core.transactions import once
+from .core.once import once
 from .exceptions import GiveUp, Snooze
 from .schedules import schedule
 
@@ -19,3 +21,5 @@ __all__ = [
     "once",
     "schedule",
 ]
+
+registry.add_source(TaskSource())

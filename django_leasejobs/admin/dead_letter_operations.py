@@ -88,7 +88,7 @@ class Replaying(Console):
 
         handler = registry.find_quietly(job.name)
         signature = (
-            f"{job.name}{handler._parameters.signature}"
+            f"{job.name}{handler.parameters.signature}"
             if handler
             else _("This process does not know %(name)s, so it cannot check the arguments.")
             % {"name": job.name}

@@ -43,7 +43,7 @@ def story(request: HttpRequest, job: Job, reveal: bool) -> dict[str, Any]:
         "live": job.finished_at is None,
         "call": call,
         "options": handler and handler.options,
-        "misfit": handler and call.known and handler._parameters.misfit(job.args, job.kwargs),
+        "misfit": handler and call.known and handler.parameters.misfit(job.args, job.kwargs),
         "key": call.scrub(job.key),
         "limit": call.scrub(job.limit_key),
         "reasons": reasons,

@@ -41,7 +41,7 @@ def positional_names(handler_name: str, count: int) -> list[str | None]:
     """What the handler calls its first `count` arguments: None where that cannot be known."""
     handler = registry.find_quietly(handler_name)
     names: list[str | None] = []
-    for parameter in handler._parameters.signature.parameters.values() if handler else ():
+    for parameter in handler.parameters.signature.parameters.values() if handler else ():
         if parameter.kind is inspect.Parameter.VAR_POSITIONAL:
             names += [f"{parameter.name}[{n}]" for n in range(count - len(names))]
         elif parameter.kind <= inspect.Parameter.POSITIONAL_OR_KEYWORD:

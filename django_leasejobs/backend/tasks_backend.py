@@ -6,11 +6,9 @@ from typing import Any
 
 from django.core.exceptions import ImproperlyConfigured
 
-from django_leasejobs import conf
 from django_leasejobs.core import logs, meta, options
 from django_leasejobs.core.enqueue import caller_meta, enqueue_one
 from django_leasejobs.exceptions import InvalidOption
-from django_leasejobs.values import payloads
 from django_leasejobs.values.text import suggestion
 
 from . import api, task_lookup, task_signals

@@ -1,7 +1,9 @@
 """Jobs that are waited for together, and replays on trial."""
 
+from django_leasejobs.core.batch_counts import BatchCounts
+
 from .completion import settle
-from .member_counts import BatchCounts, counts
+from .member_counts import counts
 from .open_batch import OpenBatch, batch
 
 __all__ = ["BatchCounts", "OpenBatch", "batch", "counts", "settle"]

@@ -1,5 +1,6 @@
 """The chore that notices the ends of batches, enqueues their callbacks, and advances trials."""
 
+from django_leasejobs.core.batch_counts import BatchCounts
 from django_leasejobs.db import database
 from django_leasejobs.db.time_limits import unless_locked
 from django_leasejobs.store import batches
@@ -7,7 +8,7 @@ from django_leasejobs.store.batches import BatchStatus, Step
 from django_leasejobs.values import payloads
 
 from . import callbacks
-from .member_counts import BatchCounts, counts
+from .member_counts import counts
 
 _BATCHES = 100
 _ROWS = 1000

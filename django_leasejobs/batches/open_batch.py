@@ -7,9 +7,10 @@ from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self
 
 from django_leasejobs.core import logs
-from django_leasejobs.core.handlers import Bound, Handler
-from django_leasejobs.core.running_job import CurrentJob, running
-from django_leasejobs.core.transactions import Stopped, job_transaction
+from django_leasejobs.core.enqueue import caller_meta, enqueue_many, enqueue_one
+from django_leasejobs.core.handlers import Bound, Handler, spec_of
+from django_leasejobs.core.running_job import RunningJob, running
+from django_leasejobs.core.transactions import job_transaction, raise_if_stopped
 from django_leasejobs.db import Database, database
 from django_leasejobs.exceptions import InvalidArguments, InvalidOption
 from django_leasejobs.store import batches as store
@@ -57,21 +58,22 @@ class OpenBatch:
             self._block.__exit__(kind, error, traceback)
 
     @contextmanager
-    def _stored(self, db: Database, job: CurrentJob | None) -> Iterator[None]:
+    def _stored(self, db: Database, job: RunningJob | None) -> Iterator[None]:
         key = self._key
         if key is None and job is not None:
-            job._batches_opened += 1
-            key = f"job:{job.id}:{job._batches_opened}"
+            job.batches_opened += 1
+            key = f"job:{job.claim.id}:{job.batches_opened}"
         with job_transaction(db, job):
-            self.id, self.duplicate = store.create(key, job.id if job else None, *self._callbacks)
+            self.id, self.duplicate = store.create(
+                key, job.claim.id if job else None, *self._callbacks
+            )
             if self.duplicate and job is not None and self._key is None:
                 _tell_of_rerun(job, self.id)
-            undisturbed = job is not None and not job._stop_noticed
             self._db = db
-            yield
-            db.check_unbroken()
-            if undisturbed and job is not None and job._stop_noticed:
-                raise Stopped  # Half a batch would keep the next attempt from storing all of it.
+            # Half a batch would keep the next attempt from storing all of it.
+            with raise_if_stopped(job):
+                yield
+                db.check_unbroken()
             if not self.duplicate:
                 store.seal(self.id, self._name, self._duplicates)
 
@@ -82,12 +84,12 @@ class OpenBatch:
         In a batch that is itself a duplicate, return None.
         """
         bound = _as_bound(bound, "A batch's member")
-        envelope = self._envelope(bound.handler)
+        settings = self._settings(bound.handler)
         if self.duplicate:
             return None
-        job = bound.handler._insert(envelope, bound.content)
+        job = enqueue_one(settings, bound.data)
         self._duplicates += job.duplicate
-        self._name = self._name or envelope.name
+        self._name = self._name or settings.name
         return job
 
     def add_many(self, handler: Handler[..., Any], calls: Iterable[Mapping[str, Any]], /) -> int:
@@ -100,22 +102,23 @@ class OpenBatch:
                 f"add_many takes a function under @job, then dicts of its arguments, "
                 f"not {handler!r:.60}."
             )
-        envelope = self._envelope(handler)
+        settings = self._settings(handler)
         if self.duplicate:
             return 0
-        created, duplicates = handler._insert_many(envelope, handler._contents(calls))
+        data = spec_of(handler).many_job_data(calls, caller_meta())
+        created, duplicates = enqueue_many(settings, data)
         self._duplicates += duplicates
-        self._name = self._name or envelope.name
+        self._name = self._name or settings.name
         return created
 
-    def _envelope(self, handler: Handler[..., Any]) -> JobSettings:
+    def _settings(self, handler: Handler[..., Any]) -> JobSettings:
         if self._db is None:
             raise RuntimeError("A batch takes members only inside its `with batch() as ...` block.")
         if self._db.connection is not database().connection:
             raise RuntimeError(
                 "A batch is one transaction, so only the thread that opened it can add members."
             )
-        return handler._envelope._replace(batch_id=self.id)
+        return spec_of(handler).settings._replace(batch_id=self.id)
 
 
 def batch(
@@ -154,10 +157,10 @@ def _as_bound(given: object, what: str) -> Bound:
     return given
 
 
-def _tell_of_rerun(job: CurrentJob, batch_id: int) -> None:
+def _tell_of_rerun(job: RunningJob, batch_id: int) -> None:
     text = f"stored batch #{batch_id} in an earlier attempt, and adds nothing to it"
-    if job._checkpoint is None:
-        logs.about(job._claim, logging.INFO, text)
+    if job.checkpoint is None:
+        logs.log_job(job.claim, logging.INFO, text)
     else:
         advice = "A job that resumes from a checkpoint should give each batch a key"
-        logs.about(job._claim, logging.WARNING, f"{text}. {advice}")
+        logs.log_job(job.claim, logging.WARNING, f"{text}. {advice}")

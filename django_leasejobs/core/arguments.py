@@ -81,9 +81,7 @@ class Parameters:
             argument = argument + 1 if variadic else parameters[-1].name
         return error.about(f"argument {argument!r:.60}", skip=1)
 
-    def key_function(
-        self, template: Template | None, what: str
-    ) -> KeyFunction | None:
+    def key_function(self, template: Template | None, what: str) -> KeyFunction | None:
         """Turn a `key` or `limit_by` option into a function of a call."""
         if template is None:
             return None
@@ -97,7 +95,9 @@ class Parameters:
 
         return render
 
-    def _evaluator(self, template: Template, what: str) -> Callable[[inspect.BoundArguments], object]:
+    def _evaluator(
+        self, template: Template, what: str
+    ) -> Callable[[inspect.BoundArguments], object]:
         if isinstance(template, str):
             return lambda bound: self._format(template, what, _by_name(bound))
         try:
@@ -112,7 +112,11 @@ class Parameters:
         if key_parameters.takes_any:
             return lambda bound: template(**_by_name(bound))
         return lambda bound: template(
-            **{name: value for name, value in _by_name(bound).items() if name in key_parameters.named}
+            **{
+                name: value
+                for name, value in _by_name(bound).items()
+                if name in key_parameters.named
+            }
         )
 
     def _check_callable(self, signature: inspect.Signature, what: str) -> None:

@@ -51,7 +51,15 @@ class HandlerSpec:
         vars(changed).update(attributes)
         return changed
 
-    def using(self, *, run_at: object, queue: object, priority: object, delay: object = None, key: object = None) -> Self:
+    def using(
+        self,
+        *,
+        run_at: object,
+        queue: object,
+        priority: object,
+        delay: object = None,
+        key: object = None,
+    ) -> Self:
         """Check the arguments of `Handler.using`, and return a copy that has them."""
         changes: dict[str, Any] = {}
         if run_at is not None and delay is not None:
@@ -84,7 +92,9 @@ class HandlerSpec:
         limit_key = self.limit_key(args, kwargs) if self.limited else None
         return JobData(args_text, kwargs_text, key, limit_key, meta)
 
-    def many_job_data(self, calls: Iterable[Mapping[str, Any]], meta: str | None) -> Iterator[JobData]:
+    def many_job_data(
+        self, calls: Iterable[Mapping[str, Any]], meta: str | None
+    ) -> Iterator[JobData]:
         """`job_data` for each dict of keyword arguments. An error names the item."""
         for number, call in enumerate(calls, 1):
             if type(call) is not dict and not isinstance(call, Mapping):

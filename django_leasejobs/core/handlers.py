@@ -11,8 +11,7 @@ from asgiref.sync import sync_to_async
 from django_leasejobs.db import database
 from django_leasejobs.exceptions import InvalidOption
 from django_leasejobs.store.insert import JobData
-from django_leasejobs.values.durations import Duration, to_seconds
-from django_leasejobs.values.text import clean_key, clean_name
+from django_leasejobs.values.durations import Duration
 
 from . import options, registry
 from .enqueue import caller_meta, enqueue_many, enqueue_one

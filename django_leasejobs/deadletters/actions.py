@@ -76,7 +76,7 @@ def _other_work(
     """The jobs whose keys were made from their arguments, and no longer match them."""
     renamed = []
     for job in Job.objects.filter(dead_letters__in=letter_ids, key_held=True):
-        if (handler := registry.find(job.name)) and (key_of := handler._key):
+        if (handler := registry.find(job.name)) and (key_of := handler.key_function):
             new = key_of(
                 job.args if args is None else args, job.kwargs if kwargs is None else kwargs
             )
@@ -104,7 +104,7 @@ def _checked_edits(
         jobs = Job.objects.filter(dead_letters__in=ids).values_list("name", "args", "kwargs")
         for name, old_args, old_kwargs in jobs:
             handler = registry.find(name)
-            parameters = handler._parameters if handler else unchecked(name)
+            parameters = handler.parameters if handler else unchecked(name)
             encoded = parameters.encode(
                 old_args if args is None else args, old_kwargs if kwargs is None else dict(kwargs)
             )

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from django_leasejobs.core.handlers import require
+from django_leasejobs.core.registry import require
 from django_leasejobs.db import clock
 from django_leasejobs.exceptions import InvalidOption
 from django_leasejobs.models import Batch, Job, Schedule
@@ -79,4 +79,4 @@ def _error(name: str, args: object, kwargs: object) -> str | None:
         handler = require(name)
     except InvalidOption as error:
         return f"{error} If it was renamed, add the old name to its aliases."
-    return handler._parameters.misfit(args, kwargs)
+    return handler.parameters.misfit(args, kwargs)

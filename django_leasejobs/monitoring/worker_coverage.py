@@ -57,5 +57,5 @@ def _names(encoded: str) -> frozenset[str]:
 def _found_on_demand(name: str) -> bool:
     """Whether it is a handler that workers import at first use, and so do not list."""
     with suppress(Exception):  # What cannot be imported here is unknown there too.
-        return any(finder(name) for finder in registry.finders)
+        return registry.find_in_sources(name) is not None
     return False

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from django.db import transaction
 
-from django_leasejobs.core import handlers, options
+from django_leasejobs.core import meta, options, registry
+from django_leasejobs.core.enqueue import send_enqueued
 from django_leasejobs.db import Database
 from django_leasejobs.store import insert
 from django_leasejobs.store.insert import JobData, JobSettings
@@ -21,7 +22,6 @@ from .catch_up import Span
 from .history import Entry
 
 _WITH_JOBS = {"fired", "backfilled", "manual"}
-_LARGEST_META = 4096
 
 
 class Call(NamedTuple):
@@ -29,28 +29,28 @@ class Call(NamedTuple):
 
     schedule_id: int
     schedule: str
-    envelope: JobSettings
-    content: JobData
+    settings: JobSettings
+    data: JobData
 
     @property
     def size(self) -> int:
-        return len(self.content.args) + len(self.content.kwargs)
+        return len(self.data.args) + len(self.data.kwargs)
 
 
 def call_of(db: Database, row: Locked) -> Call:
     """Check a row against this process's code. The project's own `limit_by` may raise anything."""
-    handler = validation.keyless(handlers.require(row.handler))
-    envelope = handler._envelope
+    handler = validation.keyless(registry.require(row.handler))
+    settings = handler.settings
     if row.queue:
-        envelope = envelope._replace(queue=clean_name(row.queue, "queue"))
+        settings = settings._replace(queue=clean_name(row.queue, "queue"))
     if row.priority is not None:
-        envelope = envelope._replace(priority=options.priority(row.priority))
+        settings = settings._replace(priority=options.priority(row.priority))
     args = validation.read_args(payloads.decode(row.args))
     kwargs = validation.read_kwargs(payloads.decode(row.kwargs))
     # A query that fails in the project's code must not take the other schedules with it.
     guarded = callable(handler.options.limit_by)
     with transaction.atomic(using=db.connection.alias) if guarded else nullcontext():
-        return Call(row.id, row.name, envelope, handler._content(args, kwargs))
+        return Call(row.id, row.name, settings, handler.job_data(args, kwargs))
 
 
 def jobs_in(spans: Sequence[Span]) -> int:
@@ -61,14 +61,14 @@ def carry_out(db: Database, plans: Sequence[tuple[Call, Sequence[Span]]]) -> Non
     """Insert the jobs of these spans and record them all, in the transaction that has the locks."""
     groups: dict[JobSettings, list[tuple[Call, Span]]] = defaultdict(list)
     for call, spans in plans:
-        groups[call.envelope] += [(call, span) for span in spans]
+        groups[call.settings] += [(call, span) for span in spans]
     entries, latest = [], {}
-    for envelope, group in groups.items():
+    for settings, group in groups.items():
         ids: list[int] = []
-        insert.insert_many(envelope, (c for pair in group for c in _contents(*pair)), ids)
+        insert.insert_many(settings, (c for pair in group for c in _contents(*pair)), ids)
         # Ids are drawn in the order of the rows, but may be returned in another.
         ids.sort()
-        handlers._announce(envelope, ids)
+        send_enqueued(settings, ids)
         made = 0
         for call, span in group:
             made += (count := jobs_in([span]))
@@ -81,12 +81,10 @@ def carry_out(db: Database, plans: Sequence[tuple[Call, Sequence[Span]]]) -> Non
 
 def _contents(call: Call, span: Span) -> Iterator[JobData]:
     for moment in _moments(span):
-        meta = {
-            "schedule": call.schedule,
-            "occurrence": moment.isoformat(),
-            "zone": span.timing.timezone,
-        }
-        yield call.content._replace(meta=payloads.encode(meta, _LARGEST_META))
+        origin = meta.add(
+            None, schedule=call.schedule, occurrence=moment.isoformat(), zone=span.timing.timezone
+        )
+        yield call.data._replace(meta=origin)
 
 
 def _moments(span: Span) -> Iterator[datetime]:

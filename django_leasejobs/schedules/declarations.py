@@ -8,7 +8,7 @@ from typing import Any, Literal
 from django.conf import settings
 
 from django_leasejobs import conf
-from django_leasejobs.core import registry
+from django_leasejobs.core.handlers import as_handler
 from django_leasejobs.exceptions import InvalidArguments, InvalidOption
 from django_leasejobs.values.durations import Duration
 
@@ -38,7 +38,7 @@ def schedule(
     """
     label = f"Schedule {name!r:.300}"
     try:
-        handler = registry.adapt(handler)
+        handler = as_handler(handler)
     except InvalidOption as error:
         raise InvalidOption(f"{label}: {error}") from None
     given = {

@@ -1,6 +1,5 @@
 """Checking what people write about a schedule, in code or in a row, and giving its clean form."""
 
-import copy
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -9,8 +8,10 @@ from typing import Any
 from django.conf import settings
 
 from django_leasejobs import cron
-from django_leasejobs.core import options, registry
-from django_leasejobs.core.handlers import Handler, require
+from django_leasejobs.core import options
+from django_leasejobs.core.handler_spec import HandlerSpec
+from django_leasejobs.core.handlers import spec_of
+from django_leasejobs.core.registry import require
 from django_leasejobs.exceptions import InvalidArguments, InvalidOption
 from django_leasejobs.values.durations import to_seconds
 from django_leasejobs.values.text import clean_name, suggestion
@@ -53,24 +54,22 @@ def clean(given: Mapping[str, Any], *, with_settings: bool = True) -> tuple[Valu
         with blame("handler"):
             values |= _variant(handler)
         if not problems.keys() & {"args", "kwargs"}:
-            check = _for_checking(handler)._content if with_settings else handler._parameters.check
+            check = _for_checking(handler).job_data if with_settings else handler.parameters.check
             with blame("args" if values["args"] and not values["kwargs"] else "kwargs"):
                 check(values["args"], values["kwargs"])
     return values, problems
 
 
-def keyless(handler: Handler[..., Any]) -> Handler[..., Any]:
+def keyless(handler: HandlerSpec) -> HandlerSpec:
     """The occurrence is a job's identity. The handler's key would swallow all but the first."""
-    variant = copy.copy(handler)
-    variant._key = None
-    return variant
+    return handler.replace(key_function=None)
 
 
-def _for_checking(handler: Handler[..., Any]) -> Handler[..., Any]:
+def _for_checking(handler: HandlerSpec) -> HandlerSpec:
     """A variant that calls none of the project's code, which may need a database."""
     variant = keyless(handler)
     if callable(handler.options.limit_by):
-        variant._limit_by = None
+        variant.limit_function = None
     return variant
 
 
@@ -82,15 +81,19 @@ def _or(default: Any, read: Callable[[Any, str], Any]) -> Callable[[Any, str], A
     return lambda value, what: default if _is_blank(value) else read(value, what)
 
 
-def _handler(value: object, what: str) -> Handler[..., Any]:
-    return require(clean_name(value, what)) if isinstance(value, str) else registry.adapt(value)
+def _handler(value: object, what: str) -> HandlerSpec:
+    return require(clean_name(value, what)) if isinstance(value, str) else spec_of(value)
 
 
-def _variant(handler: Handler[..., Any]) -> Values:
+def _variant(handler: HandlerSpec) -> Values:
     """What `using` changed, as far as a row can hold it."""
     registered = require(handler.name)
-    theirs, usual = handler._envelope, registered._envelope
-    if theirs.run_at or theirs.delay or (handler._key and not _same_key(handler, registered)):
+    theirs, usual = handler.settings, registered.settings
+    if (
+        theirs.run_at
+        or theirs.delay
+        or (handler.key_function and not _same_key(handler, registered))
+    ):
         raise InvalidOption(
             "A schedule sets its jobs' times and gives them no key. "
             "Of using(), it takes only queue and priority."
@@ -99,9 +102,11 @@ def _variant(handler: Handler[..., Any]) -> Values:
     return {field: getattr(theirs, field) for field in changed}
 
 
-def _same_key(handler: Handler[..., Any], registered: Handler[..., Any]) -> bool:
+def _same_key(handler: HandlerSpec, registered: HandlerSpec) -> bool:
     # A variant shares its original's options. A handler from before a reload does not.
-    return handler._key is registered._key or handler.options is not registered.options
+    return (
+        handler.key_function is registered.key_function or handler.options is not registered.options
+    )
 
 
 def read_args(value: object, what: str = "args") -> list[Any]:

@@ -5,8 +5,8 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from django_leasejobs.core import registry
-from django_leasejobs.core.handlers import Handler
+from django_leasejobs.core.handler_spec import HandlerSpec
+from django_leasejobs.core.handlers import spec_of
 from django_leasejobs.models import Job
 
 _SHOWN = 10
@@ -18,7 +18,7 @@ def assert_enqueued(handler: object, /, *args: Any, **kwargs: Any) -> Job:
     Positional, keyword and default arguments are alike, and `mock.ANY` matches anything.
     """
     __tracebackhide__ = True
-    known = registry.adapt(handler)
+    known = spec_of(handler)
     if job := _first_with(known, args, kwargs):
         return job
     raise AssertionError(f"{_call(known.name, args, kwargs)} was not enqueued. {_listed(known)}")
@@ -27,7 +27,7 @@ def assert_enqueued(handler: object, /, *args: Any, **kwargs: Any) -> Job:
 def assert_not_enqueued(handler: object, /, *args: Any, **kwargs: Any) -> None:
     """Fail if a job with these arguments is stored. Given none, fail for any of the handler's."""
     __tracebackhide__ = True
-    known = registry.adapt(handler)
+    known = spec_of(handler)
     if not (args or kwargs):
         if _jobs_of(known).exists():
             raise AssertionError(f"{known.name} was enqueued. {_listed(known)}")
@@ -35,21 +35,19 @@ def assert_not_enqueued(handler: object, /, *args: Any, **kwargs: Any) -> None:
         raise AssertionError(f"{_call(known.name, args, kwargs)} was enqueued. {_listed(known)}")
 
 
-def _first_with(
-    handler: Handler[..., Any], args: Sequence[Any], kwargs: dict[str, Any]
-) -> Job | None:
-    handler._parameters.check(args, kwargs)
+def _first_with(handler: HandlerSpec, args: Sequence[Any], kwargs: dict[str, Any]) -> Job | None:
+    handler.parameters.check(args, kwargs)
     wanted, jobs = _by_name(handler, args, kwargs), _jobs_of(handler)
     return next((job for job in jobs if wanted == _by_name(handler, job.args, job.kwargs)), None)
 
 
-def _jobs_of(handler: Handler[..., Any]) -> QuerySet[Job]:
+def _jobs_of(handler: HandlerSpec) -> QuerySet[Job]:
     return Job.objects.filter(name__in=[handler.name, *handler.options.aliases]).order_by("pk")
 
 
-def _by_name(handler: Handler[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> object:
+def _by_name(handler: HandlerSpec, args: Sequence[Any], kwargs: Mapping[str, Any]) -> object:
     try:
-        bound = handler._parameters.signature.bind(*args, **kwargs)
+        bound = handler.parameters.signature.bind(*args, **kwargs)
     except TypeError:  # Stored by code with another signature.
         return None
     bound.apply_defaults()
@@ -62,7 +60,7 @@ def _as_stored(value: object) -> object:
     return [_as_stored(item) for item in value] if isinstance(value, list | tuple) else value
 
 
-def _listed(handler: Handler[..., Any]) -> str:
+def _listed(handler: HandlerSpec) -> str:
     jobs = _jobs_of(handler)
     if not (count := jobs.count()):
         return "It has no jobs."

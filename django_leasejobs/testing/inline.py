@@ -8,7 +8,7 @@ from django.dispatch import Signal
 
 from django_leasejobs import conf, signals
 from django_leasejobs.core import registry
-from django_leasejobs.core.running_job import CurrentJob, running
+from django_leasejobs.core.running_job import RunningJob, running
 from django_leasejobs.models import Job
 from django_leasejobs.store.claim import Claim, ClaimingWorker
 from django_leasejobs.store.finish import Setback
@@ -43,15 +43,15 @@ class InlineWorker:
 
     def attempt(self, claim: Claim, *, forget_success: bool = False) -> bool:
         """Run a claimed job and store its outcome. Return whether its handler was called."""
-        ledger, job = self._ledger, CurrentJob(claim, self._store_checkpoint)
+        ledger, job = self._ledger, RunningJob(claim, self._store_checkpoint)
         failures: list[BaseException] = []
         ledger.hold([claim])
         ledger.started(claim)
         began = time.monotonic()
         outcome = contextvars.copy_context().run(execute, job, failures.append)
         seconds, left_open = time.monotonic() - began, roll_back_what_is_open()
-        if job._progress:
-            ledger.progressed(claim.lease, *job._progress)
+        if job.progress:
+            ledger.progressed(claim.lease, *job.progress)
         if isinstance(outcome, Setback):
             retry_now = self._follow_retries and failures
             ledger.set_back(claim, outcome._replace(delay=0.0) if retry_now else outcome, seconds)
@@ -73,8 +73,8 @@ class InlineWorker:
         self._ledger.set_back(claim, blame.unstarted(claim))
         self._ledger.record()
 
-    def _store_checkpoint(self, job: CurrentJob, text: str) -> None:
-        self._ledger.checkpointed(job._claim.lease, text)
+    def _store_checkpoint(self, claim: Claim, text: str) -> None:
+        self._ledger.checkpointed(claim.lease, text)
         self._ledger.record()
 
 
@@ -84,5 +84,5 @@ def not_taken(job: Job) -> DrainError:
             f"No handler takes the job {job}.{suggestion(job.name, registry.names())} "
             "Handlers belong in an app's jobs.py, or in a module named in LEASEJOBS['IMPORTS']."
         )
-    why = handler._parameters.misfit(job.args, job.kwargs)
+    why = handler.parameters.misfit(job.args, job.kwargs)
     return DrainError(f"No handler takes the job {job}: {why}")

@@ -11,6 +11,7 @@ from django.db.models import QuerySet
 from django_leasejobs import batches, conf, deadletters
 from django_leasejobs import schedules as declared
 from django_leasejobs.core import options, registry
+from django_leasejobs.core.handlers import as_handler
 from django_leasejobs.db import clock
 from django_leasejobs.exceptions import InvalidOption
 from django_leasejobs.models import Job, Schedule
@@ -62,7 +63,7 @@ def run_twice(handler: object, /, *args: Any, **kwargs: Any) -> Job:
 
     No other job runs. An `atomic` handler runs once, because its success cannot be lost.
     """
-    job = registry.adapt(handler).enqueue(*args, **kwargs)
+    job = as_handler(handler).enqueue(*args, **kwargs)
     worker = InlineWorker(follow_retries=False)
     with autocommit():
         if not (first := claim_by_id(worker.claimant, job.pk)):

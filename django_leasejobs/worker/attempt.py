@@ -50,7 +50,7 @@ class Attempt:
             setback = blame.killed_for_timeout(claim, options, entry, own=alone or self.answered)
         elif self.stop_reason or ending == "shutdown":
             why = "it did not stop when asked" if self.stop_reason else "the worker is stopping"
-            logs.about(claim, logging.WARNING, f"was interrupted, since {why}")
+            logs.log_job(claim, logging.WARNING, f"was interrupted, since {why}")
             ledger.interrupted(claim, blame.interrupted(claim))
             return
         elif ending:

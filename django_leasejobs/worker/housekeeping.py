@@ -68,7 +68,7 @@ class Housekeeper:
                 continue
             if left_open:
                 text = f"left a transaction open on {connection.alias!r}, which is rolled back"
-                logs.about(claim, logging.ERROR, text)
+                logs.log_job(claim, logging.ERROR, text)
                 self._replace(connection)
 
     def _replace(self, connection: BaseDatabaseWrapper) -> None:

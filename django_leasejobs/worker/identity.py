@@ -50,5 +50,5 @@ def introduce(plan: Plan, name: str) -> None:
     if names:
         more = f" and {len(names) - 20} more" if len(names) > 20 else ""
         logs.logger.info("Handlers: %s%s.", ", ".join(names[:20]), more)
-    elif not registry.finders:
+    elif not any(source.in_use() for source in registry.sources):
         logs.logger.warning("No handlers were found. Put @job functions in an app's jobs.py.")

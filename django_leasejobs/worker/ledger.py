@@ -161,7 +161,7 @@ class Ledger:
                 for row in rows:
                     self._record_successes([row])
             elif rows[0][2] is not None:
-                logs.about(self.held[rows[0][:2]], logging.WARNING, "is done without its result")
+                logs.log_job(self.held[rows[0][:2]], logging.WARNING, "is done without its result")
                 self._record_successes([(*rows[0][:2], None)])
             else:
                 raise
@@ -218,7 +218,7 @@ class Ledger:
 
     def _lose(self, lease: Lease) -> None:
         claim = self._release(lease)
-        logs.about(claim, logging.WARNING, "has lost its lease, so this attempt will not count")
+        logs.log_job(claim, logging.WARNING, "has lost its lease, so this attempt will not count")
         self.tally.count(claim, "lost")
         self._announce(signals.lease_lost, claim)
 

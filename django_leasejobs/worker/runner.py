@@ -22,7 +22,7 @@ from django.db import connections
 
 from django_leasejobs import conf
 from django_leasejobs.core import logs
-from django_leasejobs.core.running_job import CurrentJob
+from django_leasejobs.core.running_job import RunningJob
 from django_leasejobs.db.connections import cut, worker_settings
 from django_leasejobs.db.watchdog import Watchdog
 from django_leasejobs.store.claim import Claim, Lease
@@ -83,7 +83,7 @@ class Runner:
         self._reports = reports
         self._pid = os.getpid()
         self._waiting: SimpleQueue[tuple[float, tuple[Any, ...]]] = SimpleQueue()
-        self._running: dict[Lease, CurrentJob] = {}
+        self._running: dict[Lease, RunningJob] = {}
         self._saving: dict[Lease, threading.Event] = {}
         self._progress_sent: dict[Lease, object] = {}
         self._housekeepers: list[Housekeeper] = []
@@ -119,8 +119,8 @@ class Runner:
             for row in details[1]:
                 self._waiting.put((details[0], row))
         elif kind == protocol.STOP and (job := self._running.get(details[0])):
-            job._stop(details[1])
-            self._say((protocol.STOPPING, details[0], [job._thread] if job._thread else []))
+            job.request_stop(details[1])
+            self._say((protocol.STOPPING, details[0], [job.loop_thread] if job.loop_thread else []))
         elif kind == protocol.SAVED and (saved := self._saving.get(details[0])):
             saved.set()
         elif kind == protocol.RECALL:
@@ -141,7 +141,7 @@ class Runner:
             pass
 
     def _send_progress(self) -> None:
-        now = {lease: job._progress for lease, job in self._running.copy().items()}
+        now = {lease: job.progress for lease, job in self._running.copy().items()}
         for lease, progress in now.items():
             if progress and progress != self._progress_sent.get(lease):
                 self._say((protocol.PROGRESS, lease, *progress))
@@ -159,7 +159,7 @@ class Runner:
             except Empty:
                 self._send(unsent, number)
                 continue
-            job = CurrentJob(tuple.__new__(Claim, row), self._store_checkpoint)
+            job = RunningJob(tuple.__new__(Claim, row), self._store_checkpoint)
             lease, began = row[2:4], time.monotonic()
             if began <= start_by and self._may_start(unsent):
                 self._running[lease] = job
@@ -173,7 +173,7 @@ class Runner:
                     self._make_way(number, began, unsent)
                     continue
                 del self._running[lease]
-            unsent.append(_report(blame.unstarted(job._claim), 0.0))
+            unsent.append(_report(blame.unstarted(job.claim), 0.0))
 
     def _make_way(self, number: int, began: float, unsent: list[Message]) -> None:
         """Over very quick jobs, threads only pass the GIL around. One alone is faster."""
@@ -187,14 +187,14 @@ class Runner:
             time.sleep(_MAKE_WAY_FOR)
 
     def _run(
-        self, job: CurrentJob, housekeeper: Housekeeper, began: float, unsent: list[Message]
+        self, job: RunningJob, housekeeper: Housekeeper, began: float, unsent: list[Message]
     ) -> None:
         outcome = housekeeper.prepare(began).run(execute, job, self._exit_if_forked)
         self._exit_if_forked()
-        housekeeper.tidy(job._claim)
-        seconds, lease = time.monotonic() - began, job._claim.lease
-        if job._progress:
-            unsent.append((protocol.PROGRESS, lease, *job._progress))
+        housekeeper.tidy(job.claim)
+        seconds, lease = time.monotonic() - began, job.claim.lease
+        if job.progress:
+            unsent.append((protocol.PROGRESS, lease, *job.progress))
         if isinstance(outcome, Setback):
             unsent.append(_report(outcome, seconds))
         else:
@@ -219,8 +219,10 @@ class Runner:
         self._accepting = False
         unsent.append((protocol.FULL, why))
 
-    def _store_checkpoint(self, job: CurrentJob, text: str) -> None:
-        lease = job._claim.lease
+    def _store_checkpoint(self, claim: Claim, text: str) -> None:
+        lease = claim.lease
+        if (job := self._running.get(lease)) is None:
+            return
         # A handler's own threads take turns. setdefault is atomic.
         with vars(job).setdefault("_saving", threading.Lock()):
             saved = self._saving[lease] = threading.Event()

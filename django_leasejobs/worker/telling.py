@@ -31,4 +31,4 @@ def log_failure(claim: Claim, options: Options, setback: Setback, error: BaseExc
     if setback.error and setback.error.traceback and (huge or error.__traceback__ is None):
         text += f"\n{setback.error.traceback.rstrip()}"
     level = logging.ERROR if setback.counted else logging.WARNING
-    logs.about(claim, level, text, None if huge else error)
+    logs.log_job(claim, level, text, None if huge else error)

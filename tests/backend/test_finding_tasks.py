@@ -4,6 +4,7 @@ import sys
 import pytest
 
 from django_leasejobs.core import registry
+from django_leasejobs.core.handlers import as_handler
 from django_leasejobs.exceptions import InvalidOption
 from django_leasejobs.models import Job
 from django_leasejobs.testing import drain
@@ -77,15 +78,15 @@ def test_only_a_real_task_is_found(name, caplog):
 
 
 def test_adapt_keeps_a_handler_and_refuses_anything_else():
-    assert registry.adapt(basics.noop) is basics.noop
+    assert as_handler(basics.noop) is basics.noop
     for other in (tasks.plain, "name", None, basics.noop.bind(), type(tasks.add)):
         with pytest.raises(InvalidOption, match="is not a handler"):
-            registry.adapt(other)
+            as_handler(other)
 
 
 def test_adapted_task_runs_even_if_tests_swap_the_backend(db, settings):
     settings.TASKS = {"default": {"BACKEND": IMMEDIATE, "QUEUES": []}}
-    registry.adapt(tasks.add.using(queue_name="mail", priority=4)).enqueue(1, 2)
+    as_handler(tasks.add.using(queue_name="mail", priority=4)).enqueue(1, 2)
     drain()
     assert Job.objects.values_list("queue", "priority", "result").get() == ("mail", 4, 3)
 

@@ -137,7 +137,8 @@ def test_unused_signals_and_tracing_do_no_work_for_a_job(transactional_db):
     script = """if True:
         import django, opentelemetry.trace
         django.setup()
-        from django_leasejobs import signals, tracing
+        from django_leasejobs import signals
+        from django_leasejobs.core import tracing
         from django_leasejobs.models import Job
         from django_leasejobs.testing import drain
         from tests.testapp.jobs import basics

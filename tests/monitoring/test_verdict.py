@@ -130,7 +130,7 @@ def test_blocked_job_of_a_handler_that_is_imported_on_demand_does_not_count(clie
     worker_row()
     waited(watched.limited.enqueue(), name="lazy.task", limit_key="lazy.task")
     assert problems(client) == [("age", "unknown_handler")]
-    monkeypatch.setattr(registry, "finders", [{"lazy.task": watched.limited}.get])
+    monkeypatch.setattr(registry, "find_in_sources", {"lazy.task": watched.limited}.get)
     assert problems(client) == []
     Worker.objects.update(expires_at=ago(HOUR))
     assert problems(client) == [("age", "no_worker")]

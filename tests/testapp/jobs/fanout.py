@@ -3,6 +3,7 @@
 from dataclasses import asdict
 
 from django_leasejobs import GiveUp, batch, current_job, job
+from django_leasejobs.core.running_job import running
 from tests.support.events import emit, gate
 
 from . import basics
@@ -71,7 +72,7 @@ def parent(wait_inside=False):
 def stops_early():
     with batch() as members:
         members.add(member.bind())
-        current_job()._stop("timeout")
+        running.get().request_stop("timeout")
         if not current_job().cancelled:
             members.add(member.bind())
 

@@ -19,6 +19,7 @@ from django.db import connection, transaction
 from django.utils import timezone, translation
 
 from django_leasejobs import current_job, job
+from django_leasejobs.core.running_job import running
 from tests.support.events import VARIABLE, agate, emit, gate, is_open
 from tests.support.waiting import wait_for
 from tests.testapp.models import Effect
@@ -126,7 +127,7 @@ async def block_the_loop():
 
 @job(timeout=0.2, max_attempts=1)
 def overrun_and_finish():
-    wait_for(lambda: current_job()._stop_reason)
+    wait_for(lambda: running.get().stop_reason)
     return "late"
 
 
@@ -151,7 +152,7 @@ async def cancellable():
 @job
 def heedless():
     announce()
-    wait_for(lambda: current_job()._stop_reason)
+    wait_for(lambda: running.get().stop_reason)
     announce("asked")
     gate("finish")
     return "finished"
