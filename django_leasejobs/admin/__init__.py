@@ -1,4 +1,4 @@
-"""The operator's pages. They are on the default admin site, and `register` adds them to others."""
+"""The admin pages. They are on the default admin site, and `register` adds them to others."""
 
 from django.contrib import admin
 
@@ -16,7 +16,7 @@ __all__ = ["register"]
 
 def register(site: admin.AdminSite) -> None:
     """Add the pages to an admin site. A model that the site has already is left as it is."""
-    for model, pages in (
+    for model, model_admin in (
         (Queue, QueueAdmin),
         (DeadLetter, DeadLetterAdmin),
         (Job, JobAdmin),
@@ -25,7 +25,7 @@ def register(site: admin.AdminSite) -> None:
         (Worker, WorkerAdmin),
     ):
         if not site.is_registered(model):
-            site.register(model, pages)
+            site.register(model, model_admin)
 
 
 register(admin.site)

@@ -1,31 +1,26 @@
-"""Charts and percentiles, from the totals that workers write."""
+"""The overview's bar charts, from the totals that workers format_value."""
 
-import math
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from django.db.models import QuerySet, Sum
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from django_leasejobs.core import registry
 from django_leasejobs.db import from_epoch
 from django_leasejobs.models import Total
-from django_leasejobs.models.totals import BUCKETS
 from django_leasejobs.values.durations import describe
 
-NEAR_TIMEOUT = 0.8
+# For each span: the seconds in one bar, and the number of bars.
 _SPANS = {"minute": (60, 60), "hour": (3600, 24)}
 _COUNTS = ("done", "failed", "dead")
 
 
 class Bar(NamedTuple):
     x: int
-    # Out of 100, and at least 3 unless the value is 0.
-    height: int
+    height: int  # Out of 100. At least 3, so that a small value is visible.
     label: str
 
 
@@ -38,7 +33,9 @@ class Chart(NamedTuple):
     bars: list[Bar]
 
 
-def _totals(span: str, now: datetime, queue: str | None) -> tuple[list[datetime], QuerySet[Total]]:
+def recent_totals(
+    span: str, now: datetime, queue: str | None
+) -> tuple[list[datetime], QuerySet[Total]]:
     step, count = _SPANS[span]
     first = from_epoch(now.timestamp() // step * step - step * (count - 1))
     rows = Total.objects.filter(span=span, start__gte=first)
@@ -47,8 +44,8 @@ def _totals(span: str, now: datetime, queue: str | None) -> tuple[list[datetime]
 
 
 def charts(span: str, now: datetime, queue: str | None) -> list[Chart]:
-    """Done, failed, dead and the mean wait: for an hour by the minute, or a day by the hour."""
-    starts, rows = _totals(span, now, queue)
+    """Chart done, failed, dead and the mean wait. `span` is one bar: "minute" or "hour"."""
+    starts, rows = recent_totals(span, now, queue)
     series: dict[str, list[float]] = defaultdict(lambda: [0.0] * len(starts))
     wanted = rows.filter(measure__in=(*_COUNTS, "wait_sum", "wait_count"))
     for start, measure, value in wanted.values_list("start", "measure").annotate(Sum("value")):
@@ -72,67 +69,13 @@ def _chart(
     times: Sequence[str],
     values: Sequence[float],
     headline: float,
-    write: Callable[[float], str],
+    format_value: Callable[[float], str],
 ) -> Chart:
     peak = max(values)
     bars = [
-        Bar(x * 10 + 1, max(round(100 * value / peak), 3), f"{time}  {write(value)}")
+        Bar(x * 10 + 1, max(round(100 * value / peak), 3), f"{time}  {format_value(value)}")
         for x, (time, value) in enumerate(zip(times, values, strict=True))
         if value > 0
     ]
-    return Chart(
-        measure, title, write(headline), write(peak) if peak else "", len(times) * 10, bars
-    )
-
-
-def percentile(buckets: Mapping[float, float], share: float) -> float | None:
-    """An estimate from counts by upper bound, as if times were even within each bucket."""
-    rank, below = share * sum(buckets.values()), 0.0
-    for bound, count in sorted(buckets.items()):
-        if count > 0 and below + count >= rank:
-            lower = max((other for other in BUCKETS if other < bound), default=0.0)
-            return lower if math.isinf(bound) else lower + (bound - lower) * (rank - below) / count
-        below += count
-    return None
-
-
-def cautions(p99: float, timeout: float | None, grace: float | None) -> list[str]:
-    found = []
-    if timeout is not None and p99 >= NEAR_TIMEOUT * timeout:
-        found.append(_("Near its timeout of %(time)s.") % {"time": describe(timeout)})
-    if grace is not None and p99 > grace:
-        text = _("Outlasts the shutdown grace of %(time)s, so a deploy can interrupt it.")
-        found.append(text % {"time": describe(grace)})
-    return found
-
-
-@dataclass
-class HandlerTimes:
-    name: str
-    counts: Mapping[str, float]
-    percentiles: list[float | None]
-    cautions: list[str]
-
-
-def handler_times(now: datetime, queue: str | None, workers: Sequence[Any]) -> list[HandlerTimes]:
-    """The last day by handler: those with a caution first, then those that took the most time."""
-    rows = _totals("hour", now, queue)[1].exclude(measure__startswith="wait")
-    measures: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
-    queues: dict[str, set[str]] = defaultdict(set)
-    for name, where, measure, value in rows.values_list("name", "queue", "measure").annotate(
-        Sum("value")
-    ):
-        measures[name][measure] += value
-        queues[name].add(where)
-    found = []
-    for name, counts in measures.items():
-        buckets = {float(m[7:]): n for m, n in counts.items() if m.startswith("run_le_")}
-        estimates = (percentile(buckets, share) for share in (0.5, 0.95, 0.99))
-        # No run took longer than all together, which matters where there are few.
-        times = [time and min(time, counts["run_sum"]) for time in estimates]
-        handler = registry.find_quietly(name)
-        graces = [w.grace for w in workers if w.queues is None or queues[name] & {*w.queues}]
-        timeout = handler.options.timeout if handler else None
-        warned = cautions(times[-1] or 0, timeout, min(graces, default=None))
-        found.append(HandlerTimes(name, counts, times, warned))
-    return sorted(found, key=lambda row: (not row.cautions, -row.counts["run_sum"], row.name))
+    top = format_value(peak) if peak else ""
+    return Chart(measure, title, format_value(headline), top, len(times) * 10, bars)

@@ -1,10 +1,10 @@
-"""What can be done with dead letters: replay, edit and replay, try a few, discard."""
+"""The operations on dead letters: replay, edit and replay, try a few, and discard."""
 
 from collections.abc import Callable
 from typing import Any
 
 from django.db.models import Q, QuerySet
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext
 
@@ -16,28 +16,30 @@ from django_leasejobs.models import DeadLetter, Job
 from django_leasejobs.values.durations import describe
 from django_leasejobs.values.text import one_line
 
-from . import selection
-from .forms import ArgumentsForm, DiscardForm, LetterFilters, ReplayForm, TrialForm, as_json
-from .job_details import call_of
-from .masking import positional_names
-from .read_only_admin import Confirmation, Console, GoBack, operation
+from .filters import LetterFilters
+from .forms import ArgumentsForm, DiscardForm, ReplayForm, TrialForm, as_json
+from .job_details import job_call
+from .masking import Call
+from .operations import Confirmation, operation
+from .read_only_admin import GoBack, ReadOnlyAdmin
+from .selection import Selection, read_selection
 
-COLUMNS = {"cause": "cause", "queue": "queue", "name": "name"}
 _REPLAY, _DISCARD = gettext_lazy("Replay"), gettext_lazy("Discard")
 _Letters = Callable[[dict[str, Any]], Any]
+_Confirm = Callable[..., Confirmation]
 
 
 def _is_open(letter: DeadLetter) -> bool:
     return letter.closed_at is None
 
 
-def job_of(letter: DeadLetter) -> Job:
+def get_job(letter: DeadLetter) -> Job:
     if (job := Job.objects.filter(pk=letter.job_id).first()) is None:
         raise GoBack(_("The job of that dead letter has been deleted."))
     return job
 
 
-class Replaying(Console):
+class DeadLetterOperations(ReadOnlyAdmin):
     actions_list = (
         "leasejobs_replay_letters",
         "leasejobs_try_letters",
@@ -50,24 +52,24 @@ class Replaying(Console):
     )
 
     @operation("replay", _REPLAY, "replay_deadletter", when=_is_open)
-    def leasejobs_replay_letter(self, request: HttpRequest, pk: int) -> HttpResponse:
-        return self._one(request, pk, _replaying)
+    def leasejobs_replay_letter(self, request: HttpRequest, letter: DeadLetter) -> Confirmation:
+        return self._one(request, letter, _confirm_replay)
 
     @operation("discard", _DISCARD, "discard_deadletter", when=_is_open, danger=True)
-    def leasejobs_discard_letter(self, request: HttpRequest, pk: int) -> HttpResponse:
-        return self._one(request, pk, _discarding)
+    def leasejobs_discard_letter(self, request: HttpRequest, letter: DeadLetter) -> Confirmation:
+        return self._one(request, letter, _confirm_discard)
 
     @operation("replay/", _REPLAY, "replay_deadletter")
-    def leasejobs_replay_letters(self, request: HttpRequest) -> HttpResponse:
-        return self._many(request, _replaying, ReplayForm)
+    def leasejobs_replay_letters(self, request: HttpRequest) -> Confirmation:
+        return self._many(request, _confirm_replay, form=ReplayForm)
 
     @operation("trial/", gettext_lazy("Try a few"), "replay_deadletter")
-    def leasejobs_try_letters(self, request: HttpRequest) -> HttpResponse:
-        return self._many(request, _trying, TrialForm, then=self.url())
+    def leasejobs_try_letters(self, request: HttpRequest) -> Confirmation:
+        return self._many(request, _confirm_trial, form=TrialForm, success_url=self.url())
 
     @operation("discard/", _DISCARD, "discard_deadletter", danger=True)
-    def leasejobs_discard_letters(self, request: HttpRequest) -> HttpResponse:
-        return self._many(request, _discarding, DiscardForm)
+    def leasejobs_discard_letters(self, request: HttpRequest) -> Confirmation:
+        return self._many(request, _confirm_discard, form=DiscardForm)
 
     @operation(
         "edit",
@@ -76,13 +78,13 @@ class Replaying(Console):
         "replay_deadletter",
         when=_is_open,
     )
-    def leasejobs_edit_letter(self, request: HttpRequest, pk: int) -> HttpResponse:
-        job = job_of(letter := self.row(pk))
+    def leasejobs_edit_letter(self, request: HttpRequest, letter: DeadLetter) -> Confirmation:
+        job = get_job(letter)
 
         def act(data: dict[str, Any]) -> str | None:
             if not actions.replay(letter, data["args"], data["kwargs"]):
                 return None
-            changed = one_line(", ".join(_changed(job, data["args"], data["kwargs"])))
+            changed = one_line(", ".join(_changed_names(job, data["args"], data["kwargs"])))
             text = _("Replayed job #%(id)s. Arguments changed: %(names)s.")
             return text % {"id": job.pk, "names": changed or _("none")}
 
@@ -93,78 +95,67 @@ class Replaying(Console):
             else _("This process does not know %(name)s, so it cannot check the arguments.")
             % {"name": job.name}
         )
-        asked = Confirmation(
+        return Confirmation(
             _("Edit the arguments of job #%(id)s") % {"id": job.pk},
             _("The job runs again with these arguments. Its history keeps the former ones."),
             _("Save and replay"),
             act,
-            subject=letter,
-            back=self.url(pk),
             form=ArgumentsForm,
             initial={"args": as_json(job.args), "kwargs": as_json(job.kwargs)},
             facts=[(_("Handler"), signature), (_("Error"), letter.error)],
         )
-        return self.confirm(request, asked)
 
-    def _one(self, request: HttpRequest, pk: int, ask: Callable[..., Confirmation]) -> HttpResponse:
-        job = job_of(letter := self.row(pk))
-        call = call_of(job, self.reveals(request))
+    def _one(self, request: HttpRequest, letter: DeadLetter, confirm: _Confirm) -> Confirmation:
+        job = get_job(letter)
+        call = job_call(job, self.reveals(request))
         facts = [
             (_("Job"), str(job)),
             (_("Arguments"), call.preview),
             (_("Error"), call.scrub(letter.error)),
         ]
-        which = _("job #%(id)s") % {"id": job.pk}
-        asked = ask(lambda data: letter, which, subject=letter, back=self.url(pk), facts=facts)
-        return self.confirm(request, asked)
+        return confirm(lambda data: letter, _("job #%(id)s") % {"id": job.pk}, facts=facts)
 
-    def _many(
-        self, request: HttpRequest, ask: Callable[..., Confirmation], form: Any, **rest: Any
-    ) -> HttpResponse:
-        everything = DeadLetter.objects.all()
-        chosen = selection.selection(request, everything, LetterFilters(request.GET), COLUMNS)
-        still_open = chosen._replace(rows=chosen.rows.filter(closed_at=None))
-        if "cause" in chosen.filters:
-            latest = still_open.rows.order_by("-died_at").values_list("name", "exception").first()
-            words = ", ".join((*(latest or ()), chosen.words))
-            still_open = still_open._replace(words=words)
-        asked = ask(
-            lambda data: _first(chosen.as_confirmed(data), data),
-            still_open.words,
-            subject=_("Dead letters (%(which)s)") % {"which": still_open.words},
-            back=self.url(**{} if "all" in request.GET else {"show": "open", **chosen.filters}),
-            form=form,
-            initial=chosen.snapshot(),
-            facts=still_open.facts,
+    def _many(self, request: HttpRequest, confirm: _Confirm, **rest: Any) -> Confirmation:
+        form = LetterFilters(request.GET)
+        selection = read_selection(request, DeadLetter.objects.all(), form)
+        still_open, which = selection.rows.filter(closed_at=None), selection.description
+        if "cause" in form.chosen:
+            latest = still_open.order_by("-died_at").values_list("name", "exception").first()
+            which = ", ".join((*(latest or ()), which))
+        back_to = {} if "all" in request.GET else {"show": "open", **form.column_filters()}
+        return confirm(
+            lambda data: _apply_limit(selection.confirmed_rows(data), data),
+            which,
+            subject=_("Dead letters (%(which)s)") % {"which": which},
+            back_url=self.url(**back_to),
+            initial=selection.hidden_values(),
+            facts=Selection(still_open, which).facts,
             **rest,
         )
-        return self.confirm(request, asked)
 
 
-def _first(letters: QuerySet[DeadLetter], data: dict[str, Any]) -> QuerySet[DeadLetter]:
-    """The first N of those that were open on the confirmation page, not N more at every send."""
+def _apply_limit(letters: QuerySet[DeadLetter], data: dict[str, Any]) -> QuerySet[DeadLetter]:
+    """The first N that were open when the page was shown. Sending it twice takes no more."""
     if not (limit := data.get("limit")):
         return letters
-    then_open = Q(closed_at=None)
+    was_open = Q(closed_at=None)
     if data.get("seen_at"):
-        then_open |= Q(closed_at__gte=from_epoch(data["seen_at"]))
-    ids = letters.filter(then_open).order_by("pk").values_list("pk", flat=True)
+        was_open |= Q(closed_at__gte=from_epoch(data["seen_at"]))
+    ids = letters.filter(was_open).order_by("pk").values_list("pk", flat=True)
     last = next(iter(ids[limit - 1 : limit]), None)
     return letters if last is None else letters.filter(pk__lte=last)
 
 
-def _changed(job: Job, args: list[Any], kwargs: dict[str, Any]) -> list[str]:
+def _changed_names(job: Job, args: list[Any], kwargs: dict[str, Any]) -> list[str]:
     def by_name(args: Any, kwargs: Any) -> dict[str, str]:
-        if not isinstance(args, list) or not isinstance(kwargs, dict):
-            return {}
-        names = [name or str(n) for n, name in enumerate(positional_names(job.name, len(args)), 1)]
-        return {k: repr(v) for k, v in (*zip(names, args, strict=True), *kwargs.items())}
+        call = Call(job.name, args, kwargs, reveal=True)
+        return {name: repr(value) for name, value in call.named if call.known}
 
     old, new = by_name(job.args, job.kwargs), by_name(args, kwargs)
     return [name for name in old | new if old.get(name) != new.get(name)]
 
 
-def _replaying(letters: _Letters, which: str, **rest: Any) -> Confirmation:
+def _confirm_replay(letters: _Letters, which: str, **rest: Any) -> Confirmation:
     def act(data: dict[str, Any]) -> str | None:
         spread = data.get("spread") or 0
         if not (count := actions.replay(letters(data), spread=spread)):
@@ -181,7 +172,7 @@ def _replaying(letters: _Letters, which: str, **rest: Any) -> Confirmation:
     return Confirmation(_("Replay?"), text, _("Replay"), act, **rest)
 
 
-def _trying(letters: _Letters, which: str, **rest: Any) -> Confirmation:
+def _confirm_trial(letters: _Letters, which: str, **rest: Any) -> Confirmation:
     def act(data: dict[str, Any]) -> str | None:
         if (trial := trial_replay(letters(data), data["sample"])) is None:
             return None
@@ -196,7 +187,7 @@ def _trying(letters: _Letters, which: str, **rest: Any) -> Confirmation:
     return Confirmation(_("Try a few first?"), text, _("Begin the trial"), act, **rest)
 
 
-def _discarding(letters: _Letters, which: str, **rest: Any) -> Confirmation:
+def _confirm_discard(letters: _Letters, which: str, **rest: Any) -> Confirmation:
     def act(data: dict[str, Any]) -> str | None:
         count = actions.discard(letters(data))
         text = ngettext(
@@ -207,4 +198,4 @@ def _discarding(letters: _Letters, which: str, **rest: Any) -> Confirmation:
         return text % {"n": f"{count:,}", "which": which} if count else None
 
     text = _("A discarded job never runs again, and its key is freed. This cannot be undone.")
-    return Confirmation(_("Discard?"), text, _("Discard"), act, danger=True, **rest)
+    return Confirmation(_("Discard?"), text, _("Discard"), act, **rest)

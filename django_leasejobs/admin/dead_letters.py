@@ -1,4 +1,4 @@
-"""Dead letters: by cause, as a list, and one at a time."""
+"""The pages of dead letters: grouped by cause, as a list, and one at a time."""
 
 from typing import Any
 
@@ -9,113 +9,104 @@ from django.utils.translation import gettext as _
 from django_leasejobs.db.time_limits import TooSlow
 from django_leasejobs.models import DeadLetter, Trial
 
-from . import causes, selection
-from .dead_letter_operations import COLUMNS, Replaying, job_of
-from .forms import LetterFilters
-from .job_details import story
-from .pagination import Shortcut, find
+from . import causes
+from .dead_letter_operations import DeadLetterOperations, get_job
+from .filters import LETTER_STATES, Filters, LetterFilters, suggestions
+from .job_details import job_context
+from .pagination import IndexedQueries, find_page
 from .search import Search
 
-_MOST_TRIALS = 5
+_MAX_TRIALS = 5
 
 
-def _shortcut(chosen: dict[str, Any]) -> Shortcut | None:
+def _indexed_queries(chosen: dict[str, Any]) -> IndexedQueries | None:
     ids = DeadLetter.objects.values_list("pk", flat=True)
     order = _("The latest come first.")
     if chosen["show"] == "discarded":
         discarded = ids.filter(resolution="discarded").order_by("-closed_at")
-        return Shortcut([discarded], order, precise=not chosen.keys() & COLUMNS)
+        return IndexedQueries([discarded], order, precise=not chosen.keys() & LetterFilters.columns)
     if chosen["show"] == "replayed":
         return None
     ids = ids.filter(closed_at=None, **{k: chosen[k] for k in ("cause", "queue") if k in chosen})
     if "cause" in chosen:
-        return Shortcut([ids.order_by("-died_at")], order, precise="name" not in chosen)
-    return Shortcut([ids.order_by("cause")], precise="name" not in chosen)
+        return IndexedQueries([ids.order_by("-died_at")], order, precise="name" not in chosen)
+    return IndexedQueries([ids.order_by("cause")], precise="name" not in chosen)
 
 
-class DeadLetterAdmin(Replaying):
+class DeadLetterAdmin(DeadLetterOperations):
     def list_page(self, request: HttpRequest) -> HttpResponse:
         form = LetterFilters(request.GET)
-        chosen = form.chosen()
-        if chosen.keys() <= {"queue", "skip"}:
+        if form.chosen.keys() <= {"queue", "skip"}:
             try:
-                return self._causes(request, form, chosen)
+                return self._causes_page(request, form)
             except TooSlow:
                 text = _("There are too many dead letters to group in time, so they are listed.")
                 self.message_user(request, text, "warning")
-        return self._letters(request, form, {"show": "open"} | chosen)
+        form.chosen = {"show": "open"} | form.chosen
+        return self._letters_page(request, form)
 
-    def _shared(self, request: HttpRequest, chosen: dict[str, Any]) -> dict[str, Any]:
-        rest = selection.without_position(chosen)
+    def _common_context(self, request: HttpRequest, form: Filters) -> dict[str, Any]:
+        chosen, rest = form.chosen, form.without_position()
         views: list[tuple[object, str, bool]] = [
             (_("by cause"), self.url(queue=chosen.get("queue")), "show" not in chosen)
         ]
-        for value, label in (("open", _("open")), *DeadLetter.Resolution.choices):
+        for value, label in LETTER_STATES:
             views.append((label, self.url(**rest | {"show": value}), value == chosen.get("show")))
-        shared = {"chosen": chosen, "views": views, "reveal": self.reveals(request)}
-        return shared | selection.suggestions()
+        context = {"form": form, "chosen": chosen, "views": views, "reveal": self.reveals(request)}
+        return context | suggestions()
 
-    def _causes(self, request: HttpRequest, form: Any, chosen: dict[str, Any]) -> HttpResponse:
-        queue, skip = chosen.get("queue"), chosen.get("skip", 0)
-        groups = causes.causes(queue)
-        shown = groups[skip : skip + causes.PAGE]
+    def _causes_page(self, request: HttpRequest, form: Filters) -> HttpResponse:
+        queue, skip = form.chosen.get("queue"), form.chosen.get("skip", 0)
+        groups = causes.count_by_cause(queue)
+        shown = groups[skip : skip + causes.PAGE_SIZE]
         causes.add_samples(shown, queue, self.reveals(request))
         for group in shown:
             filters = {"cause": group["cause"], "queue": queue}
             group["url"] = self.url(**filters)
             group["buttons"] = self.buttons(request, self.actions_list, all=1, **filters)
-        more = len(groups) > skip + causes.PAGE
-        trials = Trial.objects.defer("error").order_by("-pk")[:_MOST_TRIALS]
-        return self.page(
+        more = len(groups) > skip + causes.PAGE_SIZE
+        return self.render(
             request,
             "causes",
             _("Dead letters"),
-            form=form,
             live=True,
             causes=shown,
             cause_count=len(groups),
             letter_count=sum(group["count"] for group in groups),
-            trials=trials,
+            trials=Trial.objects.defer("error").order_by("-pk")[:_MAX_TRIALS],
             for_all=self.buttons(request, self.actions_list, all=1, queue=queue),
-            next_url=more and self.url(queue=queue, skip=skip + causes.PAGE),
+            next_url=more and self.url(queue=queue, skip=skip + causes.PAGE_SIZE),
             first_url=skip and self.url(queue=queue),
-            **self._shared(request, chosen),
+            **self._common_context(request, form),
         )
 
-    def _letters(self, request: HttpRequest, form: Any, chosen: dict[str, Any]) -> HttpResponse:
+    def _letters_page(self, request: HttpRequest, form: Filters) -> HttpResponse:
+        chosen, filters = form.chosen, form.column_filters()
         reveal, is_open = self.reveals(request), chosen["show"] == "open"
-        filters = {key: chosen[key] for key in COLUMNS if key in chosen}
         shown = Q(closed_at=None) if is_open else Q(resolution=chosen["show"])
+        rows = form.apply(DeadLetter.objects.filter(shown))
         search = Search(chosen["q"], reveal, "job__") if "q" in chosen else None
-        page = find(DeadLetter.objects.filter(shown, **filters), search, _shortcut(chosen), chosen)
+        page = find_page(rows, search, _indexed_queries(chosen), chosen)
         letters = page.load(causes.for_lists(DeadLetter.objects.all()))
         for letter in letters:
-            causes.describe(letter, reveal)
+            causes.add_summary(letter, reveal)
             letter.buttons = self.buttons(request, self.actions_row, letter)
         offered = self.actions_list if is_open else ()
-        whole = letters and not search and not form.errors
-        return self.page(
+        offer_all = letters and not search and not form.errors
+        return self.render(
             request,
             "letters",
             _("Dead letters"),
-            form=form,
             filters=filters,
             letters=letters,
             for_ticked=self.buttons(request, offered),
-            for_all=self.buttons(request, offered, all=1, **filters) if whole else (),
-            **selection.paging(self, page, chosen),
-            **self._shared(request, chosen),
+            for_all=self.buttons(request, offered, all=1, **filters) if offer_all else (),
+            **page.context(self.url, form),
+            **self._common_context(request, form),
         )
 
     def detail_page(self, request: HttpRequest, row: DeadLetter) -> HttpResponse:
-        known = story(request, job_of(row), self.reveals(request))
-        return self.page(
-            request,
-            "letter",
-            _("Dead letter of job #%(id)s") % {"id": row.job_id},
-            row,
-            letter=row,
-            error=known["call"].scrub(row.error),
-            cause_url=self.url(cause=row.cause),
-            **known,
-        )
+        context = job_context(request, get_job(row), self.reveals(request))
+        context.update(error=context["call"].scrub(row.error), cause_url=self.url(cause=row.cause))
+        title = _("Dead letter of job #%(id)s") % {"id": row.job_id}
+        return self.render(request, "letter", title, row, letter=row, **context)

@@ -1,8 +1,7 @@
-"""What operators type: filters, JSON, durations, and how much of a selection to take."""
+"""The forms of confirmation pages, and their fields for JSON and for durations."""
 
 import json
 from collections import Counter
-from collections.abc import Mapping
 from typing import Any, NoReturn
 
 from django import forms
@@ -11,21 +10,22 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from django_leasejobs.core.options import MOST
-from django_leasejobs.models import DeadLetter, State
 from django_leasejobs.values import payloads
 from django_leasejobs.values.durations import LONGEST, parse
 
+from .filters import id_field
+
 
 def as_json(value: object) -> str:
-    """A payload as it is typed, with its dates and decimals in the stored form."""
-    if isinstance(value, str):  # It could not be decoded, and is there to be mended.
+    """A payload as text for a form. Dates and decimals are written as they are stored."""
+    if isinstance(value, str):  # It could not be decoded, so the user gets the raw text to fix.
         return value
     stored = json.loads(payloads.encode(value, 2**30))
     return json.dumps(stored, ensure_ascii=False, indent=2)
 
 
 class PayloadInput(forms.CharField):
-    """A JSON list or object. Left empty, it is an empty one."""
+    """A JSON list or object. Empty text gives an empty list or object."""
 
     def __init__(self, kind: type, rows: int, **options: Any) -> None:
         attributes = {"rows": rows, "spellcheck": "false", "class": "lj-code"}
@@ -94,56 +94,10 @@ class SecondsInput(forms.CharField):
         return seconds
 
 
-def _id(**options: Any) -> forms.IntegerField:
-    return forms.IntegerField(required=False, min_value=0, max_value=2**63 - 1, **options)
-
-
-def _text(**options: Any) -> forms.CharField:
-    return forms.CharField(required=False, max_length=1000, **options)
-
-
-class Filters(forms.Form):
-    """The only query parameters that a list heeds."""
-
-    q = _text(label=_("Search"))
-    queue = _text(label=_("Queue"))
-    name = _text(label=_("Handler"))
-    before = _id()
-    skip = _id()
-    further = _id()
-
-    def __init__(self, data: Mapping[str, Any]) -> None:
-        # Django's own lists write `state__exact`.
-        given = {name.removesuffix("__exact"): data[name] for name in data}
-        super().__init__(given | {n: given[n].strip().lower() for n in given.keys() & {"state"}})
-
-    def chosen(self) -> dict[str, Any]:
-        """Those that are given and sound. The page shows the errors of the others."""
-        self.is_valid()
-        return {key: value for key, value in self.cleaned_data.items() if value not in ("", None)}
-
-
-class JobFilters(Filters):
-    state = forms.ChoiceField(required=False, choices=State.choices, label=_("State"))
-    batch = _id(label=_("Batch"))
-    worker = _text(label=_("Worker"))
-
-
-class LetterFilters(Filters):
-    cause = _text(label=_("Cause"))
-    show = forms.ChoiceField(
-        required=False, choices=[("open", _("open")), *DeadLetter.Resolution.choices]
-    )
-
-
-class BatchFilters(Filters):
-    show = forms.ChoiceField(required=False, choices=[("open", _("unsettled"))])
-
-
 class SelectionForm(forms.Form):
-    """Holds an action to what was there when it was confirmed, however often it is sent."""
+    """Limits an action to the rows that existed when the page was shown, even if sent twice."""
 
-    newest = _id(widget=forms.HiddenInput)
+    newest = id_field(widget=forms.HiddenInput)
     seen_at = forms.FloatField(
         required=False, min_value=0, max_value=2**35, widget=forms.HiddenInput
     )

@@ -1,4 +1,4 @@
-"""All that is known about one job, for its own page and for those of its dead letters."""
+"""The template context that describes a job, for its page and the pages of its dead letters."""
 
 from contextlib import suppress
 from typing import Any
@@ -8,35 +8,40 @@ from django.http import HttpRequest
 
 from django_leasejobs.core import registry
 from django_leasejobs.models import DeadLetter, Job
+from django_leasejobs.monitoring import why
 
 from .masking import Call
 
 _ATTEMPTS_PER_PAGE = 20
-_MOST_LETTERS = 50
+_MAX_LETTERS = 50
 
 
-def call_of(job: Job, reveal: bool) -> Call:
-    """Old tracebacks and the key may hold a secret from before an edit, so those count too."""
+def job_call(job: Job, reveal: bool) -> Call:
+    """The job's arguments. Secrets from before an edit are masked too: old errors may hold them."""
     edits = DeadLetter.objects.filter(job_id=job.pk, old_args__isnull=False)
     former = () if reveal else edits.values_list("old_args", "old_kwargs")
     return Call(job.name, job.args, job.kwargs, reveal, former)
 
 
-def story(request: HttpRequest, job: Job, reveal: bool) -> dict[str, Any]:
-    from django_leasejobs.monitoring import why
-
-    call, handler = call_of(job, reveal), registry.find_quietly(job.name)
+def job_context(request: HttpRequest, job: Job, reveal: bool) -> dict[str, Any]:
+    call, handler = job_call(job, reveal), registry.find_quietly(job.name)
     outputs = {
         column: call.show(value)
         for column in ("result", "checkpoint")
         if (value := getattr(job, column)) is not None
     }
     reasons = []
-    with suppress(Job.DoesNotExist):  # Pruned this instant.
+    with suppress(Job.DoesNotExist):  # The job may have been pruned just now.
         reasons = [(call.scrub_in(r.text, job.limit_key), r.job_ids) for r in why(job)]
     history = Paginator(job.history.order_by("-token"), _ATTEMPTS_PER_PAGE)
     attempts = history.get_page(request.GET.get("attempts"))
-    letters = job.dead_letters.order_by("-token")[:_MOST_LETTERS]
+    letters = [
+        (
+            row,
+            None if row.old_args is None else Call(job.name, row.old_args, row.old_kwargs, reveal),
+        )
+        for row in job.dead_letters.order_by("-token")[:_MAX_LETTERS]
+    ]
     meta = job.meta if isinstance(job.meta, dict) else {}
     return {
         "job": job,
@@ -52,12 +57,6 @@ def story(request: HttpRequest, job: Job, reveal: bool) -> dict[str, Any]:
         "callback_of": meta.get("batch"),
         "attempts": attempts,
         "failures": [(f, call.scrub(f.error), call.scrub(f.traceback)) for f in attempts],
-        "letters": [(letter, _former(job, letter, reveal)) for letter in letters],
+        "letters": letters,
         **outputs,
     }
-
-
-def _former(job: Job, letter: DeadLetter, reveal: bool) -> Call | None:
-    if letter.old_args is None:
-        return None
-    return Call(job.name, letter.old_args, letter.old_kwargs, reveal)

@@ -1,4 +1,4 @@
-"""A call as one user may see it. What counts as a secret is Django's error reports' decision."""
+"""A job's arguments with secrets masked. Django's error reports define which names are secret."""
 
 import inspect
 import json
@@ -9,36 +9,34 @@ from typing import Any, NamedTuple
 
 from django.db.models import QuerySet
 from django.utils.translation import gettext as _
+from django.views.debug import SafeExceptionReporterFilter, get_default_exception_reporter_filter
 
 from django_leasejobs.core import registry
 from django_leasejobs.db.time_limits import if_small
 from django_leasejobs.values.text import storable
 
 MASK = "********"
-# Shorter values would be found in any text, and so be given away by where they are masked.
-SHORTEST_SCRUBBED = 4
-LARGEST_IN_LISTS = 2000
-_LONGEST_SHOWN = 20_000
-_MOST_ROWS = 200
-_MOST_SCRUBBED = 1000
+# A shorter value occurs in almost any text, so the places that were masked would reveal it.
+_MIN_SECRET_LENGTH = 4
+_MAX_SIZE_IN_LISTS = 2000
+_MAX_SHOWN_LENGTH = 20_000
+_MAX_ROWS = 200
+_MAX_SECRETS = 1000
 
 
 class Argument(NamedTuple):
     name: str
     text: str
-    # The type, where JSON does not show it.
-    kind: str
+    kind: str  # The name of the type, if JSON does not show it.
 
 
 def is_secret(name: str) -> bool:
-    from django.views.debug import SafeExceptionReporterFilter as Standard
-    from django.views.debug import get_default_exception_reporter_filter as chosen
-
-    return bool(getattr(chosen(), "hidden_settings", Standard.hidden_settings).search(name))
+    active, default = get_default_exception_reporter_filter(), SafeExceptionReporterFilter
+    return bool(getattr(active, "hidden_settings", default.hidden_settings).search(name))
 
 
-def positional_names(handler_name: str, count: int) -> list[str | None]:
-    """What the handler calls its first `count` arguments: None where that cannot be known."""
+def _positional_names(handler_name: str, count: int) -> list[str | None]:
+    """The names of the handler's first `count` parameters, with None for an unknown name."""
     handler = registry.find_quietly(handler_name)
     names: list[str | None] = []
     for parameter in handler.parameters.signature.parameters.values() if handler else ():
@@ -46,18 +44,18 @@ def positional_names(handler_name: str, count: int) -> list[str | None]:
             names += [f"{parameter.name}[{n}]" for n in range(count - len(names))]
         elif parameter.kind <= inspect.Parameter.POSITIONAL_OR_KEYWORD:
             names.append(parameter.name)
-    # With too few names the signature has changed, and any of them may be the wrong one.
+    # Too few names mean that the signature has changed, so any of the names may be wrong.
     return names[:count] if len(names) >= count else [None] * count
 
 
 def with_small_arguments(rows: QuerySet[Any], prefix: str = "") -> QuerySet[Any]:
-    """Add `small_args` and `small_kwargs`, which are None where they are too large for a list."""
-    small = {f"small_{c}": if_small(prefix + c, LARGEST_IN_LISTS) for c in ("args", "kwargs")}
+    """Add `small_args` and `small_kwargs`, which are None if too large to show in a list."""
+    small = {f"small_{c}": if_small(prefix + c, _MAX_SIZE_IN_LISTS) for c in ("args", "kwargs")}
     return rows.annotate(**small)  # type: ignore[no-any-return]
 
 
 class Call:
-    """Stored arguments by name, masked unless `reveal`. `former` are earlier (args, kwargs)."""
+    """Arguments by name, masked unless `reveal`. Secrets in `former` calls are masked too."""
 
     def __init__(
         self,
@@ -73,21 +71,21 @@ class Call:
         self._secrets: set[str] = set()
         for earlier in former:
             self._secrets |= Call(handler, *earlier, reveal)._secrets
-        self._named: list[tuple[str, object]] = []
+        self.named: list[tuple[str, object]] = []
         if isinstance(args, list) and isinstance(kwargs, dict):
-            names = positional_names(handler, len(args)) if args else []
+            names = _positional_names(handler, len(args)) if args else []
             for place, (name, value) in enumerate(zip(names, args, strict=True), 1):
-                self._named.append((name or str(place), self._masked(value, name)))
-            self._named += [(name, self._masked(value, name)) for name, value in kwargs.items()]
+                self.named.append((name or str(place), self._masked(value, name)))
+            self.named += [(name, self._masked(value, name)) for name, value in kwargs.items()]
         elif args is not None and kwargs is not None:
-            self._named = [(_("unreadable"), self._masked([args, kwargs], None))]
+            self.named = [(_("unreadable"), self._masked([args, kwargs], None))]
 
     def _masked(self, value: object, name: str | None = "") -> object:
         if self.reveal:
             return value
         if name is None or (name and is_secret(name)):
-            texts = (str(leaf) for leaf in leaves(value) if not isinstance(leaf, bool | None))
-            self._secrets.update(text for text in texts if len(text) >= SHORTEST_SCRUBBED)
+            texts = (str(leaf) for leaf in _leaves(value) if not isinstance(leaf, bool | None))
+            self._secrets.update(text for text in texts if len(text) >= _MIN_SECRET_LENGTH)
             return MASK
         if isinstance(value, dict):
             return {key: self._masked(item, key) for key, item in value.items()}
@@ -109,13 +107,13 @@ class Call:
         return re.compile("|".join(map(re.escape, longest_first))) if forms else None
 
     def scrub(self, text: str | None) -> str:
-        """A key, an error or a traceback, without the values that are masked in the call."""
-        if text and not self.reveal and (not self.known or len(self._secrets) > _MOST_SCRUBBED):
+        """Mask this call's secrets wherever they occur in a key, an error or a traceback."""
+        if text and not self.reveal and (not self.known or len(self._secrets) > _MAX_SECRETS):
             return MASK
         return self._pattern.sub(MASK, text) if text and self._pattern else text or ""
 
     def scrub_in(self, text: str, part: str | None) -> str:
-        """A text of ours that may quote `part`, which may hold a secret."""
+        """Scrub only `part` of a message. The rest is our own wording, and has no secrets."""
         return text.replace(part, self.scrub(part)) if part else text
 
     def _text(self, value: object, indent: int | None = None) -> str:
@@ -123,13 +121,13 @@ class Call:
         return (self.scrub(text) if self.known else text).replace(f'"{MASK}"', MASK)
 
     def show(self, value: object) -> str:
-        """A result or a checkpoint, under the same rules as the arguments."""
+        """Format a result or a checkpoint, masked by the same rules as the arguments."""
         masked = self._masked(value)
         vars(self).pop("_pattern", None)
-        # A value that could not be decoded comes as its JSON, whose names were not looked at.
+        # A value that could not be decoded is raw JSON text, and may contain secret names.
         if not self.reveal and isinstance(value, str) and '"$type"' in value:
             return MASK
-        return storable(self._text(masked, 2), _LONGEST_SHOWN)
+        return storable(self._text(masked, 2), _MAX_SHOWN_LENGTH)
 
     @cached_property
     def arguments(self) -> list[Argument]:
@@ -137,12 +135,12 @@ class Call:
         rows = [
             Argument(
                 storable(name, 200),
-                storable(self._text(value, 2), _LONGEST_SHOWN),
+                storable(self._text(value, 2), _MAX_SHOWN_LENGTH),
                 "" if isinstance(value, plain) else type(value).__name__,
             )
-            for name, value in self._named[:_MOST_ROWS]
+            for name, value in self.named[:_MAX_ROWS]
         ]
-        if (more := len(self._named) - _MOST_ROWS) > 0:
+        if (more := len(self.named) - _MAX_ROWS) > 0:
             rows.append(Argument("…", _("and %(count)s more") % {"count": more}, ""))
         return rows
 
@@ -150,24 +148,24 @@ class Call:
     def preview(self) -> str:
         if not self.known:
             return _("(too large for a list, or unreadable)")
-        text = ", ".join(f"{name}={self._text(value)}" for name, value in self._named)
+        text = ", ".join(f"{name}={self._text(value)}" for name, value in self.named)
         return text if len(text) <= 140 else text[:139] + "…"
 
     def has(self, value: str, name: str | None = None) -> bool:
-        """Whether this user can see the value, whole, in any argument or in the named one."""
+        """Whether an argument (with `name`, that argument) shows exactly this value, unmasked."""
         return any(
             self.scrub(leaf if isinstance(leaf, str) else self._text(leaf).strip('"')).lower()
             == value.lower()
             != MASK
-            for label, held in self._named
+            for label, argument in self.named
             if name in (None, label)
-            for leaf in leaves(held)
+            for leaf in _leaves(argument)
         )
 
 
-def leaves(value: object) -> Iterator[object]:
+def _leaves(value: object) -> Iterator[object]:
     if isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
-            yield from leaves(item)
+            yield from _leaves(item)
     else:
         yield value

@@ -1,4 +1,4 @@
-"""The forms of schedules. The model decides what is valid; these read what people type."""
+"""The forms of schedules. They parse what users type, and the model decides what is valid."""
 
 import re
 from datetime import datetime, time, tzinfo
@@ -14,22 +14,22 @@ from django_leasejobs.models import Schedule
 from .forms import ArgumentsForm, SecondsInput, as_json
 
 
-def _line(label: Any, help_text: Any = "", *, required: bool = False, **attrs: str) -> Any:
-    widget = forms.TextInput(attrs)
-    return forms.CharField(
-        label=label, help_text=help_text, required=required, max_length=1000, widget=widget
-    )
+def _text_field(label: Any, help_text: Any = "", *, required: bool = False, **attrs: str) -> Any:
+    options = {"label": label, "help_text": help_text, "required": required}
+    return forms.CharField(max_length=1000, widget=forms.TextInput(attrs), **options)
 
 
 class ScheduleForm(ArgumentsForm):
     """`initial` comes from `initial_for`, and carries the schedule that the form fills in."""
 
-    name = _line(_("Name"), required=True)
-    handler = _line(_("Handler"), required=True, list="lj-handlers")
-    cron = _line(_("Cron expression"), _("Such as 30 2 * * mon-fri. Give this or an interval."))
+    name = _text_field(_("Name"), required=True)
+    handler = _text_field(_("Handler"), required=True, list="lj-handlers")
+    cron = _text_field(
+        _("Cron expression"), _("Such as 30 2 * * mon-fri. Give this or an interval.")
+    )
     every = SecondsInput(label=_("Every"), help_text=_("Such as 90s, 15m or 6h."))
-    timezone = _line(_("Time zone"), _("Such as Europe/Berlin. Empty means the project's."))
-    queue = _line(_("Queue"), _("Empty means the handler's."), list="lj-queues")
+    timezone = _text_field(_("Time zone"), _("Such as Europe/Berlin. Empty means the project's."))
+    queue = _text_field(_("Queue"), _("Empty means the handler's."), list="lj-queues")
     priority = forms.IntegerField(
         required=False, label=_("Priority"), help_text=_("Empty means the handler's.")
     )
@@ -45,7 +45,7 @@ class ScheduleForm(ArgumentsForm):
     def initial_for(cls, schedule: Schedule) -> dict[str, Any]:
         values = {name: getattr(schedule, name) for name in cls.base_fields}
         values |= {name: as_json(values[name]) for name in ("args", "kwargs")}
-        values |= {name: _typed(values[name]) for name in ("every", "late_after")}
+        values |= {name: _duration_text(values[name]) for name in ("every", "late_after")}
         return values | {"schedule": schedule}
 
     def clean(self) -> dict[str, Any]:
@@ -65,7 +65,7 @@ class ScheduleForm(ArgumentsForm):
         return self.cleaned_data
 
 
-def _typed(seconds: float | None) -> str:
+def _duration_text(seconds: float | None) -> str:
     if seconds is None:
         return ""
     for unit, size in (("d", 86400), ("h", 3600), ("m", 60)):
@@ -75,19 +75,21 @@ def _typed(seconds: float | None) -> str:
 
 
 class BackfillForm(forms.Form):
-    """`initial["zone"]` is the zone of a time that names none."""
+    """A time without an offset is read in the time zone `initial["zone"]`."""
 
-    start = _line(_("From"), _("Such as 2027-01-31 or 2027-01-31 02:30."), required=True)
-    end = _line(_("To"), _("Inclusive. A date alone means the end of that day."), required=True)
+    start = _text_field(_("From"), _("Such as 2027-01-31 or 2027-01-31 02:30."), required=True)
+    end = _text_field(
+        _("To"), _("Inclusive. A date alone means the end of that day."), required=True
+    )
 
     def clean_start(self) -> datetime:
-        return _instant(self.cleaned_data["start"], time.min, self.initial["zone"])
+        return _parse_instant(self.cleaned_data["start"], time.min, self.initial["zone"])
 
     def clean_end(self) -> datetime:
-        return _instant(self.cleaned_data["end"], time.max, self.initial["zone"])
+        return _parse_instant(self.cleaned_data["end"], time.max, self.initial["zone"])
 
 
-def _instant(text: str, of_day: time, zone: tzinfo) -> datetime:
+def _parse_instant(text: str, of_day: time, zone: tzinfo) -> datetime:
     try:
         day = parse_date(text) if re.fullmatch(r"[\d-]+", text) else None
         found = datetime.combine(day, of_day) if day else parse_datetime(text)

@@ -1,6 +1,5 @@
-"""Schedules: when each fires, what became of it, and those that are kept here and not in code."""
+"""The pages and operations of schedules. Only those not declared in code can be edited."""
 
-from collections.abc import Callable
 from datetime import datetime, tzinfo
 from typing import Any
 
@@ -20,14 +19,14 @@ from django_leasejobs.exceptions import InvalidOption
 from django_leasejobs.models import Schedule
 from django_leasejobs.schedules import actions
 
-from . import selection
-from .forms import Filters
+from .filters import Filters, suggestions
 from .masking import Call
-from .pagination import PAGE
-from .read_only_admin import ADDED, DELETED, Confirmation, Console, operation
+from .operations import ADDED, DELETED, Act, Confirmation, operation
+from .pagination import PAGE_SIZE
+from .read_only_admin import ReadOnlyAdmin
 from .schedule_forms import BackfillForm, ScheduleForm
 
-_MOST_OUTCOMES = 30
+_MAX_OUTCOMES = 30
 
 
 def _zone(name: str) -> tzinfo:
@@ -37,19 +36,19 @@ def _zone(name: str) -> tzinfo:
         return timezone.get_default_timezone()
 
 
-def _local(instant: datetime, zone: str) -> str:
+def _local_time(instant: datetime, zone: str) -> str:
     return f"{instant.astimezone(_zone(zone)):%Y-%m-%d %H:%M:%S %Z}"
 
 
-def _add_standing(schedules: list[Any]) -> None:
-    """Give each its `standing`: a badge's colour and its word."""
-    theirs = Schedule.objects.failing().filter(pk__in=[schedule.pk for schedule in schedules])
-    failing, now = set(theirs.values_list("pk", flat=True)), clock()
+def _add_badges(schedules: list[Any]) -> None:
+    """Set `badge` on each schedule: the state that gives its colour, and its label."""
+    rows = Schedule.objects.failing().filter(pk__in=[schedule.pk for schedule in schedules])
+    failing, now = set(rows.values_list("pk", flat=True)), clock()
     for schedule in schedules:
-        schedule.standing = _standing(schedule, now, failing=schedule.pk in failing)
+        schedule.badge = _badge(schedule, now, failing=schedule.pk in failing)
 
 
-def _standing(schedule: Schedule, now: datetime, *, failing: bool) -> tuple[str, str]:
+def _badge(schedule: Schedule, now: datetime, *, failing: bool) -> tuple[str, str]:
     if schedule.retired:
         return "cancelled", _("retired")
     if schedule.paused:
@@ -65,7 +64,7 @@ def _deletable(schedule: Schedule) -> bool:
     return not schedule.declared or schedule.retired
 
 
-class ScheduleAdmin(Console):
+class ScheduleAdmin(ReadOnlyAdmin):
     actions_row = (
         "leasejobs_run_schedule",
         "leasejobs_pause_schedule",
@@ -85,15 +84,15 @@ class ScheduleAdmin(Console):
     def list_page(self, request: HttpRequest) -> HttpResponse:
         form = Filters(request.GET)
         rows = Schedule.objects.defer("args", "kwargs", "declaration", "error").order_by("name")
-        if typed := form.chosen().get("q"):
-            rows = rows.filter(Q(name__icontains=typed) | Q(handler__icontains=typed))
+        if query := form.chosen.get("q"):
+            rows = rows.filter(Q(name__icontains=query) | Q(handler__icontains=query))
         rows = rows.annotate(last_state=F("last_job__state"))
-        page: Any = Paginator(rows, PAGE).get_page(request.GET.get("page"))
-        _add_standing(list(page))
+        page: Any = Paginator(rows, PAGE_SIZE).get_page(request.GET.get("page"))
+        _add_badges(list(page))
         for schedule in page:
             schedule.buttons = self.buttons(request, self.actions_row, schedule)
         add = (_("Add schedule"), self.reverse(f"{self.opts.app_label}_schedule_add"), False)
-        return self.page(
+        return self.render(
             request,
             "schedules",
             _("Schedules"),
@@ -101,15 +100,15 @@ class ScheduleAdmin(Console):
             live=True,
             schedules=page,
             buttons=[add] if self.has_add_permission(request) else [],
-            next_url=page.has_next() and self.url(q=typed, page=page.number + 1),
-            first_url=page.has_previous() and self.url(q=typed),
+            next_url=page.has_next() and self.url(q=query, page=page.number + 1),
+            first_url=page.has_previous() and self.url(q=query),
         )
 
     def detail_page(self, request: HttpRequest, row: Schedule) -> HttpResponse:
-        _add_standing([row])
+        _add_badges([row])
         call = Call(row.handler, row.args, row.kwargs, self.reveals(request))
         history = row.history.annotate(job_state=F("job__state")).order_by("-last_at", "-pk")
-        return self.page(
+        return self.render(
             request,
             "schedule",
             row.name,
@@ -119,51 +118,39 @@ class ScheduleAdmin(Console):
             known=registry.find_quietly(row.handler) is not None,
             call=call,
             error=call.scrub(row.error),
-            upcoming=[(at, _local(at, row.timezone)) for at in actions.upcoming(row)],
+            upcoming=[(at, _local_time(at, row.timezone)) for at in actions.upcoming(row)],
             history=[
-                (past, _local(past.first_at, row.timezone), _local(past.last_at, row.timezone))
-                for past in history[:_MOST_OUTCOMES]
+                (
+                    past,
+                    _local_time(past.first_at, row.timezone),
+                    _local_time(past.last_at, row.timezone),
+                )
+                for past in history[:_MAX_OUTCOMES]
             ],
         )
 
-    def _ask(
-        self,
-        request: HttpRequest,
-        schedule: Schedule,
-        verb: str,
-        text: str,
-        act: Callable[[dict[str, Any]], str | None],
-        **rest: Any,
-    ) -> HttpResponse:
-        title = _("%(verb)s: %(name)s") % {"verb": verb, "name": schedule.name}
-        rest = {"subject": schedule, "back": self.url(schedule.pk), **rest}
-        return self.confirm(request, Confirmation(title, text, verb, act, **rest))
-
     @operation("pause", gettext_lazy("Pause"), "pause_schedule", when=lambda s: s.next_run_at)
-    def leasejobs_pause_schedule(self, request: HttpRequest, pk: int) -> HttpResponse:
-        row = self.row(pk)
+    def leasejobs_pause_schedule(self, request: HttpRequest, row: Schedule) -> Confirmation:
         text = _("It fires no more until it is resumed, also across deploys.")
         done = _("Paused the schedule “%(name)s”.") % {"name": row.name}
-        return self._ask(request, row, _("Pause"), text, _once(actions.pause, row, done))
+        return _confirm(row, _("Pause"), text, lambda data: done if actions.pause(row) else None)
 
     @operation("resume", gettext_lazy("Resume"), "resume_schedule", when=lambda s: s.paused)
-    def leasejobs_resume_schedule(self, request: HttpRequest, pk: int) -> HttpResponse:
-        row = self.row(pk)
+    def leasejobs_resume_schedule(self, request: HttpRequest, row: Schedule) -> Confirmation:
         text = _("It fires again from now on. What it skipped while paused can be backfilled.")
         done = _("Resumed the schedule “%(name)s”.") % {"name": row.name}
-        return self._ask(request, row, _("Resume"), text, _once(actions.resume, row, done))
+        return _confirm(row, _("Resume"), text, lambda data: done if actions.resume(row) else None)
 
     @operation("run", gettext_lazy("Run now"), "run_schedule")
-    def leasejobs_run_schedule(self, request: HttpRequest, pk: int) -> HttpResponse:
-        row = self.row(pk)
+    def leasejobs_run_schedule(self, request: HttpRequest, row: Schedule) -> Confirmation:
         text = _("One extra job is added now. The schedule's own times stay as they are.")
         done = _("Added a job for the schedule “%(name)s”.") % {"name": row.name}
-        return self._ask(request, row, _("Run now"), text, _once(actions.run_now, row, done))
+        return _confirm(
+            row, _("Run now"), text, lambda data: done if actions.run_now(row) else None
+        )
 
     @operation("backfill", gettext_lazy("Backfill"), "backfill_schedule")
-    def leasejobs_backfill_schedule(self, request: HttpRequest, pk: int) -> HttpResponse:
-        row = self.row(pk)
-
+    def leasejobs_backfill_schedule(self, request: HttpRequest, row: Schedule) -> Confirmation:
         def act(data: dict[str, Any]) -> str | None:
             count = actions.backfill(row, data["start"], data["end"])
             text = ngettext(
@@ -171,18 +158,16 @@ class ScheduleAdmin(Console):
                 "Added %(n)s jobs for occurrences from %(start)s to %(end)s.",
                 count,
             )
-            ends = {end: _local(data[end], row.timezone) for end in ("start", "end")}
+            ends = {end: _local_time(data[end], row.timezone) for end in ("start", "end")}
             return text % {"n": f"{count:,}", **ends} if count else None
 
         zone = _zone(row.timezone)
         text = _("A job is added for each past occurrence in this range that never had one.")
-        facts = [(_("Time zone"), str(zone))]
-        rest = {"form": BackfillForm, "initial": {"zone": zone}, "facts": facts}
-        return self._ask(request, row, _("Backfill"), text, act, **rest)
+        rest = {"form": BackfillForm, "initial": {"zone": zone}, "facts": [(_("Time zone"), zone)]}
+        return _confirm(row, _("Backfill"), text, act, **rest)
 
     @operation("edit", gettext_lazy("Edit"), "change_schedule", when=lambda s: not s.declared)
-    def leasejobs_edit_schedule(self, request: HttpRequest, pk: int) -> HttpResponse:
-        row = self.row(pk)
+    def leasejobs_edit_schedule(self, request: HttpRequest, row: Schedule) -> Confirmation:
         if row.declared:
             raise PermissionDenied
         before = ScheduleForm.initial_for(row)
@@ -195,43 +180,45 @@ class ScheduleAdmin(Console):
             text = _("Changed the schedule “%(name)s”: %(fields)s.")
             return text % {"name": row.name, "fields": ", ".join(names)}
 
-        title = _("Edit %(name)s") % {"name": row.name}
-        rest: dict[str, Any] = {"form": ScheduleForm, "initial": before}
-        asked = Confirmation(title, "", _("Save"), act, row, self.url(pk), **rest)
-        return self.confirm(request, asked, **selection.suggestions())
+        return _form_page(_("Edit %(name)s") % {"name": row.name}, before, act)
 
     @operation("add", gettext_lazy("Add schedule"), "add_schedule")
-    def add_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+    def add_view(self, request: HttpRequest) -> Confirmation:
         row = Schedule()
 
         def act(data: dict[str, Any]) -> str:
             _save(row)
-            asked.then = self.url(row.pk)
+            page.success_url = self.url(row.pk)
             return _("Added the schedule “%(name)s”.") % {"name": row.name}
 
-        rest: dict[str, Any] = {"form": ScheduleForm, "initial": ScheduleForm.initial_for(row)}
-        asked = Confirmation(_("Add schedule"), "", _("Save"), act, row, self.url(), **rest)
-        asked.flag = ADDED
-        return self.confirm(request, asked, **selection.suggestions())
+        page = _form_page(_("Add schedule"), ScheduleForm.initial_for(row), act)
+        page.subject, page.log_flag = row, ADDED
+        return page
 
     @operation("remove", gettext_lazy("Delete"), "delete_schedule", when=_deletable, danger=True)
-    def leasejobs_delete_schedule(self, request: HttpRequest, pk: int) -> HttpResponse:
-        row = self.row(pk)
+    def leasejobs_delete_schedule(self, request: HttpRequest, row: Schedule) -> Confirmation:
         if not _deletable(row):
             raise PermissionDenied
         text = _("The schedule and its record of occurrences go. Its jobs stay.")
         done = _("Deleted the schedule “%(name)s”.") % {"name": row.name}
-        act = _once(lambda row: Schedule.objects.filter(pk=row.pk).delete()[0], row, done)
-        rest = {"then": self.url(), "danger": True, "flag": DELETED}
-        return self._ask(request, row, _("Delete"), text, act, **rest)
+        rows = Schedule.objects.filter(pk=row.pk)
+        page = _confirm(row, _("Delete"), text, lambda data: done if rows.delete()[0] else None)
+        page.success_url, page.log_flag = self.url(), DELETED
+        return page
 
 
-def _once(action: Callable[[Schedule], int], row: Schedule, done: str) -> Callable[..., str | None]:
-    return lambda data: done if action(row) else None
+def _confirm(schedule: Schedule, verb: str, text: str, act: Act, **rest: Any) -> Confirmation:
+    title = _("%(verb)s: %(name)s") % {"verb": verb, "name": schedule.name}
+    return Confirmation(title, text, verb, act, **rest)
+
+
+def _form_page(title: str, initial: dict[str, Any], act: Act) -> Confirmation:
+    rest: dict[str, Any] = {"form": ScheduleForm, "initial": initial, "context": suggestions}
+    return Confirmation(title, "", _("Save"), act, **rest)
 
 
 def _save(schedule: Schedule) -> None:
-    """The form has checked it, but someone else may have taken the name since."""
+    """Save a schedule that its form has validated. Someone may have taken its name since."""
     try:
         schedule.save()
     except ValidationError as error:

@@ -1,4 +1,4 @@
-"""The search box. The database finds candidates, and each is checked as this user would see it."""
+"""The search box. The database finds candidates, which are then checked with secrets masked."""
 
 import json
 import re
@@ -10,79 +10,80 @@ from django.db.models.lookups import IContains, IRegex
 
 from .masking import Call, is_secret
 
-_CHUNK = 60
-_BARE = re.compile(r"-?\d+(\.\d+)?|true|false|null", re.IGNORECASE)
+_CHUNK_SIZE = 60
+_JSON_LITERAL = re.compile(r"-?\d+(\.\d+)?|true|false|null", re.IGNORECASE)
 
 
 class Search:
-    """`4`, `#4`, a key, a handler, an argument's value, or `account=4`. `prefix` leads to the job.
+    """Finds `4`, `#4`, a key, a handler, an argument's value, or `account=4`.
 
-    Only those who see secrets can search for part of a text. For anyone else, even the time that
-    such a search takes would give a secret away, letter by letter.
+    Only users who may see secrets can search for part of a text. For other users, even the time
+    that such a search takes would reveal a secret, letter by letter. `prefix` is the lookup path
+    from the searched model to the job, such as "job__".
     """
 
-    def __init__(self, typed: str, reveal: bool, prefix: str = "") -> None:
-        self.typed, self.reveal, self.prefix = typed, reveal, prefix
-        pair = re.fullmatch(r"([^\W\d]\w*)\s*=\s*(.+)", typed, re.DOTALL)
+    def __init__(self, text: str, reveal: bool, prefix: str = "") -> None:
+        self.text, self.reveal, self.prefix = text, reveal, prefix
+        pair = re.fullmatch(r"([^\W\d]\w*)\s*=\s*(.+)", text, re.DOTALL)
         self.name: str | None = pair[1] if pair else None
-        value = pair[2] if pair else typed
+        value = pair[2] if pair else text
         quoted = len(value) > 2 and value[0] + value[-1] in ('""', "''", "“”")
         self.value = value[1:-1] if quoted else value
-        number = re.fullmatch(r"#?\s*([0-9]{1,18}|[0-9]{1,3}(?:,[0-9]{3}){1,5})", typed)
+        number = re.fullmatch(r"#?\s*([0-9]{1,18}|[0-9]{1,3}(?:,[0-9]{3}){1,5})", text)
         self.job_id = int(number[1].replace(",", "")) if number else None
-        self.only_id = bool(number) and typed.startswith("#")
-        self._in_name = not pair and not _BARE.fullmatch(self.value)
-        self._in_part = reveal and self._in_name
+        self.only_id = bool(number) and text.startswith("#")
+        self._searches_names = not pair and not _JSON_LITERAL.fullmatch(self.value)
+        self._matches_parts = reveal and self._searches_names
 
     def _condition(self) -> Q:
         stored = json.dumps(self.value, ensure_ascii=False)
-        found = Q(**{f"{self.prefix}key": self.typed})
+        found = Q(**{f"{self.prefix}key": self.text})
         if self.name and is_secret(self.name) and not self.reveal:
             return found
-        if self._in_name:
+        if self._searches_names:
             found |= Q(**{f"{self.prefix}name__icontains": self.value})
-        if self._in_part:
+        if self._matches_parts:
             found |= Q(**{f"{self.prefix}key__icontains": self.value})
             found |= Q(error__icontains=self.value) if self.prefix else Q()
         for column in ("args", "kwargs"):
-            text = Cast(self.prefix + column, TextField())
-            found |= Q(IContains(text, stored[1:-1] if self._in_part else stored))
-            if _BARE.fullmatch(self.value):
+            column_text = Cast(self.prefix + column, TextField())
+            found |= Q(IContains(column_text, stored[1:-1] if self._matches_parts else stored))
+            if _JSON_LITERAL.fullmatch(self.value):
                 whole = rf"[:,\[]{re.escape(self.value)}[\],}}]"
-                found |= Q(IContains(text, self.value), IRegex(text, whole))
+                found |= Q(IContains(column_text, self.value), IRegex(column_text, whole))
         return found
 
-    def among(self, rows: QuerySet[Any], most: int) -> list[int]:
-        """The ids of the newest `most` rows that match."""
+    def newest_ids(self, rows: QuerySet[Any], limit: int) -> list[int]:
+        """The ids of the newest `limit` rows that match."""
         rows = rows.filter(self._condition()).order_by("-pk")
-        if self._in_part:
-            return list(rows.values_list("pk", flat=True)[:most])
+        if self._matches_parts:
+            return list(rows.values_list("pk", flat=True)[:limit])
         columns = [self.prefix + column for column in ("name", "args", "kwargs", "key")]
         found: list[int] = []
         rest = rows
-        while len(found) < most:
-            chunk = list(rest.values_list("pk", *columns)[:_CHUNK])
+        while len(found) < limit:
+            chunk = list(rest.values_list("pk", *columns)[:_CHUNK_SIZE])
             found += [pk for pk, *job in chunk if self._matches(*job)]
-            if len(chunk) < _CHUNK:
+            if len(chunk) < _CHUNK_SIZE:
                 break
             rest = rows.filter(pk__lt=chunk[-1][0])
-        return found[:most]
+        return found[:limit]
 
     def _matches(self, name: str, args: object, kwargs: object, key: str | None) -> bool:
-        if self._in_name and self.value.lower() in name.lower():
+        if self._searches_names and self.value.lower() in name.lower():
             return True
         call = Call(name, args, kwargs, self.reveal)
-        if key == self.typed and call.scrub(key) == key:
+        if key == self.text and call.scrub(key) == key:
             return True
         return call.has(self.value, self.name)
 
-    def exact(self, rows: QuerySet[Any]) -> list[int]:
-        """The rows that an index finds, however old: by the job's id, or by a key that it holds."""
+    def indexed_ids(self, rows: QuerySet[Any]) -> list[int]:
+        """The ids of the rows that match by job id or by held key. Indexes find them at any age."""
         ids: list[int] = []
         if self.job_id is not None:
             by_id = rows.filter(**{f"{self.prefix}id": self.job_id})
-            ids += by_id.order_by("-pk").values_list("pk", flat=True)[:_CHUNK]
+            ids += by_id.order_by("-pk").values_list("pk", flat=True)[:_CHUNK_SIZE]
         if not self.only_id:
-            held = {f"{self.prefix}key": self.typed, f"{self.prefix}key_held": True}
-            ids += self.among(rows.filter(**held), _CHUNK)
+            held = {f"{self.prefix}key": self.text, f"{self.prefix}key_held": True}
+            ids += self.newest_ids(rows.filter(**held), _CHUNK_SIZE)
         return ids

@@ -1,4 +1,4 @@
-"""Workers, as they report themselves."""
+"""The pages of workers. They show what each worker reports about itself."""
 
 from collections import Counter
 
@@ -8,36 +8,36 @@ from django.utils.translation import gettext as _
 
 from django_leasejobs.core import registry
 from django_leasejobs.db import clock
-from django_leasejobs.models import Job, Worker
+from django_leasejobs.models import Job, State, Worker
 from django_leasejobs.store import reports
 
-from .read_only_admin import Console
+from .read_only_admin import ReadOnlyAdmin
 
-_MOST = 500
+_LIMIT = 500
 
 
-class WorkerAdmin(Console):
+class WorkerAdmin(ReadOnlyAdmin):
     def list_page(self, request: HttpRequest) -> HttpResponse:
-        in_hand = Counter[str]()
+        job_counts = Counter[str]()
         for _queue, name, held, expired in reports.leases():
-            in_hand[name] += held + expired
-        # The live by name, so that rows stay put as the page refreshes. Then the latest to go.
+            job_counts[name] += held + expired
+        # Live workers first, by name, so that a refresh moves no row. Then the latest to stop.
         gone_at = Case(When(expires_at__lte=clock(), then="expires_at"))
         rows = Worker.objects.defer("handlers", "schedules")
-        workers = rows.order_by(gone_at.desc(nulls_first=True), "name")[:_MOST]
-        pairs = [(worker, in_hand[worker.name]) for worker in workers]
-        return self.page(request, "workers", _("Workers"), live=True, workers=pairs, most=_MOST)
+        workers = rows.order_by(gone_at.desc(nulls_first=True), "name")[:_LIMIT]
+        pairs = [(worker, job_counts[worker.name]) for worker in workers]
+        return self.render(request, "workers", _("Workers"), live=True, workers=pairs, most=_LIMIT)
 
     def detail_page(self, request: HttpRequest, row: Worker) -> HttpResponse:
-        held = Job.objects.filter(state="leased", leased_by=row.name).order_by("started_at")
+        held = Job.objects.filter(state=State.LEASED, leased_by=row.name).order_by("started_at")
         shown = ("name", "queue", "started_at", "leased_until", "progress_done", "progress_total")
-        return self.page(
+        return self.render(
             request,
             "worker",
             _("Worker %(name)s") % {"name": row.name},
             inner=True,
             live=True,
             worker=row,
-            jobs=held.only(*shown)[:_MOST],
+            jobs=held.only(*shown)[:_LIMIT],
             lacks=sorted(set(registry.names()) - set(row.handlers)),
         )

@@ -27,7 +27,12 @@ def client(db):
 
 @pytest.fixture
 def small_bounds(monkeypatch):
-    for name, value in {"PAGE": 3, "MOST_INDEXED": 5, "WINDOW": 4, "QUICK": 0}.items():
+    for name, value in {
+        "PAGE_SIZE": 3,
+        "MAX_INDEXED": 5,
+        "WINDOW_SIZE": 4,
+        "SHORT_SCAN": 0,
+    }.items():
         monkeypatch.setattr(pagination, name, value)
 
 

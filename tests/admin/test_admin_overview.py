@@ -9,7 +9,8 @@ from django.db import connection
 from django.utils import timezone
 
 from django_leasejobs import batch
-from django_leasejobs.admin.charts import cautions, charts, percentile
+from django_leasejobs.admin.charts import charts
+from django_leasejobs.admin.handler_times import cautions, percentile
 from django_leasejobs.models import Batch, Job, Schedule, Total
 from django_leasejobs.monitoring import take_snapshot
 from django_leasejobs.testing import drain

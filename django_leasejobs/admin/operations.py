@@ -1,0 +1,120 @@
+"""What a button does: GET shows a confirmation page, and POST acts and writes the admin's log."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import wraps
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.contrib.admin.options import get_content_type_for_model
+from django.core.exceptions import PermissionDenied
+from django.db.models import Model
+from django.http import HttpRequest, HttpResponse, HttpResponseNotAllowed, HttpResponseRedirect
+from django.utils.translation import gettext as _
+
+from django_leasejobs.exceptions import InvalidArguments, InvalidOption
+
+from .read_only_admin import ReadOnlyAdmin
+
+Act = Callable[[dict[str, Any]], str | None]
+_Facts = Iterable[tuple[str, object]]
+CHANGED, ADDED, DELETED = 2, 1, 3  # The flags of LogEntry, which `_report` imports late.
+
+
+@dataclass
+class Confirmation:
+    """A confirmation page, and the function that runs when the user confirms."""
+
+    title: str
+    text: str
+    verb: str
+    # Takes the form's data. Returns a message that says what it did, or None if it did nothing.
+    # The message goes into the log, so it must not contain the value of a job's argument.
+    act: Act
+    # What the log entry is about, and where "Go back" leads. Both default to the operation's row.
+    subject: Model | str | Callable[[], Model] | None = None
+    back_url: str = ""
+    success_url: str = ""
+    form: type[forms.Form] = forms.Form
+    initial: dict[str, Any] = field(default_factory=dict)
+    # Shown above the form. A function is called only if the page is shown.
+    facts: _Facts | Callable[[], _Facts] = ()
+    context: Callable[[], dict[str, Any]] = dict
+    log_flag: int = CHANGED
+
+
+def operation(
+    path: str,
+    title: object,
+    *permissions: str,
+    when: Callable[[Any], object] = lambda row: True,
+    danger: bool = False,
+) -> Callable[[Callable[..., Confirmation]], Any]:
+    """Turn a method that returns a Confirmation into a view with a button.
+
+    If the URL has an id, the method also receives that row. Only rows that pass `when` show the
+    button. The user needs `permissions`, and the permission to view the model.
+    """
+
+    def decorate(method: Callable[..., Confirmation]) -> Any:
+        @wraps(method)
+        def view(admin: ReadOnlyAdmin, request: HttpRequest, pk: int | None = None) -> HttpResponse:
+            request.sensitive_post_parameters = "__ALL__"  # type: ignore[attr-defined]
+            if not admin.may(request, *permissions):
+                raise PermissionDenied
+            if request.method not in ("GET", "HEAD", "POST"):
+                return HttpResponseNotAllowed(["GET", "HEAD", "POST"])
+
+            def respond() -> HttpResponse:
+                row = None if pk is None else admin.get_row(pk)
+                page = method(admin, request) if row is None else method(admin, request, row)
+                page.subject, page.back_url = page.subject or row, page.back_url or admin.url(pk)
+                return _confirm(admin, request, page, danger)
+
+            return admin.run_view(request, respond)
+
+        vars(view).update(
+            url_path=path, short_description=title, needs=permissions, when=when, danger=danger
+        )
+        return view
+
+    return decorate
+
+
+def _confirm(
+    admin: ReadOnlyAdmin, request: HttpRequest, page: Confirmation, danger: bool
+) -> HttpResponse:
+    posted = request.POST if request.method == "POST" else None
+    form = page.form(posted, initial=page.initial, label_suffix="")
+    if form.is_valid():
+        try:
+            done = page.act(form.cleaned_data)
+        except (InvalidArguments, InvalidOption) as error:
+            form.add_error(None, str(error))
+        else:
+            _report(admin, request, page, done)
+            return HttpResponseRedirect(page.success_url or page.back_url)
+    context = {"confirmation": page, "form": form, "danger": danger, **page.context()}
+    return admin.render(request, "confirm", page.title, inner=True, **context)
+
+
+def _report(
+    admin: ReadOnlyAdmin, request: HttpRequest, page: Confirmation, done: str | None
+) -> None:
+    from django.contrib.admin.models import LogEntry  # Importable only with the admin installed.
+
+    if done is None:
+        text = _("Nothing was changed: that had been done already, or no longer applies.")
+        admin.message_user(request, text, messages.WARNING)
+        return
+    subject = page.subject() if callable(page.subject) else page.subject
+    LogEntry.objects.create(
+        user_id=request.user.pk,  # type: ignore[misc]
+        content_type_id=get_content_type_for_model(admin.model).pk,
+        object_id=str(subject.pk) if isinstance(subject, Model) else "",
+        object_repr=str(subject)[:200],
+        action_flag=page.log_flag,
+        change_message=done,
+    )
+    admin.message_user(request, done, messages.SUCCESS)
