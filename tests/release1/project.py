@@ -65,7 +65,7 @@ class Project:
     def connect(self):
         if self.url:
             return psycopg.connect(self.url, autocommit=True)
-        return closing(sqlite3.connect(self.directory / "db.sqlite3"))
+        return closing(sqlite3.connect(self.directory / "db.sqlite3", timeout=30))
 
     def sql(self, statement):
         with self.connect() as connection:
@@ -104,7 +104,7 @@ class Project:
             check=False,
         )
         logs = "".join(f"\n--- {process}\n{process.output[-5000:]}" for process in self.started)
-        assert done.returncode == 0, done.stderr + logs
+        assert done.returncode == 0, f"{logs}\n--- {function}\n{done.stderr}"
         return json.loads(done.stdout.splitlines()[-1])
 
     def describe_interface(self, code=ROOT):

@@ -1,0 +1,47 @@
+"""Jobs that need something that an old worker lacks. Only new processes import this module.
+
+A feature that changes what a stored job means adds one `@case` here. If it needs a handler that old
+workers know too, declare that in old_code.py as well, under the same name.
+"""
+
+from django_leasejobs import job
+
+CASES = {}
+
+
+def case(result):
+    """The function enqueues one job and returns it. A new worker must give it this result."""
+
+    def add(enqueue):
+        CASES[enqueue.__name__] = enqueue, result
+
+    return add
+
+
+def enqueue_cases():
+    return {name: [enqueue().pk, result] for name, (enqueue, result) in CASES.items()}
+
+
+@job(name="wave")
+def wave():
+    return "Waved."
+
+
+@case(result="Waved.")
+def a_new_handler():
+    return wave.enqueue()
+
+
+@job(name="greet")
+def greet(name, greeting="Hello"):
+    return f"{greeting}, {name}!"
+
+
+@case(result="Hi, Ada!")
+def a_new_keyword_argument():
+    return greet.enqueue("Ada", greeting="Hi")
+
+
+@case(result="Ahoy, Ada!")
+def a_new_positional_argument():
+    return greet.enqueue("Ada", "Ahoy")

@@ -1,0 +1,13 @@
+"""Handlers as they are before the upgrade. new_code.py has them as they are after it."""
+
+from django_leasejobs import job
+
+
+@job(name="greet")
+def greet(name):
+    return f"Hello, {name}!"
+
+
+def enqueue_last():
+    """A job that a worker takes only after it has looked at those with a higher priority."""
+    return greet.using(priority=-100).enqueue("Ada").pk
