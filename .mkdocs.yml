@@ -39,3 +39,4 @@ nav:
   - Project:
       - architecture.md
       - contributing.md
+      - changelog.md
