@@ -4,15 +4,14 @@ from django_leasejobs import actions
 from django_leasejobs.exceptions import InvalidArguments
 from django_leasejobs.models import DeadLetter, Job
 from django_leasejobs.store import finish, prune
-from tests.store.helpers import ERROR, Elsewhere, kill, set_back, succeed, take
+from tests.store.helpers import DEAD, Elsewhere, kill, record, succeed, take
 from tests.support.states import fresh
 from tests.testapp.jobs.basics import divide, keyed, noop
 
 
 def many_letters(count):
     noop.enqueue_many([{}] * count)
-    dead = {"dead": True, "counted": True, "error": ERROR}
-    finish.set_back([(t.name, finish.Setback(*t.lease, **dead)) for t in take(count)])
+    finish.record([(taken, DEAD) for taken in take(count)])
     return DeadLetter.objects.open()
 
 
@@ -76,7 +75,7 @@ def test_cancel_ends_waiting_jobs_and_a_success_wins(db):
     assert (actions.cancel(Job.objects.all()), actions.cancel(Job.objects.all())) == (4, 0)
     assert fresh(stopped).state == "leased"
     succeed(first)
-    set_back(second, dead=True, counted=True, error=ERROR)
+    record(second, DEAD)
     assert [fresh(job).state for job in (done, stopped, *waiting)] == ["done"] + ["cancelled"] * 3
     assert not DeadLetter.objects.exists()
 

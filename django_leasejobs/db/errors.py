@@ -11,15 +11,15 @@ _OUTAGE_STATES = ("08", "57P", "25P03", "25006", "53300")
 
 
 def is_locked(error: BaseException) -> bool:
-    """Whether a statement gave up waiting for someone else's lock."""
+    """Whether a statement timed out waiting for someone else's lock."""
     cause = error.__cause__
     sqlite_busy = getattr(cause, "sqlite_errorname", "").startswith("SQLITE_BUSY")
     return sqlite_busy or getattr(cause, "sqlstate", None) == "55P03"
 
 
 @contextmanager
-def giving_way() -> Iterator[None]:
-    """Leave the block, with no error, where a statement gives up waiting for a lock."""
+def suppress_lock_timeout() -> Iterator[None]:
+    """Leave the block with no error if a statement times out waiting for a lock."""
     try:
         yield
     except OperationalError as error:

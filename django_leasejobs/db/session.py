@@ -1,12 +1,12 @@
-"""The database server itself, and a coordinator's session with it."""
+"""The PostgreSQL server and its sessions: setting ours up, and ending those that are stale."""
 
-from typing import Any, NamedTuple
-from weakref import WeakSet
+from contextlib import suppress
+from typing import NamedTuple
 
-from . import Database, database
-from .postgres import Row
+from django.db import ProgrammingError
 
-_own_sessions: WeakSet[object] = WeakSet()
+from . import database
+from .postgres import Postgres, prepared_sessions
 
 
 class Session(NamedTuple):
@@ -17,21 +17,22 @@ class Session(NamedTuple):
 def uptime() -> float:
     """For how many seconds the database server has been running."""
     db = database()
-    if not db.postgres:
+    if not isinstance(db, Postgres):
         return float("inf")
-    return float(db.read(f"SELECT -{db.seconds_until('pg_postmaster_start_time()')}")[0][0])
+    return float(db.value(f"SELECT -{db.seconds_until('pg_postmaster_start_time()')}"))
 
 
 def session() -> Session:
     db = database()
     started = db.epoch("pg_postmaster_start_time()")
-    return Session(*db.read(f"SELECT pg_backend_pid(), {started}")[0])
+    [row] = db.read(f"SELECT pg_backend_pid(), {started}")
+    return Session(*row)
 
 
 def was_cut_off(abandoned: Session, *, just_now: bool) -> bool:
     """Whether a session that fell silent had lost its way to the server, or was only slow.
 
-    One that the server is still at work on is ended. `just_now`: it was closed a moment ago.
+    If the server is still working for it, it is ended. `just_now`: it was closed a moment ago.
     """
     if session().server_started != abandoned.server_started:
         return True
@@ -41,7 +42,7 @@ def was_cut_off(abandoned: Session, *, just_now: bool) -> bool:
         WHERE pid = %(pid)s AND pid <> pg_backend_pid() AND usename = current_user"""
     rows = database().write(statement, pid=abandoned.pid)
     # If it is gone so soon, the server has heard it close.
-    return rows[0][0] is None if rows else not just_now
+    return rows == [(None,)] if rows else not just_now
 
 
 def prepare_session(lease: float) -> None:
@@ -60,19 +61,18 @@ def prepare_session(lease: float) -> None:
         ms=str(int(min(lease, 3600) * 1000)),
     )
     db.connection.connection.prepare_threshold = 0
-    _own_sessions.add(db.connection.connection)
+    prepared_sessions.add(db.connection.connection)
 
 
-def write_prepared(db: Database, statement: str, **params: object) -> list[Row]:
-    """As `db.write`. In a session of our own it is planned once, which halves a small claim."""
-    connection: Any = db.connection
-    if not db.postgres or connection.connection not in _own_sessions:
-        return db.write(statement, **params)
-    from psycopg import Cursor
-
-    with connection.wrap_database_errors:
-        bound_by_server = Cursor(connection.connection)
-    with connection.make_cursor(bound_by_server) as cursor:
-        cursor.execute(statement, db.adapted(params))
-        rows: list[Row] = cursor.fetchall()
-    return rows
+def end_tagged(tags: list[str]) -> None:
+    """End the sessions whose open transaction has one of these tags."""
+    db = database()
+    if isinstance(db, Postgres):
+        statement = f"""
+            WITH stale AS MATERIALIZED (
+                SELECT pid FROM pg_stat_activity
+                WHERE datname = current_database() AND usename = current_user
+                  AND application_name IN ({db.listed("%(tags)s", "text")}))
+            SELECT pg_terminate_backend(pid) FROM stale"""
+        with suppress(ProgrammingError):  # Not permitted: then their idle timeout ends them.
+            db.write(statement, tags=tags)

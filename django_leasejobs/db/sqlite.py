@@ -1,20 +1,43 @@
-"""The same statements on SQLite, where one writer at a time stands in for row locks."""
+"""How statements are spelled and sent on SQLite, where one writer at a time replaces row locks."""
 
+import json
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
+from django.db import OperationalError
+
 from django_leasejobs import conf
 from django_leasejobs.values.durations import sqlite_instant
 
-from .postgres import Given, Postgres, Row, to_json
+from .base import Database, Row, RowTable
+from .planner import Planner
+
+_to_json = json.JSONEncoder(ensure_ascii=False, check_circular=False, default=sqlite_instant).encode
 
 
-class SQLite(Postgres):
-    postgres = False
+class SQLite(Database):
     now = "%(now)s"
-    greatest = "max"
-    least = "min"
+    greatest, least = "max", "min"
+    epoch = "(strftime('%%s', substr({0}, 1, 19)) + substr({0}, 20))".format
+    instant = "{}".format
+    start_of = f"""CASE {{}} WHEN 'hour' THEN substr({now}, 1, 13) || ':00:00.000000'
+        ELSE substr({now}, 1, 16) || ':00.000000' END""".format
+    size = "length({})".format
+    lock = "".format
+    among = "{} IN ({})".format
+    listed = "SELECT value FROM json_each({})".format
+    same_job = "id = job_id"
+    json_length = "json_array_length({})".format
+    json_keys = "(SELECT json_group_array(key) FROM json_each({}))".format
+    first_of_each = """
+        SELECT id FROM (
+            SELECT id, turn, room, row_number() OVER (PARTITION BY turn ORDER BY {2}) AS place
+            FROM {0} JOIN leasejobs_job ON room > 0 AND {1})
+        WHERE place <= room ORDER BY turn, place""".format
+    bad_json = OperationalError
+    can_notify = False
+    many_rows = 0
 
     def after(self, seconds: str) -> str:
         # In whole microseconds, since SQLite's own date arithmetic rounds to milliseconds.
@@ -22,43 +45,25 @@ class SQLite(Postgres):
         later = f"({now} + CAST(round(({seconds}) * 1000000) AS integer))"
         return f"(datetime({later} / 1000000, 'unixepoch') || printf('.%%06d', {later} %% 1000000))"
 
-    def epoch(self, instant: str) -> str:
-        return f"(strftime('%%s', substr({instant}, 1, 19)) + substr({instant}, 20))"
-
-    def instant(self, parameter: str) -> str:
-        return parameter
-
-    def size(self, text: str) -> str:
-        return f"length({text})"
-
-    def lock(self, how: str = "") -> str:
-        return ""
-
-    def among(self, column: str, query: str) -> str:
-        return f"{column} IN ({query})"
-
-    def listed(self, parameter: str, kind: str = "text") -> str:
-        return f"SELECT value FROM json_each({parameter})"
-
-    def given(self, rows: Sequence[Sequence[Any]], **columns: str) -> Given:
+    def table(self, rows: Sequence[Sequence[Any]], /, **columns: str) -> RowTable:
         selected = (f"json_extract(value, '$[{i}]') AS {name}" for i, name in enumerate(columns))
-        sql = f"(SELECT {', '.join(selected)} FROM json_each(%(given)s)) AS given"
-        return Given(sql, {"given": to_json(rows)}, len(rows))
+        sql = f"(SELECT {', '.join(selected)} FROM json_each(%(incoming)s)) AS incoming"
+        return RowTable(sql, {"incoming": _to_json(rows)}, len(rows))
 
-    def setting(self, name: str, value: object) -> tuple[list[str], list[str]]:
-        return [], []
+    def read(self, statement: str, /, *, planner: Planner = (), **params: Any) -> list[Row]:
+        return self._execute([statement], params)
 
-    def read(self, statement: str, /, **params: object) -> list[Row]:
-        return self._each([statement], params)
-
-    def write(self, *statements: str, **params: object) -> list[Row]:
+    def write(
+        self, *sql: str, planner: Planner = (), lock_timeout: float | None = None, **params: Any
+    ) -> list[Row]:
         if self.connection.in_atomic_block:
-            return self._each(statements, params)
+            return self._execute(sql, params)
         with self.transaction():
-            return self._each(statements, params)
+            return self._execute(sql, params)
 
-    def _each(self, statements: Sequence[str], params: dict[str, Any]) -> list[Row]:
-        values = self.adapted(params) | {"now": datetime.now(UTC)}
+    def _execute(self, statements: Sequence[str], params: dict[str, Any]) -> list[Row]:
+        values = params | {"now": datetime.now(UTC)}
+        values |= {k: _to_json(v) for k, v in values.items() if type(v) is list}
         values |= {k: sqlite_instant(v) for k, v in values.items() if isinstance(v, datetime)}
         rows = []
         with self.connection.cursor() as cursor:
@@ -69,10 +74,7 @@ class SQLite(Postgres):
                 self.changed = cursor.rowcount
         return rows
 
-    def _begin(self, idle: float, tag: str) -> None:
+    def _begin(self, idle: float | None, tag: str) -> None:
         # A transaction that reads first is refused the write lock rather than made to wait for it.
         if self.connection.alias == conf.alias():
-            self._each(["DELETE FROM leasejobs_queue WHERE false"], {})
-
-    def _failed(self) -> bool:
-        return False
+            self._execute(["DELETE FROM leasejobs_queue WHERE false"], {})

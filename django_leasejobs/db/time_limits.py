@@ -1,4 +1,7 @@
-"""Reading for people, who may ask what no index can answer."""
+"""Time limits that the database enforces. If the server itself is silent, see `watchdog.py`.
+
+One write limits its wait for locks with `lock_timeout=`. What is here limits a block of code.
+"""
 
 import time
 from collections.abc import Callable, Iterator
@@ -10,7 +13,8 @@ from django.db.models import Case, F, Func, IntegerField, When
 from django.db.models.lookups import LessThanOrEqual
 
 from . import database
-from .errors import giving_way
+from .errors import suppress_lock_timeout
+from .postgres import Postgres
 
 T = TypeVar("T")
 
@@ -24,9 +28,8 @@ class TooSlow(Exception):
 @contextmanager
 def within(seconds: float) -> Iterator[None]:
     """Raise TooSlow from a read that takes longer. The block must write nothing."""
-    db = database()
     try:
-        with (_statement_timeout if db.postgres else _interrupt)(seconds):
+        with (_statement_timeout if isinstance(database(), Postgres) else _interrupt)(seconds):
             yield
     except OperationalError as error:
         stopped = getattr(error.__cause__, "sqlstate", None) == _QUERY_CANCELED
@@ -63,7 +66,7 @@ def _interrupt(seconds: float) -> Iterator[None]:
 def read_in_time(read: Callable[[], T], seconds: float) -> T:
     """Call `read` on a private connection, for a caller that stops waiting after `seconds`."""
     db = database()
-    if not db.postgres:
+    if not isinstance(db, Postgres):
         return read()
     # The server must stop too, or abandoned statements would pile up behind a lock.
     # Local settings, for a pooler's sake. Not `atomic`, which reconnects after an error.
@@ -82,11 +85,11 @@ def read_in_time(read: Callable[[], T], seconds: float) -> T:
 def unless_locked() -> Iterator[None]:
     """A savepoint that is dropped, with the rest of its block, rather than wait for a lock."""
     db = database()
-    if not db.postgres:
+    if not isinstance(db, Postgres):
         yield
         return
-    with giving_way(), db.transaction():
-        before, after = db.patience(0.005)
+    with suppress_lock_timeout(), db.transaction():
+        before, after = db.local_setting("lock_timeout", "'5ms'")
         db.write(*before)
         yield
         db.write(*after)

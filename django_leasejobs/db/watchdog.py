@@ -1,4 +1,4 @@
-"""Giving up on a silent connection. A proxy or a hung server can keep a dead one open for ever."""
+"""Cutting a silent connection. A proxy or a hung server can keep a dead one open for ever."""
 
 import threading
 import time
@@ -12,14 +12,14 @@ _TICKS = 8
 
 
 class Watchdog:
-    """Cuts each watched connection that is not released, or watched anew, within `patience`."""
+    """Cuts each watched connection that is not released, or watched again, within `timeout`."""
 
-    def __init__(self, patience: float) -> None:
+    def __init__(self, timeout: float) -> None:
         # Counted in ticks and not by the clock, so that time spent frozen is no one's fault.
         self._ticks_left: dict[BaseDatabaseWrapper, int] = {}
         self._cut: set[BaseDatabaseWrapper] = set()
         self._closed = False
-        threading.Thread(target=self._run, args=[patience], name="watchdog", daemon=True).start()
+        threading.Thread(target=self._run, args=[timeout], name="watchdog", daemon=True).start()
 
     def watch(self, connection: BaseDatabaseWrapper) -> None:
         self._ticks_left[connection] = _TICKS
@@ -34,9 +34,9 @@ class Watchdog:
     def close(self) -> None:
         self._closed = True
 
-    def _run(self, patience: float) -> None:
+    def _run(self, timeout: float) -> None:
         while not self._closed:
-            time.sleep(patience / _TICKS)
+            time.sleep(timeout / _TICKS)
             for connection in list(self._ticks_left):
                 with suppress(KeyError):
                     self._ticks_left[connection] -= 1

@@ -1,14 +1,13 @@
-"""Every statement that changes a job. Together they are the lease protocol.
+"""Every statement that changes a job. The lease protocol is in four files, best read in order:
 
-    insert    new jobs, and the keys that make a second one a no-op
-    promote   scheduled -> ready, when due
-    claim     ready -> leased, with a new token
-    limits    blocked -> leased, while the limit has room
-    leases    the fence, renewal, and taking over what expired
+    claim     ready -> leased, under a new token
+    fence     the condition under which a lease's holder may write
+    leases    renewing a lease, and taking over one that has expired
     finish    leased -> done, dead, cancelled, or back to waiting
-    operate   what an operator does: replay, discard, cancel, run now, pause
-    prune     forgetting
+
+`tuning` makes them faster and changes no result. Jobs arrive by `insert`, `promote` and `limits`,
+are changed by hand in `operate`, and leave by `prune`. `reports` only reads.
 
 A worker sends each step as one message, so the server never waits for it while holding a lock.
-Nothing here imports a model at import time, because `@job` works before `django.setup()`.
+Nothing here imports a model, because `@job` works before `django.setup()`.
 """

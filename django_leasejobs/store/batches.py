@@ -4,15 +4,14 @@ An open batch names one job that it awaits, so the probe costs one lookup by pri
 however many members it has. Only when that job has ended are the other members looked at.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django_leasejobs.db import Database, database
-from django_leasejobs.db.postgres import Row
+from django_leasejobs.db.base import Row
+from django_leasejobs.db.planner import STOP_EARLY
+from django_leasejobs.values.states import UNFINISHED
 
 from . import notify, operate, trials
-
-# In the order in which they are likely to outlast one another.
-_PENDING = ("scheduled", "blocked", "ready", "leased")
 
 
 class BatchStatus(NamedTuple):
@@ -26,7 +25,7 @@ class BatchStatus(NamedTuple):
     complete: bool
     # A member that waits or runs.
     pending_id: int | None
-    # Failing that, a job that may run again: a member with an open dead letter, or the parent.
+    # If there is none, a job that may run again: a member with an open dead letter, or the parent.
     lingering_id: int | None
     on_finish: str | None
     on_success: str | None
@@ -67,7 +66,7 @@ def probe(db: Database) -> str:
 
 def anything_due() -> bool:
     db = database()
-    return bool(db.read(probe(db)))
+    return bool(db.read(probe(db), planner=STOP_EARLY))
 
 
 def create(
@@ -79,12 +78,12 @@ def create(
         INSERT INTO leasejobs_batch (key, parent_job_id, on_success, on_finish, created_at)
         VALUES (%(key)s, %(parent)s, %(on_success)s, %(on_finish)s, {db.now})
         ON CONFLICT DO NOTHING RETURNING id"""
-    params = {"key": key, "parent": parent_id, "on_success": on_success, "on_finish": on_finish}
-    while not (rows := db.write(statement, **params)):
-        # The holder may have been pruned since, which is what the loop is for.
-        if holder := db.read("SELECT id FROM leasejobs_batch WHERE key = %(key)s", key=key):
-            return holder[0][0], True
-    return rows[0][0], False
+    params: dict[str, Any] = {"parent": parent_id, "on_success": on_success, "on_finish": on_finish}
+    while True:  # The key's holder may be pruned between the two statements.
+        for (batch_id,) in db.write(statement, key=key, **params):
+            return batch_id, False
+        for (batch_id,) in db.read("SELECT id FROM leasejobs_batch WHERE key = %(key)s", key=key):
+            return batch_id, True
 
 
 def seal(batch_id: int, name: str, duplicates: int) -> None:
@@ -113,7 +112,7 @@ def counts(batch_ids: list[int]) -> list[Row]:
                     pruned_cancelled
                         + ({_count("state BETWEEN 'cancelled' AND 'cancelled'")}) AS cancelled,
                     pruned_dead + pruned_cancelled + ({_count("true")}) AS not_done
-                FROM leasejobs_batch AS batch WHERE {_listed(db)})
+                FROM leasejobs_batch AS batch WHERE {db.in_ids()})
             SELECT id, total, total - not_done, dead, cancelled, duplicates FROM counted""",
         ids=batch_ids,
     )
@@ -123,21 +122,18 @@ def _count(condition: str) -> str:
     return f"SELECT count(*) FROM {_members('batch.id')} AND {condition}"
 
 
-def _listed(db: Database) -> str:
-    return db.among("id", db.listed("%(ids)s", "bigint"))
-
-
 def take_due(limit: int) -> list[BatchStatus]:
-    """Lock batches whose awaited job has ended, for the open transaction, and say how they stand.
+    """Lock batches whose awaited job has ended, for the open transaction, and return their status.
 
-    The standing is read after the lock is had, and in one snapshot: a member that moves between
+    The status is read after the lock is taken, and in one snapshot: a member that moves between
     states, or from the job table to the pruned counts, is seen in exactly one place.
     """
     db = database()
-    ids = [row[0] for row in db.write(f"{_DUE} LIMIT %(limit)s {db.lock()}", limit=limit)]
+    due = f"{_DUE} LIMIT %(limit)s {db.lock('FOR NO KEY UPDATE SKIP LOCKED')}"
+    ids = [batch_id for (batch_id,) in db.write(due, planner=STOP_EARLY, limit=limit)]
     if not ids:
         return []
-    pending = ", ".join(f"({_members_in('batch.id', state)} LIMIT 1)" for state in _PENDING)
+    pending = ", ".join(f"({_members_in('batch.id', state)} LIMIT 1)" for state in UNFINISHED)
     rows = db.read(
         f"""SELECT id, finished_at IS NOT NULL, succeeded_at IS NOT NULL, cancelled_at IS NOT NULL,
                 pruned_dead + pruned_cancelled = 0
@@ -149,8 +145,9 @@ def take_due(limit: int) -> list[BatchStatus]:
                      AND CASE WHEN state = 'dead' THEN {_has_open_letter("parent")}
                               ELSE finished_at IS NULL END)),
                 on_finish, on_success
-            FROM leasejobs_batch AS batch WHERE {_listed(db)} ORDER BY id""",
+            FROM leasejobs_batch AS batch WHERE {db.in_ids()} ORDER BY id""",
         ids=ids,
+        planner=STOP_EARLY,
     )
     return [BatchStatus(*row) for row in rows]
 
@@ -170,15 +167,10 @@ class Step(NamedTuple):
 def advance(steps: list[Step]) -> None:
     """Store the steps of batches that `take_due` has locked."""
     db = database()
-    given = db.given(
-        steps,
-        stepping="bigint",
-        finishes="boolean",
-        succeeds="boolean",
-        awaits="bigint",
-        finish_job="bigint",
-        success_job="bigint",
-    )
+    rows = db.table(
+        steps, stepping="bigint", finishes="boolean", succeeds="boolean", awaits="bigint",
+        finish_job="bigint", success_job="bigint",
+    )  # fmt: skip
     db.write(
         f"""UPDATE leasejobs_batch SET
                 awaited_job_id = awaits,
@@ -187,9 +179,9 @@ def advance(steps: list[Step]) -> None:
                 closed_at = CASE WHEN awaits IS NULL THEN {db.now} END,
                 on_finish_job_id = coalesce(on_finish_job_id, finish_job),
                 on_success_job_id = coalesce(on_success_job_id, success_job)
-            FROM {given.sql} WHERE id = stepping AND {_listed(db)}""",
+            FROM {rows.sql} WHERE id = stepping AND {db.in_ids()}""",
         ids=[step.id for step in steps],
-        **given.params,
+        **rows.params,
     )
 
 
@@ -197,7 +189,7 @@ def mark_cancelled(batch_ids: list[int]) -> list[int]:
     """Rule out success. Return the batches for which this call, and no other, did."""
     db = database()
     locked = f"""
-        SELECT id FROM leasejobs_batch WHERE {_listed(db)}
+        SELECT id FROM leasejobs_batch WHERE {db.in_ids()}
         ORDER BY id {db.lock("FOR NO KEY UPDATE")}"""
     rows = db.write(
         f"""UPDATE leasejobs_batch SET cancelled_at = {db.now}, awaited_job_id = NULL
@@ -216,9 +208,9 @@ def cancel_members(batch_id: int, limit: int) -> int:
     found = " UNION ALL ".join(
         f"""SELECT id FROM (
             {_members_in("%(id)s", state, "NOT cancel_requested")} LIMIT %(limit)s) AS {state}"""
-        for state in _PENDING
+        for state in UNFINISHED
     )
-    rows = database().read(f"{found} LIMIT %(limit)s", id=batch_id, limit=limit)
+    rows = database().read(f"{found} LIMIT %(limit)s", planner=STOP_EARLY, id=batch_id, limit=limit)
     if rows:
         operate.cancel([job_id for (job_id,) in rows])
     return len(rows)

@@ -5,28 +5,24 @@ It is one statement, because a worker frozen between two would hold a lock rathe
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cache
 from typing import Any, NamedTuple
 
-from django.db import transaction
-from django.db.models import BooleanField
-from django.db.models.expressions import RawSQL
-
 from django_leasejobs.db import Database, database, from_epoch
-from django_leasejobs.db.errors import giving_way
-from django_leasejobs.db.session import write_prepared
+from django_leasejobs.db.base import Row
+from django_leasejobs.values.states import WAITING
+
+from .fragments import ORDER
+from .tuning import send_claim
 
 # A job's id and token.
 Lease = tuple[int, int]
-# Where a job stands in its queue: negated priority, run_at and id.
+# A job's place in its queue: negated priority, run_at and id.
 Position = tuple[int, float, int]
 
-ORDER = "priority * -1, run_at, id"
+# After this many losses in a row, a job is suspected of crashing its runner.
 SUSPECT_AFTER = 2
 # Larger arguments are fetched by the thread that runs the job, so that a claim stays small.
 _LARGEST_INLINE = 4096
-_LARGE = 40
-_TURNS = 0x6C6A7175  # "ljqu": keeps our advisory locks apart from the project's
 
 
 class Claim(NamedTuple):
@@ -61,7 +57,7 @@ class Claim(NamedTuple):
 
 @dataclass
 class ClaimingWorker:
-    """Who claims, and what its code has turned out not to know."""
+    """The claiming worker, and the handlers and shapes of call that it cannot run."""
 
     name: str
     lease: float
@@ -81,64 +77,28 @@ def claim(
     claimant: ClaimingWorker, queue: str, limit: int, after: Position | None = None
 ) -> list[Claim]:
     """Lease up to `limit` of a queue's first ready jobs, or of those behind `after`."""
-    db = database()
-    conditions = [may_take(db, claimant), "NOT apart"]
-    params = claimant.params()
-    if after is not None:
-        conditions.append(f"({ORDER}) > (%(rank)s, %(run_at)s, %(id)s)")
-        params |= {"rank": after[0], "run_at": from_epoch(after[1]), "id": after[2]}
-    return _claim(db, conditions, queue=queue, limit=limit, **params)
+    if after is None:
+        return _claim(claimant, "NOT apart", queue=queue, limit=limit)
+    rank, run_at, job_id = after
+    behind = f"NOT apart AND ({ORDER}) > (%(rank)s, %(run_at)s, %(id)s)"
+    position = {"rank": rank, "run_at": from_epoch(run_at), "id": job_id}
+    return _claim(claimant, behind, queue=queue, limit=limit, **position)
 
 
 def claim_isolated(claimant: ClaimingWorker, queue: str, *, suspect_too: bool) -> list[Claim]:
-    """Lease the first job that must have a runner to itself."""
+    """Lease the first job that must have a runner to itself. The column for that is `apart`."""
+    condition = "apart" if suspect_too else f"apart AND losses < {SUSPECT_AFTER}"
+    return _claim(claimant, condition, queue=queue, limit=1)
+
+
+def _claim(claimant: ClaimingWorker, condition: str, **params: Any) -> list[Claim]:
     db = database()
-    conditions = [may_take(db, claimant), "apart"]
-    if not suspect_too:
-        conditions.append(f"losses < {SUSPECT_AFTER}")
-    return _claim(db, conditions, queue=queue, limit=1, **claimant.params())
-
-
-def _claim(db: Database, conditions: list[str], **params: Any) -> list[Claim]:
-    ready = _first_ready(db.connection.alias, " AND ".join(conditions))
-    statement = lease_picked(db, f"{ready} LIMIT %(limit)s")
-    if db.postgres and params["limit"] >= _LARGE and not db.connection.in_atomic_block:
-        # Large claims that overlap lock and recheck each other's rows, which costs more than
-        # taking turns. A turn lasts only while the server works, and nothing depends on it.
-        patience, _ = db.patience(min(params["lease"] / 6, 5))
-        turn = f"SELECT pg_advisory_xact_lock({_TURNS}, hashtext(%(queue)s))"
-        with giving_way():
-            return claims(db.write(*patience, turn, statement, **params))
-    return claims(write_prepared(db, statement, **params))
-
-
-@cache
-def _first_ready(alias: str, condition: str) -> str:
-    from django_leasejobs.models import Job
-
-    # The state is a literal, or a generic plan would ignore the partial index.
-    where = f"state = 'ready' AND queue = %(queue)s AND {condition}"
-    ready = (
-        Job.objects.using(alias)
-        .filter(RawSQL(where, (), output_field=BooleanField()))
-        .order_by(RawSQL("priority * -1", ()).asc(), "run_at", "id")
-        .select_for_update(skip_locked=True)
-        .values("id")
-    )
-    with transaction.atomic(using=alias):  # Django compiles a locking query only in a transaction.
-        return str(ready.query.get_compiler(alias).as_sql()[0])
-
-
-def may_take(db: Database, claimant: ClaimingWorker) -> str:
-    """The condition that the queue is not paused, and the job is not one for newer code."""
-    condition = """NOT EXISTS (
-        SELECT 1 FROM leasejobs_queue AS paused
-        WHERE paused.name = %(queue)s AND paused_at IS NOT NULL)"""
-    if claimant.unknown_names:
-        condition += f" AND name NOT IN ({db.listed('%(unknown)s')})"
-    if claimant.declined_shapes:
-        condition += f" AND coalesce(declined, '') NOT IN ({db.listed('%(declined)s')})"
-    return condition
+    # The state is a literal, or a prepared plan could not use the partial index of ready jobs.
+    first_ready = f"""
+        SELECT id FROM leasejobs_job
+        WHERE state = 'ready' AND queue = %(queue)s AND {may_take(db, claimant)} AND {condition}
+        ORDER BY {ORDER} LIMIT %(limit)s {db.lock("FOR UPDATE SKIP LOCKED")}"""
+    return to_claims(send_claim(db, lease_picked(db, first_ready), **claimant.params(), **params))
 
 
 def lease_picked(db: Database, picked: str) -> str:
@@ -154,7 +114,20 @@ def lease_picked(db: Database, picked: str) -> str:
         RETURNING {claim_columns(db)}"""
 
 
+def may_take(db: Database, claimant: ClaimingWorker) -> str:
+    """The condition that the queue is not paused, and the job is not one for newer code."""
+    condition = """NOT EXISTS (
+        SELECT 1 FROM leasejobs_queue AS paused
+        WHERE paused.name = %(queue)s AND paused_at IS NOT NULL)"""
+    if claimant.unknown_names:
+        condition += f" AND name NOT IN ({db.listed('%(unknown)s', 'text')})"
+    if claimant.declined_shapes:
+        condition += f" AND coalesce(declined, '') NOT IN ({db.listed('%(declined)s', 'text')})"
+    return condition
+
+
 def claim_columns(db: Database) -> str:
+    """The SQL for the fields of a Claim."""
     size = f"{db.size('args')} + {db.size('kwargs')}"
     # Not IS NULL, which SQLite 3.40 gets wrong in RETURNING.
     inline = f"coalesce(checkpoint, '') = '' AND {size} <= {_LARGEST_INLINE}"
@@ -164,22 +137,20 @@ def claim_columns(db: Database) -> str:
         CASE WHEN {inline} THEN args END, CASE WHEN {inline} THEN kwargs END"""
 
 
-def claims(rows: Iterable[tuple[Any, ...]]) -> list[Claim]:
+def to_claims(rows: Iterable[Row]) -> list[Claim]:
     return [tuple.__new__(Claim, row) for row in sorted(rows)]
 
 
 def fetch(job_id: int) -> tuple[str, str, str | None] | None:
     """The encoded args, kwargs and checkpoint that a claim left out."""
-    rows = database().read(
-        "SELECT args, kwargs, checkpoint FROM leasejobs_job WHERE id = %(id)s", id=job_id
-    )
-    return rows[0] if rows else None
+    statement = "SELECT args, kwargs, checkpoint FROM leasejobs_job WHERE id = %(id)s"
+    return next(iter(database().read(statement, id=job_id)), None)
 
 
 def claim_by_id(claimant: ClaimingWorker, job_id: int) -> list[Claim]:
     """Lease the job if it is waiting, whatever its time, its queue and its limits."""
     db = database()
     picked = f"""
-        SELECT id FROM leasejobs_job
-        WHERE id = %(id)s AND state IN ('scheduled', 'blocked', 'ready') {db.lock()}"""
-    return claims(db.write(lease_picked(db, picked), id=job_id, **claimant.params()))
+        SELECT id FROM leasejobs_job WHERE id = %(id)s AND state IN {WAITING!r}
+        {db.lock("FOR NO KEY UPDATE SKIP LOCKED")}"""
+    return to_claims(db.write(lease_picked(db, picked), id=job_id, **claimant.params()))

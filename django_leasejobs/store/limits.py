@@ -10,14 +10,17 @@ import zlib
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from django_leasejobs.db import Database, database, distinct
-from django_leasejobs.db.postgres import Given
+from django_leasejobs.db import Database, database
+from django_leasejobs.db.base import RowTable
+from django_leasejobs.db.planner import STOP_EARLY
 
-from .claim import ORDER, Claim, ClaimingWorker, Lease, claims, lease_picked, may_take
-from .leases import given_leases, write_matching
+from .claim import Claim, ClaimingWorker, Lease, lease_picked, may_take, to_claims
+from .fence import lease_table
+from .fragments import ORDER, distinct
+from .tuning import write_joined
 
 _BLOCKED = "state = 'blocked' AND queue = %(queue)s"
-_LOCK_SPACE = 0x6C6A6F62  # "ljob": keeps our advisory locks apart from the project's
+_LOCK_SPACE = 0x6C6A6F62  # "ljob": separates our advisory locks from the project's
 
 
 class LimitRequest(NamedTuple):
@@ -34,7 +37,7 @@ class LimitRequest(NamedTuple):
 def waiting_limits(queue: str, after: str, count: int) -> list[tuple[str, int | None]]:
     """The next limit keys that have blocked jobs, in order.
 
-    Each comes with the losses of its first job if that must run apart, and otherwise None.
+    Each comes with the losses of its first job if that must run isolated, and otherwise None.
     """
     return database().read(
         f"""WITH RECURSIVE {distinct("keys", "limit_key", _BLOCKED, "%(after)s")}
@@ -45,83 +48,65 @@ def waiting_limits(queue: str, after: str, count: int) -> list[tuple[str, int | 
         queue=queue,
         after=after,
         count=count,
+        planner=STOP_EARLY,
     )
 
 
 def claim_limited(
-    claimant: ClaimingWorker, queue: str, asks: Sequence[LimitRequest], limit: int
+    claimant: ClaimingWorker, queue: str, requests: Sequence[LimitRequest], limit: int
 ) -> list[Claim]:
-    """Lease up to `limit` blocked jobs, from the earlier asks first, and within every limit."""
+    """Lease up to `limit` blocked jobs, from the earlier requests first, and within every limit."""
     db = database()
-    given = _given(db, asks)
-    statements = [lease_picked(db, _within_room(db, claimant, given))]
-    if any(ask.starts for ask in asks):
-        # Until its worker says when the job really started, assume the latest that it could.
-        statements.append(f"""
-            INSERT INTO leasejobs_start (limit_key, job_id, token, started_at, counts_until)
-            SELECT limit_key, id, token, leased_until, {db.after("%(lease)s + period")}
-            FROM {given.sql} JOIN leasejobs_job ON limit_key = asked_key AND state = 'leased'
-            WHERE starts IS NOT NULL AND leased_by = %(worker)s AND started_at = {db.now}
-            ON CONFLICT DO NOTHING""")
-    if db.postgres:
-        # The count must be a statement of its own, to see what committed during the wait.
-        statements.insert(0, f"""
-            SELECT pg_advisory_xact_lock({_LOCK_SPACE}, number)
-            FROM ({db.listed("%(locks)s", "integer")}) AS locks (number)""")  # fmt: skip
-        if not db.connection.in_atomic_block:
-            statements.insert(0, "SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
-    locks = sorted({zlib.crc32(ask.limit_key.encode()) >> 1 for ask in asks})
-    params = claimant.params() | given.params
-    return claims(db.write(*statements, queue=queue, limit=limit, locks=locks, **params))
-
-
-def _given(db: Database, asks: Sequence[LimitRequest]) -> Given:
-    return db.given(
-        [(turn, *ask) for turn, ask in enumerate(asks)],
-        turn="integer",
-        asked_key="text",
-        most="integer",
-        asked_apart="boolean",
-        max_running="integer",
-        starts="integer",
-        period="float8",
-    )
-
-
-def _recent_starts(db: Database) -> str:
-    return f"leasejobs_start WHERE limit_key = asked_key AND started_at > {db.after('-period')}"
-
-
-def _within_room(db: Database, claimant: ClaimingWorker, given: Given) -> str:
-    running = "SELECT count(*) FROM leasejobs_job WHERE state = 'leased' AND limit_key = asked_key"
-    room = f"""(
-        SELECT turn, asked_key, asked_apart, {db.greatest}(0, {db.least}(
+    rows = _request_table(db, requests)
+    running = "SELECT count(*) FROM leasejobs_job WHERE state = 'leased' AND limit_key = wanted_key"
+    rooms = f"""(
+        SELECT turn, wanted_key, isolated, {db.greatest}(0, {db.least}(
             most,
             CASE WHEN max_running IS NULL THEN most ELSE max_running - ({running}) END,
             CASE WHEN starts IS NULL THEN most
                  ELSE starts - (SELECT count(*) FROM {_recent_starts(db)}) END)) AS room
-        FROM {given.sql}) AS asked"""
-    waiting = f"""{_BLOCKED} AND limit_key = asked_key AND apart = asked_apart
-        AND {may_take(db, claimant)}"""
-    if db.postgres:
-        return f"""
-            SELECT id FROM {room}, LATERAL (
-                SELECT id FROM leasejobs_job WHERE {waiting}
-                ORDER BY {ORDER} LIMIT room FOR UPDATE SKIP LOCKED) AS first
-            LIMIT %(limit)s"""
-    return f"""
-        SELECT id FROM (
-            SELECT id, turn, room, row_number() OVER (PARTITION BY turn ORDER BY {ORDER}) AS place
-            FROM {room} JOIN leasejobs_job ON room > 0 AND {waiting})
-        WHERE place <= room ORDER BY turn, place LIMIT %(limit)s"""
+        FROM {rows.sql}) AS rooms"""
+    wanted = f"limit_key = wanted_key AND apart = isolated AND {may_take(db, claimant)}"
+    picked = db.first_of_each(rooms, f"{_BLOCKED} AND {wanted}", ORDER)
+    numbers = f"({db.listed('%(locks)s', 'integer')}) AS locks (number)"
+    statements = [
+        *db.read_committed(),
+        # The lock is a statement of its own, so that the count sees what committed during the wait.
+        *db.advisory_lock(_LOCK_SPACE, "number", numbers),
+        lease_picked(db, f"{picked} LIMIT %(limit)s"),
+    ]
+    if any(request.starts for request in requests):
+        # Until its worker says when the job really started, assume the latest that it could.
+        statements.append(f"""
+            INSERT INTO leasejobs_start (limit_key, job_id, token, started_at, counts_until)
+            SELECT limit_key, id, token, leased_until, {db.after("%(lease)s + period")}
+            FROM {rows.sql} JOIN leasejobs_job ON limit_key = wanted_key AND state = 'leased'
+            WHERE starts IS NOT NULL AND leased_by = %(worker)s AND started_at = {db.now}
+            ON CONFLICT DO NOTHING""")
+    locks = sorted({zlib.crc32(request.limit_key.encode()) >> 1 for request in requests})
+    params = claimant.params() | rows.params
+    params.update(queue=queue, limit=limit, locks=locks)
+    return to_claims(db.write(*statements, planner=STOP_EARLY, **params))
 
 
-def seconds_until_room(asks: Sequence[LimitRequest]) -> float:
+def _request_table(db: Database, requests: Sequence[LimitRequest]) -> RowTable:
+    return db.table(
+        [(turn, *request) for turn, request in enumerate(requests)],
+        turn="integer", wanted_key="text", most="integer", isolated="boolean",
+        max_running="integer", starts="integer", period="float8",
+    )  # fmt: skip
+
+
+def _recent_starts(db: Database) -> str:
+    return f"leasejobs_start WHERE limit_key = wanted_key AND started_at > {db.after('-period')}"
+
+
+def seconds_until_room(requests: Sequence[LimitRequest]) -> float:
     """How soon a start will stop counting against one of these rates, if ever."""
     db = database()
-    given = _given(db, asks)
+    rows = _request_table(db, requests)
     oldest = f"(SELECT {db.seconds_until('min(started_at)')} FROM {_recent_starts(db)})"
-    [(seconds,)] = db.read(f"SELECT min({oldest} + period) FROM {given.sql}", **given.params)
+    seconds = db.value(f"SELECT min({oldest} + period) FROM {rows.sql}", **rows.params)
     return math.inf if seconds is None else float(seconds)
 
 
@@ -132,13 +117,13 @@ def confirm_starts(leases: Collection[Lease]) -> None:
 
 
 def forget_starts(leases: Collection[Lease]) -> None:
-    """These jobs were handed back without starting."""
+    """These jobs were released without starting."""
     _write_starts(database(), "DELETE FROM leasejobs_start", leases)
 
 
 def _write_starts(db: Database, change: str, leases: Collection[Lease]) -> None:
-    given = given_leases(db, list(leases))
+    rows = lease_table(db, leases)
     # The first condition keeps the join from reading every start, whatever statistics say.
-    statement = f"""{change} WHERE {db.among("job_id", db.listed("%(ids)s", "bigint"))}
-        AND (job_id, token) IN (SELECT job_id, job_token FROM {given.sql})"""
-    write_matching(db, given, statement, ids=[job_id for job_id, _ in leases])
+    statement = f"""{change} WHERE {db.in_ids("job_id")}
+        AND (job_id, token) IN (SELECT job_id, job_token FROM {rows.sql})"""
+    write_joined(db, rows, statement, ids=[job_id for job_id, _ in leases])

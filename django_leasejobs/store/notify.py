@@ -1,4 +1,4 @@
-"""Telling workers that there is something to do. Polling alone is correct; this is only sooner."""
+"""Telling workers that there is something to do. Polling alone is correct; this is only faster."""
 
 import logging
 import time
@@ -9,6 +9,7 @@ from django.db import Error
 
 from django_leasejobs import conf
 from django_leasejobs.db import Database
+from django_leasejobs.values.states import WAITING
 
 CHANNEL = "leasejobs"
 # NOTIFY takes a server-wide lock through commit, so a process keeps quiet about a topic for this
@@ -19,7 +20,7 @@ BUSY, QUIET_WHEN_BUSY = "+", 0.5
 
 # A topic is one of these, or a waiting state and a queue, such as "ready billing".
 CANCEL = "cancel"
-POLL = "survey"
+POLL = "survey"  # Workers of every release listen for this word.
 
 logger = logging.getLogger("django_leasejobs")
 # For each topic, until when this process keeps quiet, and whether it has had to.
@@ -29,13 +30,13 @@ _quiet: dict[str, tuple[float, bool]] = {}
 def waiting(db: Database, places: Iterable[tuple[str, str]]) -> None:
     """Announce that jobs now wait in these (state, queue) places."""
     for state, queue in set(places):
-        if state in {"ready", "blocked", "scheduled"}:
+        if state in WAITING:
             send(db, f"{state} {queue}")
 
 
 def send(db: Database, topic: str) -> None:
     """Send `topic` once the caller's transaction, if any, has committed."""
-    if not db.postgres or conf.config().listen is False:
+    if not db.can_notify or conf.config().listen is False:
         return
     if not db.connection.in_atomic_block:
         _send_now(db, topic)

@@ -1,12 +1,12 @@
-"""The keys of `once`. The unique index makes a twin wait for the first transaction's end."""
+"""The keys of `once`. The unique index makes a second transaction wait for the first."""
 
 from django_leasejobs.db import Database
 
 
-def take(db: Database, key: str, keep: float | None, patience: float | None) -> bool:
+def take(db: Database, key: str, keep: float | None, timeout: float | None) -> bool:
     """Insert `key` in the open transaction. Return False if it is already there.
 
-    It waits for a twin for at most `patience` seconds.
+    It waits at most `timeout` seconds for another transaction that has inserted the same key.
     """
     expires_at = "NULL" if keep is None else db.after("%(keep)s")
     statement = f"""
@@ -14,5 +14,4 @@ def take(db: Database, key: str, keep: float | None, patience: float | None) -> 
         VALUES (%(key)s, {db.now}, {expires_at})
         ON CONFLICT (key) DO UPDATE SET created_at = {db.now}, expires_at = {expires_at}
         WHERE leasejobs_once.expires_at <= {db.now} RETURNING 1"""
-    before, after = ([], []) if patience is None else db.patience(patience)
-    return bool(db.write(*before, statement, *after, key=key, keep=keep))
+    return bool(db.write(statement, lock_timeout=timeout, key=key, keep=keep))

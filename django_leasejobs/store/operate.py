@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from django_leasejobs.db import Database, database
 
 from . import notify
-from .finish import DUE_STATE
-from .leases import matching, write_matching
+from .fragments import DUE_STATE
+from .tuning import write_joined
 
 # Not `state IN (...)`: only the primary key should answer these statements.
 _WAITING = "finished_at IS NULL AND leased_until IS NULL"
@@ -18,25 +18,22 @@ def replay(
     kwargs: str | None = None,
     freeing: Sequence[int] = (),
 ) -> int:
-    """Close each open (letter id, delay) and let its job run again, with new arguments if given.
+    """Close each open (letter id, delay) and let its job run again, with new arguments if any.
 
-    The jobs in `freeing` let go of their keys.
+    The jobs in `freeing` free their keys.
     """
     db = database()
     with db.transaction():
         closed = _close(db, [letter for letter, _ in letters], "replayed")
         if not closed:
             return 0
-        given = db.given(
-            [(closed[letter], delay) for letter, delay in letters if letter in closed],
-            job_id="bigint",
-            delay="float8",
-        )
+        delays = [(closed[letter], delay) for letter, delay in letters if letter in closed]
+        rows = db.table(delays, job_id="bigint", delay="float8")
         if args is not None or kwargs is not None:
             db.write(
                 f"""UPDATE leasejobs_deadletter SET (old_args, old_kwargs) = (
                         SELECT args, kwargs FROM leasejobs_job AS job WHERE job.id = job_id)
-                    WHERE {_listed(db)}""",
+                    WHERE {db.in_ids()}""",
                 ids=list(closed),
             )
         statement = f"""
@@ -46,11 +43,9 @@ def replay(
                 failures = 0, losses = 0, apart = false, declined = NULL, leased_by = '',
                 key_held = key_held AND id NOT IN ({db.listed("%(freeing)s", "bigint")}),
                 args = coalesce(%(args)s, args), kwargs = coalesce(%(kwargs)s, kwargs)
-            FROM {given.sql} WHERE {matching(db, "state = 'dead'")}
+            FROM {rows.sql} WHERE {db.same_job} AND state = 'dead'
             RETURNING state, queue"""
-        places = write_matching(
-            db, given, statement, args=args, kwargs=kwargs, freeing=list(freeing)
-        )
+        places = write_joined(db, rows, statement, args=args, kwargs=kwargs, freeing=list(freeing))
         notify.waiting(db, places)
     return len(places)
 
@@ -61,7 +56,7 @@ def discard(letter_ids: list[int]) -> int:
     with db.transaction():
         closed = _close(db, letter_ids, "discarded")
         db.write(
-            f"UPDATE leasejobs_job SET key_held = false WHERE {_listed(db)}",
+            f"UPDATE leasejobs_job SET key_held = false WHERE {db.in_ids()}",
             ids=list(closed.values()),
         )
     return len(closed)
@@ -80,7 +75,7 @@ def _close(db: Database, letter_ids: list[int], resolution: str) -> dict[int, in
 
 
 def cancel(job_ids: list[int]) -> int:
-    """Cancel jobs that wait, and ask the holders of those that are leased to stop them."""
+    """Cancel jobs that wait, and tell the holders of those that are leased to stop them."""
     db = database()
     rows = db.write(
         f"""UPDATE leasejobs_job SET
@@ -112,14 +107,10 @@ def run_now(job_ids: list[int]) -> int:
     return len(places)
 
 
-def _listed(db: Database) -> str:
-    return db.among("id", db.listed("%(ids)s", "bigint"))
-
-
 def _locked(db: Database, table: str) -> str:
     """The listed rows, locked in order so that two operators cannot deadlock."""
     lock = db.lock("FOR NO KEY UPDATE")
-    return db.among("id", f"SELECT id FROM {table} WHERE {_listed(db)} ORDER BY id {lock}")
+    return db.among("id", f"SELECT id FROM {table} WHERE {db.in_ids()} ORDER BY id {lock}")
 
 
 def pause(queue: str) -> bool:

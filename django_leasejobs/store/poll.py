@@ -2,9 +2,11 @@
 
 from typing import NamedTuple
 
-from django_leasejobs.db import Database, database, distinct
+from django_leasejobs.db import Database, database
+from django_leasejobs.db.planner import STOP_EARLY
 
 from . import batches, schedules
+from .fragments import distinct
 
 _PLACES = {
     "ready": "state = 'ready' AND NOT apart",
@@ -15,7 +17,7 @@ _PAUSED = "SELECT name FROM leasejobs_queue WHERE paused_at IS NOT NULL"
 
 
 class Work(NamedTuple):
-    # Where jobs wait in queues that are not paused: "ready", "apart" or "blocked", and the queue.
+    # Each (kind, queue) with jobs and no pause. Kinds: "ready", "apart" (isolated) or "blocked".
     places: list[tuple[str, str]]
     # In how many seconds each chore will have work. It is negative when that is overdue.
     chores: dict[str, float]
@@ -44,7 +46,9 @@ def find_work() -> Work:
         for place in _PLACES
     ]
     found += [f"SELECT '{chore}', NULL, ({probe})" for chore, probe in _probes(db).items()]
-    rows = db.read(f"WITH RECURSIVE {', '.join(scans)} {' UNION ALL '.join(found)}")
+    rows = db.read(
+        f"WITH RECURSIVE {', '.join(scans)} {' UNION ALL '.join(found)}", planner=STOP_EARLY
+    )
     return Work(
         places=[(place, queue) for place, queue, _ in rows if queue is not None],
         chores={chore: seconds for chore, _, seconds in rows if seconds is not None},
@@ -53,7 +57,7 @@ def find_work() -> Work:
 
 def seconds_until(chore: str) -> float | None:
     db = database()
-    seconds: float | None = db.read(f"SELECT ({_probes(db)[chore]})")[0][0]
+    seconds: float | None = db.value(f"SELECT ({_probes(db)[chore]})", planner=STOP_EARLY)
     return seconds
 
 

@@ -1,8 +1,10 @@
-"""Forgetting, in small batches that skip what another worker is already deleting."""
+"""Deleting old rows, in small batches that skip what another worker is already deleting."""
 
 from collections import Counter
 
 from django_leasejobs.db import Database, database
+from django_leasejobs.db.planner import STOP_EARLY
+from django_leasejobs.values.states import PRUNABLE
 
 _DAY = 86400.0
 
@@ -18,29 +20,27 @@ def prune_jobs(keep: float, limit: int) -> int:
         f"""SELECT id FROM leasejobs_job
             WHERE state = '{state}' AND NOT key_held AND finished_at < {ago}
             ORDER BY finished_at LIMIT %(limit)s {db.lock("FOR UPDATE SKIP LOCKED")}"""
-        for state in ("done", "cancelled")
+        for state in PRUNABLE
     ]
     ended.append(f"""
         SELECT job.id FROM leasejobs_deadletter JOIN leasejobs_job AS job ON job.id = job_id
         WHERE resolution = 'discarded' AND closed_at < {ago}
         ORDER BY closed_at LIMIT %(limit)s {db.lock("FOR UPDATE OF job SKIP LOCKED")}""")
-    return sum(_delete_jobs(db, picked, keep=keep, limit=limit) for picked in ended)
+    return sum(_delete_jobs(db, picked, keep, limit) for picked in ended)
 
 
-def _delete_jobs(db: Database, picked: str, **params: object) -> int:
+def _delete_jobs(db: Database, picked: str, keep: float, limit: int) -> int:
+    statement = f"""
+        DELETE FROM leasejobs_job WHERE {db.among("id", picked)}
+        RETURNING id, token, state, batch_id"""
     with db.transaction():
-        rows = db.write(
-            f"""DELETE FROM leasejobs_job WHERE {db.among("id", picked)}
-                RETURNING id, token, state, batch_id""",
-            **params,
-        )
+        rows = db.write(statement, planner=STOP_EARLY, keep=keep, limit=limit)
         # A job that was done under its first token has no history to delete.
-        if troubled := [row[0] for row in rows if row[1:3] != (1, "done")]:
-            of_them = db.among("job_id", db.listed("%(ids)s", "bigint"))
+        if ids := [job_id for job_id, token, state, _ in rows if (token, state) != (1, "done")]:
             db.write(
-                f"DELETE FROM leasejobs_failure WHERE {of_them}",
-                f"DELETE FROM leasejobs_deadletter WHERE {of_them}",
-                ids=troubled,
+                f"DELETE FROM leasejobs_failure WHERE {db.in_ids('job_id')}",
+                f"DELETE FROM leasejobs_deadletter WHERE {db.in_ids('job_id')}",
+                ids=ids,
             )
         members = Counter(
             (batch, state) for _, _, state, batch in rows if batch and state != "done"
@@ -60,15 +60,16 @@ def free_keys(limit: int) -> int:
     db = database()
     picked = f"""
         SELECT id FROM leasejobs_job WHERE key_expires_at <= {db.now}
-        ORDER BY key_expires_at LIMIT %(limit)s {db.lock()}"""
+        ORDER BY key_expires_at LIMIT %(limit)s {db.lock("FOR NO KEY UPDATE SKIP LOCKED")}"""
     statement = f"""
         UPDATE leasejobs_job SET key_held = false, key_expires_at = NULL
         WHERE {db.among("id", picked)} RETURNING 1"""
-    return len(db.write(statement, limit=limit))
+    return len(db.write(statement, planner=STOP_EARLY, limit=limit))
 
 
-def _outlived(db: Database, keep: float | None) -> list[tuple[str, str]]:
-    """The other tables that grow, each with the condition for a row to go."""
+def prune_records(keep: float | None, limit: int) -> int:
+    """Delete old rows from the other tables that grow. Return the largest batch's size."""
+    db = database()
     outlived = [
         ("leasejobs_once", f"expires_at <= {db.now}"),
         ("leasejobs_start", f"counts_until <= {db.now}"),
@@ -78,17 +79,11 @@ def _outlived(db: Database, keep: float | None) -> list[tuple[str, str]]:
     ]
     if keep is not None:
         outlived.append(("leasejobs_batch", f"closed_at < {db.after(str(-keep))}"))
-    return outlived
-
-
-def prune_records(keep: float | None, limit: int) -> int:
-    """Delete what has outlived its use outside the job table. Return the largest batch's size."""
-    db = database()
     largest = 0
-    for table, condition in _outlived(db, keep):
+    for table, condition in outlived:
         picked = f"""
             SELECT id FROM {table} WHERE {condition}
             LIMIT %(limit)s {db.lock("FOR UPDATE SKIP LOCKED")}"""
         statement = f"DELETE FROM {table} WHERE {db.among('id', picked)} RETURNING 1"
-        largest = max(largest, len(db.write(statement, limit=limit)))
+        largest = max(largest, len(db.write(statement, planner=STOP_EARLY, limit=limit)))
     return largest

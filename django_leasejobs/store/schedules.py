@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django_leasejobs.db import Database, database, from_epoch
-from django_leasejobs.db.postgres import Given, Row
-from django_leasejobs.values.durations import sqlite_instant
+from django_leasejobs.db.base import Row
+from django_leasejobs.db.planner import STOP_EARLY
 
 # The key of the index leasejobs_schedule_due. A broken schedule waits for its next try.
 _DUE_AT = "coalesce(retry_at, next_run_at)"
 _ACTIVE = "next_run_at IS NOT NULL"
 # Seconds after which the server frees the locks of a client that froze.
-_SILENCE = 3.0
+_IDLE_TIMEOUT = 3.0
 _BATCH_BYTES = 8 * 1024 * 1024
 # How many of a schedule's latest records are searched for an unfinished job.
 _RECENT = 100
@@ -53,11 +53,11 @@ class Record(NamedTuple):
     job_id: int | None
 
 
-_COLUMNS = ", ".join(Locked._fields[:-1])
+_COLUMNS = ", ".join(name for name in Locked._fields if name != "since")
 
 
 def transaction(db: Database) -> AbstractContextManager[None]:
-    return db.transaction(idle=_SILENCE)
+    return db.transaction(idle=_IDLE_TIMEOUT)
 
 
 def probe(db: Database) -> str:
@@ -75,7 +75,7 @@ def lock_due(db: Database, now: datetime, limit: int, leaving: list[int]) -> lis
                 SELECT {_COLUMNS}, next_run_at, {_DUE_AT} AS due_at FROM leasejobs_schedule
                 WHERE {_ACTIVE} AND {_DUE_AT} <= {db.instant("%(moment)s")}
                   AND id NOT IN ({db.listed("%(leaving)s", "bigint")})
-                ORDER BY {_DUE_AT} LIMIT %(limit)s {db.lock()})
+                ORDER BY {_DUE_AT} LIMIT %(limit)s {db.lock("FOR NO KEY UPDATE SKIP LOCKED")})
             SELECT {_COLUMNS}, {db.epoch("next_run_at")}
             FROM (SELECT *, sum({size}) OVER (ORDER BY due_at, id) - ({size}) AS ahead FROM picked)
                 AS sized
@@ -83,19 +83,20 @@ def lock_due(db: Database, now: datetime, limit: int, leaving: list[int]) -> lis
         moment=now,
         limit=limit,
         leaving=leaving,
+        planner=STOP_EARLY,
     )
-    return [Locked._make((*row[:-1], from_epoch(row[-1]))) for row in rows]
+    return [Locked._make((*columns, from_epoch(since))) for *columns, since in rows]
 
 
 def lock(db: Database, ids: list[int], condition: str = "true") -> list[Locked]:
-    """These schedules, once nobody else holds them."""
+    """Lock these schedules, waiting for whoever holds them."""
     rows = db.write(
         f"""SELECT {_COLUMNS}, {db.epoch(f"coalesce(next_run_at, stopped_from, {db.now})")}
-            FROM leasejobs_schedule WHERE {_among(db, "id")} AND {condition}
+            FROM leasejobs_schedule WHERE {db.in_ids()} AND {condition}
             ORDER BY id {db.lock("FOR NO KEY UPDATE")}""",
         ids=ids,
     )
-    return [Locked._make((*row[:-1], from_epoch(row[-1]))) for row in rows]
+    return [Locked._make((*columns, from_epoch(since))) for *columns, since in rows]
 
 
 def lock_paused(db: Database, ids: list[int]) -> list[Locked]:
@@ -103,31 +104,31 @@ def lock_paused(db: Database, ids: list[int]) -> list[Locked]:
 
 
 def advance(db: Database, rows: Sequence[tuple[int, datetime]]) -> None:
-    """Give each (id, next occurrence) that as its next run."""
+    """Set `next_run_at` for each (id, next occurrence), and clear its error."""
     _update(db, "next_run_at = moment, error = '', retry_at = NULL", rows, moment="timestamptz")
 
 
 def defer(db: Database, rows: Sequence[tuple[int, str, datetime]]) -> None:
-    """Show each (id, error, next try). Its occurrences stay due."""
+    """Store each (id, error, next try). Its occurrences stay due."""
     _update(db, "error = problem, retry_at = moment", rows, problem="text", moment="timestamptz")
 
 
 def note_latest(db: Database, rows: Sequence[tuple[int, datetime, int]]) -> None:
     """Make each (id, occurrence, job) the schedule's latest and watch it, unless one is later."""
-    given = _given(db, rows, target="bigint", moment="timestamptz", job="bigint")
+    table = db.table(rows, target="bigint", moment="timestamptz", job="bigint")
     db.write(
         f"""UPDATE leasejobs_schedule SET last_occurrence = moment, last_job_id = job
-            FROM {given.sql} WHERE id = target AND coalesce(moment >= last_occurrence, true)""",
+            FROM {table.sql} WHERE id = target AND coalesce(moment >= last_occurrence, true)""",
         f"""INSERT INTO leasejobs_watchedjob (schedule_id, occurrence, job_id)
-            SELECT target, moment, job FROM {given.sql}
+            SELECT target, moment, job FROM {table.sql}
             WHERE job = (SELECT last_job_id FROM leasejobs_schedule WHERE id = target)""",
-        **given.params,
+        **table.params,
     )
 
 
 def unwatch(db: Database, ids: list[int]) -> None:
     if ids:
-        db.write(f"DELETE FROM leasejobs_watchedjob WHERE {_among(db, 'id')}", ids=ids)
+        db.write(f"DELETE FROM leasejobs_watchedjob WHERE {db.in_ids()}", ids=ids)
 
 
 def pause(db: Database, ids: list[int]) -> int:
@@ -138,7 +139,7 @@ def pause(db: Database, ids: list[int]) -> int:
 
 
 def resume(db: Database, rows: Sequence[tuple[int, datetime]]) -> None:
-    """Let each (id, next occurrence) go on from there, unless it is retired."""
+    """Resume each (id, next occurrence), unless it is retired."""
     changes = """paused_at = NULL,
         next_run_at = CASE WHEN retired_at IS NULL THEN moment END,
         stopped_from = CASE WHEN retired_at IS NOT NULL THEN moment END"""
@@ -148,22 +149,23 @@ def resume(db: Database, rows: Sequence[tuple[int, datetime]]) -> None:
 def busy(db: Database, ids: list[int]) -> set[int]:
     """Those of these schedules that have an unfinished job."""
     statement = f"""
-        SELECT id FROM leasejobs_schedule AS schedule WHERE {_among(db, "id")} AND EXISTS (
+        SELECT id FROM leasejobs_schedule AS schedule WHERE {db.in_ids()} AND EXISTS (
             SELECT 1 FROM (
                 SELECT job_id FROM leasejobs_occurrence WHERE schedule_id = schedule.id
                 ORDER BY id DESC LIMIT {_RECENT}) AS recent
             WHERE (SELECT finished_at IS NULL FROM leasejobs_job WHERE id = recent.job_id))"""
-    return {schedule for (schedule,) in db.read(statement, ids=ids)} if ids else set()
+    rows = db.read(statement, planner=STOP_EARLY, ids=ids) if ids else []
+    return {schedule for (schedule,) in rows}
 
 
 def taken(db: Database, rows: Sequence[tuple[int, datetime]]) -> list[Record]:
     """For each (id, moment), the records of occurrences from then on that had a job."""
-    given = _given(db, rows, target="bigint", moment="timestamptz")
+    table = db.table(rows, target="bigint", moment="timestamptz")
     return _records(
         db,
-        f"""{given.sql} JOIN leasejobs_occurrence ON schedule_id = given.target
+        f"""{table.sql} JOIN leasejobs_occurrence ON schedule_id = incoming.target
             WHERE last_at >= moment AND outcome IN ('fired', 'backfilled', 'forgotten')""",
-        **given.params,
+        **table.params,
     )
 
 
@@ -171,17 +173,18 @@ def newest_records(db: Database, ids: list[int]) -> list[Record]:
     newest = f"""
         SELECT (SELECT id FROM leasejobs_occurrence WHERE schedule_id = schedule.id
                 ORDER BY schedule_id DESC, id DESC LIMIT 1)
-        FROM leasejobs_schedule AS schedule WHERE {_among(db, "id")}"""
-    return _records(db, f"leasejobs_occurrence WHERE {db.among('id', newest)}", ids=ids)
+        FROM leasejobs_schedule AS schedule WHERE {db.in_ids()}"""
+    source = f"leasejobs_occurrence WHERE {db.among('id', newest)}"
+    return _records(db, source, planner=STOP_EARLY, ids=ids)
 
 
 def extend_records(db: Database, records: Sequence[Record]) -> None:
     rows = [(record.id, record.last_at, record.size, record.job_id) for record in records]
-    given = _given(db, rows, target="bigint", moment="timestamptz", size="bigint", job="bigint")
+    table = db.table(rows, target="bigint", moment="timestamptz", size="bigint", job="bigint")
     db.write(
         f"""UPDATE leasejobs_occurrence SET last_at = moment, count = size, job_id = job
-            FROM {given.sql} WHERE id = given.target""",
-        **given.params,
+            FROM {table.sql} WHERE id = incoming.target""",
+        **table.params,
     )
 
 
@@ -191,16 +194,15 @@ def add_records(db: Database, records: Sequence[Record]) -> None:
         "timezone": "text", "first_at": "timestamptz", "last_at": "timestamptz",
         "count": "bigint", "job_id": "bigint",
     }  # fmt: skip
-    given = _given(db, [record[1:] for record in records], **columns)
-    db.write(
-        f"INSERT INTO leasejobs_occurrence ({', '.join(columns)}) SELECT * FROM {given.sql}",
-        **given.params,
-    )
+    table = db.table(records, unused_id="bigint", **columns)
+    names = ", ".join(columns)
+    statement = f"INSERT INTO leasejobs_occurrence ({names}) SELECT {names} FROM {table.sql}"
+    db.write(statement, **table.params)
 
 
 def with_more_records(db: Database, ids: list[int], than: int) -> list[int]:
     rows = db.read(
-        f"""SELECT id FROM leasejobs_schedule AS schedule WHERE {_among(db, "id")}
+        f"""SELECT id FROM leasejobs_schedule AS schedule WHERE {db.in_ids()}
             AND (SELECT count(*) FROM leasejobs_occurrence WHERE schedule_id = schedule.id)
                 > %(than)s""",
         ids=ids,
@@ -211,33 +213,26 @@ def with_more_records(db: Database, ids: list[int], than: int) -> list[int]:
 
 def live_workers() -> int:
     db = database()
-    return int(db.read(f"SELECT count(*) FROM leasejobs_worker WHERE expires_at > {db.now}")[0][0])
+    return int(db.value(f"SELECT count(*) FROM leasejobs_worker WHERE expires_at > {db.now}"))
 
 
-def _records(db: Database, source: str, **params: object) -> list[Record]:
+def _records(db: Database, source: str, **params: Any) -> list[Record]:
     rows = db.read(
         f"""SELECT id, schedule_id, outcome, cron, every, timezone,
                 {db.epoch("first_at")}, {db.epoch("last_at")}, count, job_id
             FROM {source}""",
         **params,
     )
-    return [Record._make((*row[:6], *map(from_epoch, row[6:8]), *row[8:])) for row in rows]
+    return [
+        Record._make((*columns, from_epoch(first_at), from_epoch(last_at), size, job_id))
+        for *columns, first_at, last_at, size, job_id in rows
+    ]
 
 
 def _update(db: Database, changes: str, rows: Sequence[Row], /, **columns: str) -> None:
     if rows:
-        given = _given(db, rows, target="bigint", **columns)
+        table = db.table(rows, target="bigint", **columns)
         db.write(
-            f"UPDATE leasejobs_schedule SET {changes} FROM {given.sql} WHERE id = given.target",
-            **given.params,
+            f"UPDATE leasejobs_schedule SET {changes} FROM {table.sql} WHERE id = incoming.target",
+            **table.params,
         )
-
-
-def _among(db: Database, column: str) -> str:
-    return db.among(column, db.listed("%(ids)s", "bigint"))
-
-
-def _given(db: Database, rows: Sequence[Row], /, **columns: str) -> Given:
-    text = datetime.isoformat if db.postgres else sqlite_instant
-    plain = [[text(v) if isinstance(v, datetime) else v for v in row] for row in rows]
-    return db.given(plain, **columns)

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from django_leasejobs import conf
 from django_leasejobs.db import Database, database
+from django_leasejobs.db.planner import STOP_EARLY
 
 from . import operate
 
@@ -22,7 +23,7 @@ DUE = f"""
 
 
 def start(pages: Iterable[list[int]], sample: int) -> int | None:
-    """Hold the letters, given as pages of ids in order, and replay a sample. Return the trial."""
+    """Hold the letters (pages of ids, in order) and replay a sample. Return the trial."""
     db = database()
     with db.transaction():
         _prune(db)
@@ -52,11 +53,11 @@ def _prune(db: Database) -> None:
 
 
 def _hold(db: Database, trial: int, letter_ids: list[int]) -> None:
-    """A letter is in one trial at a time, but a failed trial need not have let go of it yet."""
+    """A letter is in one trial at a time, but a failed trial may not have released it yet."""
     db.write(
         f"""INSERT INTO leasejobs_trialletter (trial_id, letter_id)
             SELECT %(trial)s, id FROM leasejobs_deadletter
-            WHERE {db.among("id", db.listed("%(ids)s", "bigint"))} AND resolution = '' ORDER BY id
+            WHERE {db.in_ids()} AND resolution = '' ORDER BY id
             ON CONFLICT (letter_id) DO UPDATE SET trial_id = %(trial)s
             WHERE leasejobs_trialletter.trial_id IN (
                 SELECT id FROM leasejobs_trial WHERE closed_at IS NULL AND state = 'failed')""",
@@ -87,19 +88,19 @@ def _replay_sample(db: Database, trial: int, size: int) -> bool:
     if not rows:
         return False
     letters, jobs, names, causes, totals = zip(*rows, strict=True)
-    given = db.given([row[:2] for row in rows], letter="bigint", job="bigint")
+    table = db.table(list(zip(letters, jobs, strict=True)), letter="bigint", job="bigint")
     db.write(
         f"""UPDATE leasejobs_trialletter SET sample_job_id = job
-            FROM {given.sql} WHERE letter_id = letter""",
+            FROM {table.sql} WHERE letter_id = letter""",
         """UPDATE leasejobs_trial
            SET name = %(name)s, cause = %(cause)s, total = %(total)s, sample_job_ids = %(jobs)s
            WHERE id = %(trial)s""",
         trial=trial,
-        name=names[0] if len(set(names)) == 1 else "",
-        cause=causes[0] if len(set(causes)) == 1 else "",
-        total=totals[0],
+        name=min(names) if len(set(names)) == 1 else "",
+        cause=min(causes) if len(set(causes)) == 1 else "",
+        total=max(totals),
         jobs=list(jobs),
-        **given.params,
+        **table.params,
     )
     operate.replay([(letter, 0.0) for letter in letters])
     return True
@@ -108,11 +109,10 @@ def _replay_sample(db: Database, trial: int, size: int) -> bool:
 def take_due() -> tuple[int, str] | None:
     """Lock a trial that has a step to take, for the open transaction. Return its id and state."""
     db = database()
-    picked = db.write(f"{DUE} LIMIT 1 {db.lock()}")
-    if not picked:
-        return None
-    [(state,)] = db.read("SELECT state FROM leasejobs_trial WHERE id = %(id)s", id=picked[0][0])
-    return picked[0][0], state
+    due = f"{DUE} LIMIT 1 {db.lock('FOR NO KEY UPDATE SKIP LOCKED')}"
+    for (trial,) in db.write(due, planner=STOP_EARLY):
+        return trial, db.value("SELECT state FROM leasejobs_trial WHERE id = %(id)s", id=trial)
+    return None
 
 
 def sample_of(trial: int) -> list[tuple[int, str | None, str | None]]:
@@ -124,11 +124,12 @@ def sample_of(trial: int) -> list[tuple[int, str | None, str | None]]:
                  WHERE job_id = sample_job_id AND later.id > letter_id ORDER BY token LIMIT 1)
             FROM {_SAMPLE} %(trial)s ORDER BY letter_id""",
         trial=trial,
+        planner=STOP_EARLY,
     )
 
 
 def note_done(trial: int, job_ids: list[int]) -> None:
-    """Strike these jobs off the sample. With the last of them, the trial starts to release."""
+    """Remove these jobs from the sample. With the last of them, the trial starts to release."""
     db = database()
     db.write(
         f"""DELETE FROM {_SAMPLE} %(trial)s
@@ -152,7 +153,7 @@ def fail(trial: int, job_id: int, error: str) -> None:
 
 
 def release(trial: int, limit: int, *, replay: bool) -> None:
-    """Let go of the oldest letters, and replay those still open if told to. The last closes it."""
+    """Release the oldest letters, and replay the open ones if told to. The last ends the trial."""
     db = database()
     oldest = f"""
         SELECT id FROM {_REST} %(trial)s
@@ -161,6 +162,7 @@ def release(trial: int, limit: int, *, replay: bool) -> None:
         f"DELETE FROM leasejobs_trialletter WHERE {db.among('id', oldest)} RETURNING letter_id",
         trial=trial,
         limit=limit,
+        planner=STOP_EARLY,
     )
     released = operate.replay([(letter, 0.0) for (letter,) in rows]) if replay and rows else 0
     db.write(

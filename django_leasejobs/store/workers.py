@@ -7,7 +7,7 @@ from django_leasejobs.db import database, from_epoch
 
 
 class WorkerInfo(NamedTuple):
-    """What a worker says about itself. `queues`, `handlers` and `schedules` are encoded."""
+    """A worker's description of itself. `queues`, `handlers` and `schedules` are encoded."""
 
     name: str
     host: str
@@ -20,22 +20,22 @@ class WorkerInfo(NamedTuple):
     grace: float
 
 
-def heartbeat(profile: WorkerInfo, lease: float) -> None:
+def heartbeat(info: WorkerInfo, lease: float) -> None:
     db = database()
-    params = profile._asdict() | {"lease": lease}
     until = db.after("%(lease)s")
     # Most beats are this short update, since the list of handlers can be long.
     beat = f"""
         UPDATE leasejobs_worker SET heartbeat_at = {db.now}, expires_at = {until}
         WHERE name = %(name)s RETURNING 1"""
-    if not db.write(beat, name=profile.name, lease=lease):
+    if not db.write(beat, name=info.name, lease=lease):
         db.write(
             f"""INSERT INTO leasejobs_worker
                     ({", ".join(WorkerInfo._fields)}, started_at, heartbeat_at, expires_at)
                 VALUES ({", ".join(f"%({field})s" for field in WorkerInfo._fields)},
                     {db.now}, {db.now}, {until})
                 ON CONFLICT DO NOTHING""",
-            **params,
+            lease=lease,
+            **info._asdict(),
         )
 
 
@@ -49,28 +49,18 @@ def mark_stopped(name: str) -> None:
 
 
 def add_totals(worker: str, number: int, rows: Sequence[tuple[str, str, str, str, float]]) -> None:
-    """Add each (span, queue, handler, measure, value), unless tally `number` is already in."""
+    """Add each (span, queue, handler, measure, value), unless report `number` was added before."""
     db = database()
     # In one order, so that two workers cannot deadlock.
-    given = db.given(
-        sorted(rows),
-        of_span="text",
-        of_queue="text",
-        of_name="text",
-        of_measure="text",
-        more="float8",
-    )
-    if db.postgres:
-        start = f"date_trunc(of_span, {db.now}, 'UTC')"
-    else:
-        start = f"""CASE of_span WHEN 'hour' THEN substr({db.now}, 1, 13) || ':00:00.000000'
-            ELSE substr({db.now}, 1, 16) || ':00.000000' END"""
+    columns = dict.fromkeys(("of_span", "of_queue", "of_name", "of_measure"), "text")
+    table = db.table(sorted(rows), **columns, more="float8")
+    start = db.start_of("of_span")
     db.write(
         f"""INSERT INTO leasejobs_total (span, start, queue, name, measure, value)
             SELECT of_span,
                 CASE WHEN of_span = 'ever' THEN {db.instant("%(epoch)s")} ELSE {start} END,
                 of_queue, of_name, of_measure, more
-            FROM {given.sql}
+            FROM {table.sql}
             WHERE NOT EXISTS (
                 SELECT 1 FROM leasejobs_worker WHERE name = %(worker)s AND tallies >= %(number)s)
             ON CONFLICT (span, start, queue, name, measure)
@@ -79,5 +69,5 @@ def add_totals(worker: str, number: int, rows: Sequence[tuple[str, str, str, str
         worker=worker,
         number=number,
         epoch=from_epoch(0),
-        **given.params,
+        **table.params,
     )

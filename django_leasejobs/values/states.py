@@ -16,3 +16,5 @@ class State(TextChoices):
 
 WAITING = (State.SCHEDULED.value, State.BLOCKED.value, State.READY.value)
 UNFINISHED = (*WAITING, State.LEASED.value)
+# A job in one of these states is deleted once it is old enough. A dead job waits for its letter.
+PRUNABLE = (State.DONE.value, State.CANCELLED.value)

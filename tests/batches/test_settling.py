@@ -9,6 +9,7 @@ from django_leasejobs.batches.actions import cancel
 from django_leasejobs.db import database
 from django_leasejobs.models import Batch, DeadLetter, Job
 from django_leasejobs.store import batches as store
+from django_leasejobs.store.outcomes import Released
 from django_leasejobs.testing import drain
 from tests.batches.helpers import (
     callbacks,
@@ -20,7 +21,7 @@ from tests.batches.helpers import (
     rows_or_steps,
     settle_fully,
 )
-from tests.store.helpers import set_back, sql, succeed, take
+from tests.store.helpers import record, sql, succeed, take
 from tests.testapp.jobs import basics, fanout
 
 pytestmark = pytest.mark.django_db
@@ -61,7 +62,7 @@ def test_one_member_that_is_still_to_run_holds_back_both_callbacks(state):
         succeed(taken)
     if state != "leased":
         limit = "limit" if state == "blocked" else None
-        set_back(first, delay=60.0 * (state == "scheduled"), limit_key=limit)
+        record(first, Released(started=True, delay=60.0 * (state == "scheduled"), limit_key=limit))
     settle_fully()
     assert Job.objects.get(pk=first.id).state == state
     assert (callbacks(), reread(stored).state, counts(stored)) == ((0, 0), "running", (1, 2, 0, 0))
@@ -193,7 +194,7 @@ def test_a_step_is_bounded(monkeypatch):
     assert [batches.settle() for _ in range(4)] == [2, 2, 1, 0]
 
 
-@pytest.mark.parametrize("outcome", [succeed, set_back])
+@pytest.mark.parametrize("outcome", [succeed, record])
 def test_a_cancelled_batch_finishes_when_its_running_member_stops(outcome):
     stored, bystander = make(4), basics.noop.using(queue="other").enqueue()
     [running] = take(1)

@@ -18,7 +18,7 @@ from tests.batches.helpers import (
     rows_or_steps,
     settle_fully,
 )
-from tests.store.helpers import ERROR, set_back, succeed, take
+from tests.store.helpers import DEAD, RETRY, record, succeed, take
 from tests.testapp.jobs import basics, fanout
 
 pytestmark = pytest.mark.django_db
@@ -41,7 +41,7 @@ def test_the_rest_are_released_only_when_the_whole_sample_is_done():
     assert (trial.state, trial.total, trial.name) == ("trying", 8, fanout.member.name)
     assert (trial.cause, trial.sample_job_ids) == (letters[0].cause, [first.id, second.id])
     succeed(first)
-    set_back(second, counted=True)
+    record(second, RETRY)
     settle_fully()
     assert (reread(trial).state, letters.count()) == ("trying", 6)
     succeed(*take())
@@ -67,7 +67,7 @@ def test_a_sample_that_dies_again_fails_the_trial_and_releases_nothing():
 def test_a_death_counts_even_if_the_job_was_replayed_before_a_worker_looked():
     trial = trial_replay(dead(3), sample=1)
     [sample] = take()
-    set_back(sample, dead=True, error=ERROR)
+    record(sample, DEAD)
     actions.replay(DeadLetter.objects.open().filter(job=sample.id))
     succeed(*take())
     settle_fully()

@@ -18,8 +18,8 @@ from tests.support.workers import ROOT
 
 # The fence itself, and the ending of a stale holder's transaction, which would mask its absence.
 FENCES = {
-    "CASE WHEN leased_until IS NOT NULL THEN token END = job_token": "true",
-    "SELECT pg_terminate_backend(pid) FROM stale": "SELECT pid FROM stale",
+    "store/fence.py": ("CASE WHEN leased_until IS NOT NULL THEN token END = job_token", "true"),
+    "db/session.py": ("SELECT pg_terminate_backend(pid) FROM stale", "SELECT pid FROM stale"),
 }
 
 
@@ -72,12 +72,11 @@ def run(server, directory, env, chance, jobs, faults):
 
 def without_fence(directory):
     shutil.copytree(ROOT / "django_leasejobs", directory / "django_leasejobs")
-    module = directory / "django_leasejobs/store/leases.py"
-    source = module.read_text()
-    for fence, gap in FENCES.items():
-        assert fence in source, f"store/leases.py no longer says {fence}"
-        source = source.replace(fence, gap)
-    module.write_text(source)
+    for name, (fence, gap) in FENCES.items():
+        module = directory / "django_leasejobs" / name
+        source = module.read_text()
+        assert fence in source, f"{name} no longer says {fence}"
+        module.write_text(source.replace(fence, gap))
     return {"PYTHONSAFEPATH": "1", "PYTHONPATH": f"{directory}:{ROOT}"}
 
 

@@ -9,10 +9,15 @@ from django.db import connection, connections, transaction
 from django_leasejobs.db import clock
 from django_leasejobs.models import Job
 from django_leasejobs.store import claim, finish
-from django_leasejobs.store.finish import Error, Setback
+from django_leasejobs.store.outcomes import Dead, ErrorDetails, Released, Retrying
 from tests.support.waiting import wait_for
 
-ERROR = Error("raised", "builtins.ValueError", "ValueError: no", "Traceback", "app.jobs.f", "w")
+ERROR = ErrorDetails(
+    "raised", "builtins.ValueError", "ValueError: no", "Traceback", "app.jobs.f", "w"
+)
+DEAD = Dead(error=ERROR)
+RETRY = Retrying(error=ERROR, counted=True)
+RELEASED = Released(started=True)
 
 
 def take(limit=100, queue="default", worker="w", after=None):
@@ -23,14 +28,14 @@ def succeed(taken, result=None):
     return finish.succeed([(*taken.lease, result)])
 
 
-def set_back(taken, **how):
-    return finish.set_back([(taken.name, Setback(*taken.lease, **how))])
+def record(taken, outcome=RELEASED):
+    return finish.record([(taken, outcome)])
 
 
 def kill(job):
     """Run a ready job to its dead letter, and return the letter."""
     [taken] = [taken for taken in take(queue=job.queue) if taken.id == job.id]
-    set_back(taken, dead=True, counted=True, error=ERROR)
+    record(taken, DEAD)
     return job.dead_letters.open().get()
 
 

@@ -7,11 +7,12 @@ from django_leasejobs import actions
 from django_leasejobs.models import Job
 from django_leasejobs.store import prune
 from tests.store.helpers import (
+    RETRY,
     Elsewhere,
     backdate,
     kill,
     open_transaction,
-    set_back,
+    record,
     succeed,
     take,
     wait_for_lock_waiter,
@@ -64,13 +65,13 @@ def test_cancelling_frees_the_key_once_the_job_has_stopped(db):
     [taken] = take()
     actions.cancel(running)
     assert (running.duplicate, keyed.enqueue(4).duplicate) == (False, True)
-    set_back(taken)
+    record(taken)
     assert (fresh(running).state, keyed.enqueue(4).duplicate) == ("cancelled", False)
 
 
 def test_until_finished_holds_through_retries_and_stays_freed_through_replay(db):
     first = until_finished.enqueue()
-    set_back(*take(), counted=True)
+    record(*take(), RETRY)
     assert until_finished.enqueue().duplicate
     letter = kill(first)
     assert not until_finished.enqueue().duplicate
@@ -85,7 +86,7 @@ def test_until_started_is_free_from_the_claim_on_and_through_a_retry(db):
     assert until_started.enqueue().duplicate
     [taken] = take()
     assert not until_started.enqueue().duplicate
-    assert set_back(taken, counted=True)
+    assert record(taken, RETRY)
     assert len(take()) == 2
 
 

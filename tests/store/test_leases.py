@@ -1,13 +1,16 @@
 import pytest
 
 from django_leasejobs.models import DeadLetter, Failure, Job
-from django_leasejobs.store import claim, finish, leases, prune
+from django_leasejobs.store import claim, finish, leases, prune, tuning
+from django_leasejobs.store.outcomes import Released, Retrying
 from tests.store.helpers import (
+    DEAD,
     ERROR,
+    RETRY,
     Elsewhere,
     backdate,
     open_transaction,
-    set_back,
+    record,
     sql,
     succeed,
     take,
@@ -19,14 +22,14 @@ from tests.testapp.jobs.basics import noop
 def take_over(taken):
     backdate(taken.id, "leased_until")
     [over] = leases.take_over(leases.expired(10), 30)
-    set_back(over)
+    record(over)
 
 
 def test_a_claim_takes_no_more_than_its_limit_and_resumes_behind_a_position(db):
     noop.enqueue_many([{}] * 5)
     first, second = take(2)
-    set_back(first, started=False)
-    assert [t.id for t in take(2, after=second[:3])] == [second.id + 1, second.id + 2]
+    record(first, Released(started=False))
+    assert [t.id for t in take(2, after=second.position)] == [second.id + 1, second.id + 2]
     assert [(t.id, t.attempt, t.token) for t in take(1)] == [(first.id, 1, 2)]
 
 
@@ -36,7 +39,7 @@ def test_stale_worker_cannot_record_an_outcome(db):
     take_over(stale)
     [current] = take(worker="second")
     assert not succeed(stale, '"stale"')
-    assert not set_back(stale, dead=True, counted=True, error=ERROR)
+    assert not record(stale, DEAD)
     assert not leases.renew([stale.lease], 30)
     assert not leases.save_checkpoints([(*stale.lease, "1")])
     leases.save_progress([(*stale.lease, 1, 2)])
@@ -65,9 +68,8 @@ def test_an_expired_lease_is_good_until_someone_takes_it_over(db):
 def test_an_outcome_that_is_written_twice_counts_once(db):
     job = noop.enqueue()
     [taken] = take()
-    outcome = {"dead": True, "counted": True, "error": ERROR}
-    assert set_back(taken, **outcome)
-    assert not set_back(taken, **outcome)
+    assert record(taken, DEAD)
+    assert not record(taken, DEAD)
     assert leases.statuses([taken.lease]) == {taken.lease: "dead"}
     assert (fresh(job).failures, job.history.count(), job.dead_letters.count()) == (1, 1, 1)
 
@@ -76,7 +78,7 @@ def test_ids_and_tokens_are_64_bit(db):
     noop.enqueue()
     Job.objects.update(id=2**62, token=2**40, attempts=2**33)
     [taken] = take()
-    assert set_back(taken, counted=True, error=ERROR, delay=100 * 365 * 86400)
+    assert record(taken, Retrying(counted=True, error=ERROR, delay=100 * 365 * 86400))
     assert Failure.objects.values_list("job_id", "token").get() == (2**62, 2**40 + 1)
 
 
@@ -102,8 +104,8 @@ def test_claims_at_the_same_moment_share_no_job(transactional_db):
 def test_pruning_takes_the_history_along_and_spares_open_letters(db):
     noop.enqueue_many([{}] * 2)
     retried, dead = take()
-    set_back(retried, counted=True, error=ERROR)
-    set_back(dead, dead=True, counted=True, error=ERROR)
+    record(retried, RETRY)
+    record(dead, DEAD)
     succeed(*take())
     assert prune.prune_jobs(3600, 10) == 0
     assert prune.prune_jobs(0, 10) == 1
@@ -114,6 +116,6 @@ def test_pruning_takes_the_history_along_and_spares_open_letters(db):
 @pytest.mark.postgres
 def test_a_large_claim_goes_ahead_without_its_turn_if_that_does_not_come(transactional_db):
     noop.enqueue_many([{}] * 100)
-    turn = f"SELECT pg_advisory_xact_lock({claim._TURNS}, hashtext('default'))"
+    turn = f"SELECT pg_advisory_xact_lock({tuning.TURN_LOCKS}, hashtext('default'))"
     with open_transaction(lambda: sql(turn)):
         assert len(claim.claim(claim.ClaimingWorker("w", 1), "default", 100)) == 100

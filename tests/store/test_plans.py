@@ -20,7 +20,15 @@ from django_leasejobs.store import (
     prune,
 )
 from django_leasejobs.store.claim import ClaimingWorker
-from tests.store.helpers import ERROR, Elsewhere, open_transaction, set_back, sql, succeed, take
+from tests.store.helpers import (
+    DEAD,
+    Elsewhere,
+    open_transaction,
+    record,
+    sql,
+    succeed,
+    take,
+)
 from tests.testapp.jobs.basics import keyed
 
 pytestmark = pytest.mark.postgres
@@ -88,19 +96,19 @@ def crowded(request, no_autovacuum):
 def test_no_statement_reads_jobs_that_it_does_not_need(crowded, random_page_cost):
     keyed.enqueue(1)
     first, second, third = take(3)
-    ask = limits.LimitRequest("full", 1, False, 1, 5, 60.0)
+    request = limits.LimitRequest("full", 1, False, 1, 5, 60.0)
     statements = {
         "claim": lambda: take(1),
-        "claim behind a position": lambda: take(1, after=third[:3]),
+        "claim behind a position": lambda: take(1, after=third.position),
         "claim in a paused queue": lambda: take(1, queue="paused"),
         "renew": lambda: leases.renew([first.lease], 30),
         "succeed": lambda: succeed(first),
-        "set back": lambda: set_back(second, dead=True, error=ERROR),
-        "survey": poll.find_work,
+        "record": lambda: record(second, DEAD),
+        "find work": poll.find_work,
         "promote": lambda: promote.promote(1000),
         "expired": lambda: leases.expired(1000),
         "waiting limits": lambda: limits.waiting_limits("default", "", 200),
-        "admit": lambda: limits.claim_limited(ClaimingWorker("w", 30), "default", [ask], 1),
+        "admit": lambda: limits.claim_limited(ClaimingWorker("w", 30), "default", [request], 1),
         "prune": lambda: prune.prune_jobs(3600, 2000) + prune.free_keys(2000),
         "duplicate": lambda: keyed.enqueue(1),
         "cancel": lambda: operate.cancel([third.id]),
@@ -115,16 +123,16 @@ def test_a_write_for_many_leases_reads_each_job_a_few_times(crowded, random_page
     count = 200
     done, dead = take(count), take(count)
     held = [claim.lease for claim in done]
-    deaths = [(claim.name, finish.Setback(*claim.lease, dead=True, error=ERROR)) for claim in dead]
+    deaths = [(claim, DEAD) for claim in dead]
     letters = DeadLetter.objects.open()
     statements = {
         "renew": lambda: leases.renew(held, 30),
-        "standing": lambda: leases.statuses(held),
+        "statuses": lambda: leases.statuses(held),
         "progress": lambda: leases.save_progress([(*lease, 1, 2) for lease in held]),
         "checkpoints": lambda: leases.save_checkpoints([(*lease, "1") for lease in held]),
         "take over": lambda: leases.take_over(held, 30),
         "succeed": lambda: finish.succeed([(*lease, None) for lease in held]),
-        "set back": lambda: finish.set_back(deaths),
+        "record": lambda: finish.record(deaths),
         "replay": lambda: actions.replay(letters),
     }
     read = {name: buffers(statement, random_page_cost) for name, statement in statements.items()}
@@ -197,7 +205,7 @@ def test_a_claim_behind_a_position_does_not_walk_what_vacuum_cannot_free(transac
     with open_transaction(hold_snapshot):
         last = take(MANY - 10)[-1]
         from_the_start = buffers(lambda: take(1))
-        assert buffers(lambda: take(1, after=last[:3])) <= FEW_BUFFERS < from_the_start
+        assert buffers(lambda: take(1, after=last.position)) <= FEW_BUFFERS < from_the_start
 
 
 def test_the_migration_has_vacuum_keep_up_however_many_jobs_are_kept(db):

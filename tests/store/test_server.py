@@ -21,8 +21,8 @@ def session_of(other):
     return session.session()._replace(pid=other.info.backend_pid)
 
 
-def states(session):
-    return sql("SELECT state FROM pg_stat_activity WHERE pid = %s", [session.pid])
+def states(old):
+    return sql("SELECT state FROM pg_stat_activity WHERE pid = %s", [old.pid])
 
 
 def test_a_session_that_waits_for_its_client_was_cut_off(other):
@@ -30,19 +30,19 @@ def test_a_session_that_waits_for_its_client_was_cut_off(other):
 
 
 def test_a_session_that_is_still_at_work_was_slow_and_is_ended(other):
-    session = session_of(other)
+    old = session_of(other)
     other.pgconn.send_query(b"SELECT pg_sleep(600)")
-    wait_for(lambda: states(session) == [("active",)])
-    assert not session.was_cut_off(session, just_now=True)
-    wait_for(lambda: not states(session))
+    wait_for(lambda: states(old) == [("active",)])
+    assert not session.was_cut_off(old, just_now=True)
+    wait_for(lambda: not states(old))
     other.close()
 
 
 def test_a_session_that_has_heard_its_client_close_was_slow(other):
-    session = session_of(other)
+    old = session_of(other)
     other.close()
-    wait_for(lambda: not states(session))
-    assert not session.was_cut_off(session, just_now=True)
+    wait_for(lambda: not states(old))
+    assert not session.was_cut_off(old, just_now=True)
     # Later, or on another server, its absence proves nothing.
-    assert session.was_cut_off(session, just_now=False)
-    assert session.was_cut_off(session._replace(server_started=0.0), just_now=True)
+    assert session.was_cut_off(old, just_now=False)
+    assert session.was_cut_off(old._replace(server_started=0.0), just_now=True)

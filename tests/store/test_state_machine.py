@@ -17,7 +17,8 @@ from django_leasejobs import actions, batch, batches, deadletters
 from django_leasejobs.models import DeadLetter, Job
 from django_leasejobs.store import leases, limits, promote, prune
 from django_leasejobs.store.claim import ClaimingWorker
-from tests.store.helpers import ERROR, backdate, set_back, succeed, take
+from django_leasejobs.store.outcomes import Released, Retrying
+from tests.store.helpers import DEAD, ERROR, backdate, record, succeed, take
 from tests.testapp.jobs.basics import echo, noop
 from tests.testapp.jobs.chaos import MOST_RUNNING, limited_credit
 
@@ -40,7 +41,7 @@ class Modelled:
     def make_due(self):
         self.state = "blocked" if self.limited else "ready"
 
-    def set_back(self, state=None):
+    def release(self, state=None):
         self.expired = False
         if self.cancel:
             self.state, self.key = "cancelled", None
@@ -137,15 +138,17 @@ class Protocol(RuleBasedStateMachine):
         if how == "done":
             stored = succeed(claim)
         elif how == "back":
-            stored = set_back(claim, started=False)
+            stored = record(claim, Released(started=False))
         else:
-            stored = set_back(claim, counted=True, error=ERROR, dead=how == "dead", delay=60)
+            stored = record(
+                claim, DEAD if how == "dead" else Retrying(error=ERROR, counted=True, delay=60)
+            )
         assert bool(stored) == held
         if held and how == "done":
             job.state, job.expired = "done", False
         elif held:
             job.failures += how != "back"
-            job.set_back({"retry": "scheduled", "dead": "dead"}.get(how))
+            job.release({"retry": "scheduled", "dead": "dead"}.get(how))
 
     @precondition(lambda self: self.ids("leased"))
     @rule(n=pick)
@@ -160,9 +163,9 @@ class Protocol(RuleBasedStateMachine):
         claims = leases.take_over(leases.expired(100), 30)
         assert {c.id for c in claims} == {id for id, job in self.jobs.items() if job.expired}
         for claim in claims:
-            assert set_back(claim)
+            assert record(claim)
             self.jobs[claim.id].token += 1
-            self.jobs[claim.id].set_back()
+            self.jobs[claim.id].release()
 
     @precondition(lambda self: self.ids("scheduled"))
     @rule()
@@ -179,7 +182,7 @@ class Protocol(RuleBasedStateMachine):
         assert actions.cancel(Job.objects.filter(pk=id)) == changes
         job.cancel = job.cancel or changes
         if job.state in WAITING:
-            job.set_back()
+            job.release()
 
     @precondition(lambda self: self.ids("dead"))
     @rule(replay=st.booleans())

@@ -4,14 +4,15 @@ from collections import Counter
 from contextlib import suppress
 from typing import NamedTuple
 
-from django.db import DataError, OperationalError, transaction
+from django.db import transaction
 
 from django_leasejobs.db import Database, database
+from django_leasejobs.db.planner import STOP_EARLY
+from django_leasejobs.store.fragments import IS_WAITING
 from django_leasejobs.values import payloads
 
 # As the conditions of the partial indexes, so that finished jobs need not be read.
-_UNFINISHED = """(state IN ('scheduled', 'blocked', 'ready') AND due_at IS NOT NULL)
-    OR state = 'leased'"""
+_UNFINISHED = f"({IS_WAITING}) OR state = 'leased'"
 _DEAD = "id IN (SELECT job_id FROM leasejobs_deadletter WHERE closed_at IS NULL)"
 _PAGE = 2000
 
@@ -26,18 +27,11 @@ class Shape(NamedTuple):
 def shapes(*, dead: bool = False) -> list[Shape]:
     """The shapes of unfinished jobs, or of those with an open dead letter."""
     db, chosen = database(), _DEAD if dead else _UNFINISHED
-    if db.postgres:
-        count = "json_array_length(CAST(args AS json))"
-        keywords = "ARRAY(SELECT json_object_keys(CAST(kwargs AS json)))"
-    else:
-        count = "json_array_length(args)"
-        keywords = "(SELECT json_group_array(key) FROM json_each(kwargs))"
     statement = f"""
         SELECT count(*), min(id) FROM leasejobs_job WHERE {chosen}
-        GROUP BY name, CASE WHEN args <> '[]' THEN {count} END,
-            CASE WHEN kwargs <> '{{}}' THEN {keywords} END"""
-    malformed = DataError if db.postgres else OperationalError
-    with suppress(malformed), transaction.atomic(using=db.connection.alias):
+        GROUP BY name, CASE WHEN args <> '[]' THEN {db.json_length("args")} END,
+            CASE WHEN kwargs <> '{{}}' THEN {db.json_keys("kwargs")} END"""
+    with suppress(db.bad_json), transaction.atomic(using=db.connection.alias):
         return [Shape(*row) for row in db.read(statement)]
     return _one_by_one(db, chosen)
 
@@ -49,7 +43,7 @@ def _one_by_one(db: Database, chosen: str) -> list[Shape]:
     statement = f"""
         SELECT id, name, args, kwargs FROM leasejobs_job WHERE id > %(last)s AND ({chosen})
         ORDER BY id LIMIT {_PAGE}"""
-    while rows := db.read(statement, last=last):
+    while rows := db.read(statement, planner=STOP_EARLY, last=last):
         for last, name, args, kwargs in rows:
             try:
                 shape: object = (name, len(payloads.decode(args)), *payloads.decode(kwargs).keys())

@@ -1,0 +1,11 @@
+"""Tuning: PostgreSQL features that a statement can turn off with `planner=`. Join them with +."""
+
+Planner = tuple[str, ...]
+
+# For a statement with a LIMIT. If stale statistics say that few rows match, the planner may choose
+# a bitmap scan, which reads every match before it returns the first.
+STOP_EARLY: Planner = ("enable_bitmapscan",)
+# For a join with many rows from Python. A nested loop would read all their jobs for each row.
+NO_NESTED_LOOP: Planner = ("enable_nestloop",)
+# For a statement that looks costly and is not, so that compiling takes longer than running.
+NO_JIT: Planner = ("jit",)

@@ -1,0 +1,24 @@
+"""Pieces of SQL that several statements share. Each matches an index of the job table."""
+
+from django_leasejobs.values.states import WAITING
+
+# The order in which a queue's jobs start.
+ORDER = "priority * -1, run_at, id"
+# The state in which a job waits once it is due.
+DUE_STATE = "CASE WHEN limit_key IS NULL THEN 'ready' ELSE 'blocked' END"
+# The condition of the index leasejobs_job_waiting, which SQLite wants word for word.
+IS_WAITING = f"state IN {WAITING!r} AND due_at IS NOT NULL"
+
+
+def distinct(name: str, column: str, condition: str, after: str = "''") -> str:
+    """A recursive CTE `name(value)` of a job column's values, at one index lookup for each.
+
+    It ends with a NULL. An index must lead with the column, after any that `condition` fixes.
+    """
+    # Not min(), which reads every row when statistics say that there are none.
+    where, first = f"FROM leasejobs_job WHERE {condition}", f"ORDER BY {column} LIMIT 1"
+    return f"""{name} (value) AS (
+        SELECT (SELECT {column} {where} AND {column} > {after} {first})
+        UNION ALL
+        SELECT (SELECT {column} {where} AND {column} > {name}.value {first})
+        FROM {name} WHERE {name}.value IS NOT NULL)"""

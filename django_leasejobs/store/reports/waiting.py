@@ -1,0 +1,126 @@
+"""Which jobs wait, and how many. No statement here grows with the job table."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from django_leasejobs.db import Database, database
+from django_leasejobs.db.planner import NO_JIT, STOP_EARLY
+from django_leasejobs.db.statistics import estimate_rows
+from django_leasejobs.store.fragments import IS_WAITING, ORDER, distinct
+from django_leasejobs.values.states import WAITING
+
+# The states as values that the planner cannot see, so that only IS_WAITING selects an index.
+_STATES = f"states (of_state) AS MATERIALIZED (VALUES {', '.join(f'({s!r})' for s in WAITING)})"
+_MOST_LIMITS = 100
+
+
+class Head(NamedTuple):
+    """A job that comes first in some order. Instants are seconds since the epoch."""
+
+    id: int
+    queue: str
+    state: str
+    name: str
+    declined: str | None
+    due_at: float
+    started_at: float | None
+
+
+def _head_columns(db: Database) -> str:
+    due = db.epoch("coalesce(leased_until, due_at)")
+    return f"id, queue, state, name, declined, {due}, {db.epoch('started_at')}"
+
+
+def heads() -> list[Head]:
+    """For each queue, the job that is due first in each state, and the first lease to expire."""
+    db = database()
+    first = f"""
+        SELECT (SELECT id FROM leasejobs_job
+                WHERE {IS_WAITING} AND queue = value AND state = of_state ORDER BY due_at LIMIT 1)
+        FROM queues, states WHERE value IS NOT NULL
+        UNION ALL
+        SELECT id FROM (
+            SELECT id, row_number() OVER (PARTITION BY queue ORDER BY leased_until) AS place
+            FROM leasejobs_job WHERE state = 'leased' AND leased_until < {db.now}) AS expired
+        WHERE place = 1"""
+    statement = f"""
+        WITH RECURSIVE {distinct("queues", "queue", IS_WAITING)}, {_STATES}
+        SELECT {_head_columns(db)} FROM leasejobs_job WHERE {db.among("id", first)}"""
+    return [Head(*row) for row in db.read(statement, planner=STOP_EARLY)]
+
+
+def limit_heads(queue: str) -> list[Head]:
+    """The first blocked job of each handler in a queue, as far as a hundred lookups find them."""
+    db = database()
+    blocked = "FROM leasejobs_job WHERE state = 'blocked' AND queue = %(queue)s"
+    first = f"ORDER BY limit_key, {ORDER} LIMIT 1"
+    # A limit key is the handler's name and a value, so this leaps over most of a handler's keys.
+    beyond = f"""(
+        SELECT {db.greatest}(limit_key, name || ' zzzzzzzz') FROM leasejobs_job
+        WHERE id = job_id)"""
+    rows = db.read(
+        f"""WITH RECURSIVE found (job_id, probes) AS (
+                SELECT (SELECT id {blocked} {first}), 1
+                UNION ALL
+                SELECT (SELECT id {blocked} AND limit_key > {beyond} {first}), probes + 1
+                FROM found WHERE job_id IS NOT NULL AND probes < {_MOST_LIMITS})
+            SELECT {_head_columns(db)} FROM leasejobs_job
+            WHERE {db.among("id", "SELECT job_id FROM found")}""",
+        queue=queue,
+        planner=STOP_EARLY,
+    )
+    return [Head(*row) for row in rows]
+
+
+def _up_to(condition: str, order: str = "due_at") -> str:
+    # With an order, and a limit that it cannot see, the planner walks the index and stops there.
+    return f"""(SELECT count(*) FROM (
+        SELECT 1 FROM leasejobs_job WHERE {condition}
+        ORDER BY {order} LIMIT (SELECT CAST(%(cap)s AS bigint))) AS counted)"""
+
+
+def counts(cap: int) -> list[tuple[str, str, int]]:
+    """Each (queue, state, count) of waiting jobs, counted up to `cap`."""
+    db = database()
+    count = _up_to(f"{IS_WAITING} AND queue = value AND state = of_state")
+    statement = f"""
+        WITH RECURSIVE {distinct("queues", "queue", IS_WAITING)}, {_STATES}
+        SELECT value, of_state, {count} FROM queues, states WHERE value IS NOT NULL"""
+    # The planner expects a hundred queues, and would compile for far longer than it then counts.
+    return db.read(statement, planner=STOP_EARLY + NO_JIT, cap=cap)
+
+
+def estimate(queue: str, state: str) -> int:
+    """How many such jobs the planner's statistics expect."""
+    query = "SELECT 1 FROM leasejobs_job WHERE queue = %(queue)s AND state = %(state)s"
+    return estimate_rows(query, queue=queue, state=state)
+
+
+def depths(caps: Mapping[str, int]) -> dict[str, int]:
+    """How many jobs are due and not blocked in each queue. Counting stops at about its cap."""
+    db = database()
+    due = f"{IS_WAITING} AND queue = %(queue)s AND state = of_state AND due_at <= {db.now}"
+    statement = f"""
+        WITH {_STATES}
+        SELECT sum({_up_to(due)}) FROM states WHERE of_state <> 'blocked'"""
+    return {
+        queue: int(db.value(statement, planner=STOP_EARLY, queue=queue, cap=cap))
+        for queue, cap in caps.items()
+    }
+
+
+def ahead_of(job_id: int, cap: int) -> int:
+    """How many jobs will start before a ready or blocked job, counted up to `cap`."""
+    db = database()
+    rows = db.read("SELECT state, apart FROM leasejobs_job WHERE id = %(id)s", id=job_id)
+    if not rows:
+        return 0
+    [(state, isolated)] = rows
+    own = "(SELECT {} FROM leasejobs_job WHERE id = %(id)s)".format
+    if state == "blocked":
+        line = f"state = 'blocked' AND limit_key = {own('limit_key')}"
+    else:
+        line = f"state = 'ready' AND {'apart' if isolated else 'NOT apart'}"
+    position = ", ".join(map(own, ORDER.split(", ")))
+    before = f"{line} AND queue = {own('queue')} AND ({ORDER}) < ({position})"
+    return int(db.value(f"SELECT {_up_to(before, ORDER)}", planner=STOP_EARLY, id=job_id, cap=cap))

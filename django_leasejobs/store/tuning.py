@@ -1,0 +1,40 @@
+"""Faster ways to send the protocol's statements. No guarantee depends on anything here."""
+
+from typing import Any
+
+from django_leasejobs.db import Database
+from django_leasejobs.db.base import Row, RowTable
+from django_leasejobs.db.planner import NO_NESTED_LOOP, STOP_EARLY
+
+TURN_LOCKS = 0x6C6A7175  # "ljqu": separates our advisory locks from the project's
+_LARGE_CLAIM = 40
+
+
+def send_claim(db: Database, statement: str, **params: Any) -> list[Row]:
+    """Large claims on a queue take turns. A small one keeps its plan, which halves its cost."""
+    if params["limit"] >= _LARGE_CLAIM:
+        # Large claims that overlap lock and recheck each other's rows, which costs more than
+        # waiting. A turn lasts only while the server works. If it does not come, go without.
+        turn = db.advisory_lock(TURN_LOCKS, "hashtext(%(queue)s)")
+        wait = min(params["lease"] / 6, 5)
+        rows = db.try_write(*turn, statement, lock_timeout=wait, planner=STOP_EARLY, **params)
+        if rows is not None:
+            return rows
+    return db.write_prepared(statement, planner=STOP_EARLY, **params)
+
+
+def write_joined(db: Database, rows: RowTable, *statements: str, **params: Any) -> list[Row]:
+    """Run statements that join `rows` to a table, with the plan that suits their number."""
+    planner = NO_NESTED_LOOP if rows.size > 1 else ()
+    return db.write(*statements, planner=planner, **rows.params, **params)
+
+
+def try_without_skipping(db: Database, rows: RowTable, statement: str) -> bool:
+    """Try a large write that does not skip locked rows. Return False if it wrote nothing.
+
+    Skipping means locking each row first, and hardly ever is a row locked.
+    """
+    if rows.size < db.many_rows:
+        return False
+    written = db.try_write(statement, lock_timeout=0.01, planner=NO_NESTED_LOOP, **rows.params)
+    return written is not None
