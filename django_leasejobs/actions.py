@@ -1,7 +1,7 @@
-"""What an operator can do. The admin and the command line call these too.
+"""What an operator can do. The admin and the command line call these functions too.
 
 Each takes an instance, a queryset or a list of instances, works in batches, and returns how many
-it changed. What is already so is left alone and not counted.
+rows it changed. Rows that need no change are not counted.
 """
 
 from collections.abc import Iterable
@@ -34,7 +34,7 @@ __all__ = [
 
 
 def cancel(jobs: Job | Iterable[Job]) -> int:
-    """Cancel jobs that wait. For a running job it is a request, and a success wins."""
+    """Cancel waiting jobs, and ask running jobs to stop. A job that still succeeds stays done."""
     return sum(map(operate.cancel, in_batches(select(jobs, Job).filter(finished_at=None))))
 
 

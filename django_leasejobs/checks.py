@@ -1,4 +1,4 @@
-"""System checks: what would otherwise go wrong later, in a worker."""
+"""System checks, which report at start-up what would otherwise fail later in a worker."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -21,15 +21,13 @@ _READ_COMMITTED = 2  # psycopg's IsolationLevel.READ_COMMITTED
 def check_project(**kwargs: Any) -> list[checks.CheckMessage]:
     problems = [checks.Error(problem, id="leasejobs.E001") for problem in conf.read()[1]]
     if not problems:
-        problems = [
-            checks.Error(text, id="leasejobs.E005") for text in declarations.declarations()[1]
-        ]
+        problems = [checks.Error(text, id="leasejobs.E005") for text in declarations.validated()[1]]
     return [*problems, *_engine(), *_transactions(), *_relations(), *_command()]
 
 
 @checks.register(checks.Tags.database)
 def check_server(**kwargs: Any) -> list[checks.CheckMessage]:
-    """It connects, so it runs only where a database is asked for, as by `migrate`."""
+    """This check connects, so it runs only when a command such as `migrate` asks for it."""
     connection: Any = connections[conf.alias()]
     asked = conf.alias() in (kwargs.get("databases") or ()) and connection.vendor == "postgresql"
     if asked and (version := connection.get_database_version()[0]) < _OLDEST_POSTGRESQL:

@@ -1,4 +1,4 @@
-"""settings.LEASEJOBS, checked and with its defaults."""
+"""settings.LEASEJOBS, validated and with defaults."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -31,7 +31,7 @@ class Config:
     max_payload: int = 1024 * 1024
     imports: tuple[str, ...] = ()
     token: str | None = None
-    # Health thresholds by queue. OTHER_QUEUES stands for those not named, and None for no limit.
+    # Health thresholds by queue. OTHER_QUEUES covers unlisted queues. None means no limit.
     max_age: Mapping[str, float | None] = field(
         default_factory=lambda: {OTHER_QUEUES: DEFAULT_MAX_AGE}
     )
@@ -113,7 +113,7 @@ _READERS: dict[str, _Reader] = {
 
 
 def read() -> tuple[Config, list[str]]:
-    """Return the settings that are sound, and a message for each that is not."""
+    """Return the valid settings, and an error message for each invalid one."""
     given = getattr(settings, "LEASEJOBS", {})
     if not isinstance(given, Mapping):
         return Config(), [f"LEASEJOBS must be a dict, not a {type(given).__name__}."]
@@ -131,21 +131,21 @@ def read() -> tuple[Config, list[str]]:
 
 @cache
 def config() -> Config:
-    sound, problems = read()
+    valid, problems = read()
     if problems:
         raise ImproperlyConfigured(" ".join(problems))
-    return sound
+    return valid
 
 
 @cache
 def alias() -> str:
-    """The one database alias that serves every read and write of jobs."""
-    # Not config(): models ask for the alias while the checks are still to report bad settings.
+    """The database alias for every read and write of jobs."""
+    # Not config(), which raises: models need the alias before the checks report bad settings.
     return read()[0].database or router.db_for_write(apps.get_model("django_leasejobs", "Job"))
 
 
 @receiver(setting_changed)
-def _forget(setting: str, **kwargs: object) -> None:
+def _clear_caches(setting: str, **kwargs: object) -> None:
     if setting in {"LEASEJOBS", "DATABASE_ROUTERS"}:
         config.cache_clear()
         alias.cache_clear()

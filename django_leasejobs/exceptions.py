@@ -1,4 +1,4 @@
-"""What a handler raises to steer its job, and what the package raises at its callers."""
+"""Exceptions that a handler raises to control its job, and those that this package raises."""
 
 from .values.durations import Duration, to_seconds
 from .values.errors import InvalidOption
@@ -7,7 +7,7 @@ __all__ = ["GiveUp", "InvalidArguments", "InvalidOption", "JobLost", "JobTimeout
 
 
 class Snooze(Exception):
-    """Raise in a handler to run the job again after `seconds`, at the cost of no attempt."""
+    """Raise in a handler to run the job again after `seconds`, without using up an attempt."""
 
     def __init__(self, seconds: Duration) -> None:
         self.seconds = to_seconds(seconds, "Snooze")
@@ -23,8 +23,8 @@ class InvalidArguments(TypeError, ValueError):
 
 
 class JobTimeout(Exception):
-    """The failure of a job that overran its timeout."""
+    """Recorded for an attempt that ran longer than its timeout."""
 
 
 class JobLost(Exception):
-    """The failure of a job whose process died under it."""
+    """Recorded for an attempt whose process died or whose lease was lost."""

@@ -1,4 +1,4 @@
-"""Jobs that are waited for together, and replays on trial."""
+"""Batches: groups of jobs, with callbacks that are enqueued when the group ends."""
 
 from django_leasejobs.core.batch_counts import BatchCounts
 

@@ -1,4 +1,4 @@
-"""What an operator can do with batches and trials."""
+"""What an operator can do with batches."""
 
 from collections.abc import Iterable
 
@@ -9,10 +9,10 @@ from django_leasejobs.store.batches import mark_cancelled
 
 
 def cancel(batches: Batch | Iterable[Batch]) -> int:
-    """Cancel batches and their members. Return how many batches that changed.
+    """Cancel batches and their members. Return how many batches were cancelled.
 
-    A cancelled batch never succeeds. Its `on_finish` is enqueued once its running members stop.
-    If this call is cut short, workers cancel the remaining members.
+    A cancelled batch never succeeds. Its `on_finish` is enqueued when its running members stop. If
+    this call is interrupted, workers cancel the remaining members.
     """
     count = 0
     for ids in in_batches(select(batches, Batch).filter(closed_at=None)):

@@ -1,4 +1,4 @@
-"""A callback waits on its batch's row as plain data, so any worker can enqueue it."""
+"""A batch's callbacks. They are stored as plain data, so any worker can enqueue them."""
 
 from dataclasses import asdict
 from typing import Any
@@ -11,18 +11,13 @@ from django_leasejobs.store import insert
 from django_leasejobs.store.insert import JobData, JobSettings
 from django_leasejobs.values import payloads
 
-# The arguments were held to MAX_PAYLOAD when they were bound.
-_LARGEST = 2**30
-
 
 def encode(bound: Bound) -> str:
-    return payloads.encode(
-        spec_of(bound.handler).settings._asdict() | bound.data._asdict(), _LARGEST
-    )
+    return payloads.encode(spec_of(bound.handler).settings._asdict() | bound.data._asdict())
 
 
 def enqueue(stored: dict[str, Any], counts: BatchCounts) -> int:
-    """Enqueue a decoded callback, and return its job's id: the holder's, if its key is taken."""
+    """Enqueue a decoded callback. Return the id of its job, or of the job that holds its key."""
     settings = JobSettings(**{name: stored[name] for name in JobSettings._fields if name in stored})
     data = JobData(**{name: stored[name] for name in JobData._fields if name in stored})
     numbers = asdict(counts)

@@ -1,4 +1,4 @@
-"""The chore that notices the ends of batches, enqueues their callbacks, and advances trials."""
+"""Detect that batches have ended, and enqueue their callbacks."""
 
 from django_leasejobs.core.batch_counts import BatchCounts
 from django_leasejobs.db import database
@@ -15,10 +15,10 @@ _ROWS = 1000
 
 
 def settle() -> int:
-    """Take one bounded step, and return how many batches it changed.
+    """Advance a limited number of batches by one step. Return how many changed.
 
-    A batch's step and its callbacks commit together under its row's lock, which is what makes
-    each callback one job, however many workers race and whichever replies are lost.
+    A step and its callbacks commit together, under the lock on the batch's row. So each callback
+    becomes exactly one job, even if workers race or a reply from the database is lost.
     """
     if not batches.anything_due():
         return 0
@@ -27,28 +27,29 @@ def settle() -> int:
 
 
 def next_step(batch: BatchStatus) -> Step:
-    at_rest = batch.pending_id is None
+    all_ended = batch.pending_id is None
     return Step(
         batch.id,
-        finishes=at_rest and not batch.finished,
+        finishes=all_ended and not batch.finished,
         succeeds=bool(batch.complete) and not batch.succeeded and not batch.cancelled,
-        awaits=batch.lingering_id if at_rest else batch.pending_id,
+        awaits=batch.lingering_id if all_ended else batch.pending_id,
     )
 
 
 def _settle_batches() -> int:
     due = batches.take_due(_BATCHES)
-    ending = counts(batch.id for batch in due if batch.pending_id is None)
+    final_counts = counts(batch.id for batch in due if batch.pending_id is None)
     steps: list[Step] = []
     cancelling = False
     for batch in due:
         if batch.cancelled and not batch.finished and batch.pending_id is not None:
-            # It stays due until every member is cancelled. One batch a step keeps that bounded.
+            # The batch stays due until every member is cancelled. To limit the work, each call
+            # cancels members of only one batch.
             found = None if cancelling else _cancel_some(batch.id)
             cancelling = cancelling or bool(found)
             if found != 0:
                 continue
-        if step := _with_callbacks(batch, next_step(batch), ending):
+        if step := _with_callbacks(batch, next_step(batch), final_counts):
             steps.append(step)
     if steps:
         batches.advance(steps)
@@ -61,18 +62,20 @@ def _cancel_some(batch_id: int) -> int | None:
     return None
 
 
-def _with_callbacks(batch: BatchStatus, step: Step, ending: dict[int, BatchCounts]) -> Step | None:
-    """Enqueue the step's callbacks, and return it with their jobs. None means not now."""
+def _with_callbacks(
+    batch: BatchStatus, step: Step, final_counts: dict[int, BatchCounts]
+) -> Step | None:
+    """Enqueue the step's callbacks, and add their job ids to it. None means try later."""
     stored = (step.finishes and batch.on_finish, step.succeeds and batch.on_success)
     due = [payloads.decode(text) if text else None for text in stored]
 
     def enqueued() -> Step:
-        finish, success = (c and callbacks.enqueue(c, ending[batch.id]) for c in due)
+        finish, success = (c and callbacks.enqueue(c, final_counts[batch.id]) for c in due)
         return step._replace(finish_job=finish, success_job=success)
 
     if not any(callback and callback["key"] for callback in due):
         return enqueued()
-    # A transaction that is taking the same key may last, and the worker has leases to renew.
+    # Do not wait for another transaction that inserts the same key: the worker must renew leases.
     with unless_locked():
         return enqueued()
     return None

@@ -1,4 +1,4 @@
-"""How far a batch has come."""
+"""Count the members of batches by state."""
 
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
@@ -11,6 +11,6 @@ if TYPE_CHECKING:
 
 
 def counts(batches: "Iterable[Batch | int]") -> dict[int, BatchCounts]:
-    """The counts of these batches by id, in one query that reads no member that is done."""
+    """The counts of these batches by id, in one query that skips the members that are done."""
     ids = [batch if isinstance(batch, int) else batch.pk for batch in batches]
     return {row[0]: BatchCounts(*row) for row in store.counts(ids)} if ids else {}

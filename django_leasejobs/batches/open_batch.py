@@ -24,9 +24,9 @@ if TYPE_CHECKING:
 
 
 class OpenBatch:
-    """A batch that takes members, for the length of a `with` block."""
+    """A batch to which members can be added, inside its `with` block."""
 
-    #: The batch's id, from the start of the block.
+    #: The batch's id. It is set when the block starts.
     id: int
     #: True if the key was taken. `id` is then the earlier batch's, and nothing is added.
     duplicate = False
@@ -64,13 +64,12 @@ class OpenBatch:
             job.batches_opened += 1
             key = f"job:{job.claim.id}:{job.batches_opened}"
         with job_transaction(db, job):
-            self.id, self.duplicate = store.create(
-                key, job.claim.id if job else None, *self._callbacks
-            )
+            parent_id = job.claim.id if job else None
+            self.id, self.duplicate = store.create(key, parent_id, *self._callbacks)
             if self.duplicate and job is not None and self._key is None:
-                _tell_of_rerun(job, self.id)
+                _log_rerun(job, self.id)
             self._db = db
-            # Half a batch would keep the next attempt from storing all of it.
+            # If a partial batch were stored, the next attempt could not add the other members.
             with raise_if_stopped(job):
                 yield
                 db.check_unbroken()
@@ -80,8 +79,8 @@ class OpenBatch:
     def add(self, bound: Bound, /) -> "Job | None":
         """Enqueue `handler.bind(...)` as a member, and return its job.
 
-        If its key is taken, that is the holder, with `duplicate` set, and it is not waited for.
-        In a batch that is itself a duplicate, return None.
+        If the job's key is taken, return the job that holds it, with `duplicate` set. The batch
+        does not wait for that job. If the batch itself is a duplicate, return None.
         """
         bound = _as_bound(bound, "A batch's member")
         settings = self._settings(bound.handler)
@@ -127,11 +126,11 @@ def batch(
     on_success: Bound | Handler[..., Any] | None = None,
     on_finish: Bound | Handler[..., Any] | None = None,
 ) -> OpenBatch:
-    """Open a batch in a `with` block. It is stored when the block ends, unless that raises.
+    """Open a batch in a `with` block. It is stored when the block ends without an exception.
 
-    `on_finish` is enqueued once no member is still to run, and `on_success` once all are done.
-    A batch whose `key` is taken adds nothing. Inside a job the key defaults to the job's id and
-    how many batches the attempt has opened, so that a rerun adds nothing.
+    `on_finish` is enqueued when every member has ended, and `on_success` when all are done. If
+    `key` is taken, nothing is added. Inside a job, the default key is the job's id plus the number
+    of batches that this attempt has opened, so a rerun adds nothing.
     """
     return OpenBatch(
         None if key is None else clean_key(key, "batch's key"),
@@ -157,7 +156,7 @@ def _as_bound(given: object, what: str) -> Bound:
     return given
 
 
-def _tell_of_rerun(job: RunningJob, batch_id: int) -> None:
+def _log_rerun(job: RunningJob, batch_id: int) -> None:
     text = f"stored batch #{batch_id} in an earlier attempt, and adds nothing to it"
     if job.checkpoint is None:
         logs.log_job(job.claim, logging.INFO, text)

@@ -9,9 +9,9 @@ from croniter import croniter
 from .fields import Field
 
 Shape = tuple[int, int]
-"""A month's first weekday and its length, which are all that its days depend on."""
+"""A month's first weekday and its length. Nothing else affects which days match."""
 
-# Every month comes in each of its shapes within these years.
+# In these 28 years, every month occurs in each of its possible shapes.
 _CYCLE = range(2001, 2029)
 _SAMPLES: dict[Shape, datetime] = {
     monthrange(year, month): datetime(year, month, 1, tzinfo=UTC)
@@ -22,12 +22,12 @@ _SAMPLES: dict[Shape, datetime] = {
 
 @lru_cache(maxsize=4096)
 def select_days(day: Field, weekday: Field, shape: Shape) -> tuple[int, ...]:
-    """Return the days in order: those of both fields if one starts with `*`, else of either."""
+    """The matching days. If a field starts with `*` both must match, and otherwise either."""
     length = shape[1]
     by_date = {value for value in day.values if value <= length}
     by_date.update(*(_by_date(rule, shape) for rule in day.rules))
     by_weekday: set[int] = set()
-    by_weekday.update(*(_ask("*", str(value), shape) for value in weekday.values))
+    by_weekday.update(*(_croniter_days("*", str(value), shape) for value in weekday.values))
     by_weekday.update(*(_by_weekday(rule, shape) for rule in weekday.rules))
     both = day.wildcard or weekday.wildcard
     return tuple(sorted(by_date & by_weekday if both else by_date | by_weekday))
@@ -47,19 +47,19 @@ def _by_date(rule: str, shape: Shape) -> tuple[int, ...]:
     if rule.endswith("W"):
         near = length if rule == "LW" else int(rule[:-1])
         # croniter would move a day that the month lacks to the month's end.
-        return _ask(f"{near}W", "*", shape) if near <= length else ()
+        return _croniter_days(f"{near}W", "*", shape) if near <= length else ()
     day = length - int(rule[2:] or 0)
     return (day,) if day > 0 else ()
 
 
 def _by_weekday(rule: str, shape: Shape) -> tuple[int, ...]:
-    return _ask("*", f"L{rule[0]}" if rule.endswith("L") else rule, shape)
+    return _croniter_days("*", f"L{rule[0]}" if rule.endswith("L") else rule, shape)
 
 
 @cache
-def _ask(day: str, weekday: str, shape: Shape) -> tuple[int, ...]:
-    # One item at a time: croniter refuses some lists of them, and its versions disagree on
-    # how the two day fields combine. Items and shapes are few, so the cache is bounded.
+def _croniter_days(day: str, weekday: str, shape: Shape) -> tuple[int, ...]:
+    # Ask for one item at a time: croniter refuses some lists, and its versions disagree on how the
+    # two day fields combine. There are few items and shapes, so the cache stays small.
     start = _SAMPLES[shape]
     end = start + timedelta(days=shape[1])
     dates = croniter(f"0 0 {day} * {weekday}", start - timedelta(minutes=1))

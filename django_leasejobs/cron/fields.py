@@ -7,7 +7,7 @@ from difflib import get_close_matches
 
 @dataclass(frozen=True, eq=False)
 class Unit:
-    """What a field counts. `names` stand for `low`, `low + 1` and so on."""
+    """A field's range of values. `names` stand for `low`, `low + 1` and so on."""
 
     label: str
     low: int

@@ -1,7 +1,7 @@
-"""Find the instants at which an expression is due in a zone.
+"""Find the times at which a cron expression is due in a time zone.
 
-The search walks the naive wall times that match, and maps each to its instants. Only that
-mapping knows about clock changes.
+The search goes through the matching naive local times, and converts each to UTC. Only that
+conversion knows about clock changes.
 """
 
 from bisect import bisect_left, bisect_right
@@ -60,7 +60,7 @@ def _search(expression: Expression, zone: ZoneInfo, moment: datetime, *, forward
 
 
 def _starts(utc: datetime, zone: ZoneInfo, forward: bool, real_time: bool) -> list[datetime]:
-    """Return the wall times to search from: now, and where a repeat's other pass begins."""
+    """The local times to search from: now, and the other pass if this hour is repeated."""
     local = utc.astimezone(zone)
     old, new = _offsets(local)
     second = utc.replace(microsecond=0)
@@ -76,7 +76,7 @@ def _wall_times(expression: Expression, start: datetime, forward: bool) -> Itera
     """Yield matching wall times from the minute of `start`, inclusive, in either direction."""
 
     def onward(values: tuple[int, ...], *prefix: int) -> tuple[int, ...]:
-        # Only the year, month, day and hour that the search starts in are cut short.
+        # Only the year, month, day and hour in which the search starts need to skip values.
         if prefix == origin[: len(prefix)]:
             edge = origin[len(prefix)]
             if forward:

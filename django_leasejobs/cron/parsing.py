@@ -24,9 +24,9 @@ _ALIASES = {
 }
 _ORDER = "minute, hour, day of month, month, day of week"
 
-# A detached `#1` or `#L` may belong to the day before it, so it is not taken for a comment.
+# A separate `#1` or `#L` may belong to the day before it, so it is not treated as a comment.
 _COMMENT = re.compile(r"\s#(?!\s*(?:\d|l|last)\b).*\Z", re.IGNORECASE)
-# No field starts or ends with these signs, so a space beside one cannot part two fields.
+# No field starts or ends with these signs, so a space next to one does not separate two fields.
 _LOOSE_SIGN = re.compile(r" ?(,|-|/(?= ?[0-9])) ?")
 
 
@@ -133,7 +133,7 @@ def _expand_alias(word: str, *rest: str) -> str:
 def _explain_count(words: list[str], text: str) -> str:
     count = f"it has {len(words)} field{'s' * (len(words) != 1)}, and needs five ({_ORDER})."
     if len(words) > len(UNITS):
-        return _explain_surplus(words, count)
+        return _explain_extra_fields(words, count)
     if (alias := f"@{text.lower()}") in _ALIASES:
         return f"an alias starts with @. Did you mean {alias}?"
     if match := re.fullmatch(r"([01]?[0-9]|2[0-3]):([0-5][0-9])", text):
@@ -143,7 +143,7 @@ def _explain_count(words: list[str], text: str) -> str:
     return f"{count} Write * for a field that can be anything, as in '30 2 * * *'."
 
 
-def _explain_surplus(words: list[str], count: str) -> str:
+def _explain_extra_fields(words: list[str], count: str) -> str:
     head, extra = words[:5], words[5:]
     if extra[0].startswith("#"):
         return "'#' stands apart. Join it to its day, as in MON#1, or remove the comment."

@@ -1,4 +1,4 @@
-"""Undo what web pages, word processors and shells do to text."""
+"""Clean up text that was pasted from a web page, a word processor or a shell."""
 
 _DASHES = "\u2010\u2011\u2012\u2013\u2014\u2015\u2212"
 _INVISIBLE = "\u200b\u200c\u200d\u200e\u200f\u2060\ufeff"

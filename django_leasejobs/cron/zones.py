@@ -10,7 +10,7 @@ from .punctuation import clean_punctuation
 
 _MAX_LENGTH = 100
 
-# Files beside the zones that are no place; `localtime` differs from machine to machine.
+# These files of the zone database are not places. `localtime` differs between machines.
 _NOT_ZONES = {"localtime", "posixrules", "Factory"}
 
 # EST and MST are in the zone database, but lack the summer time that most people expect.

@@ -26,11 +26,11 @@ def replay(
     spread: Duration = 0,
     progress: Callable[[int], object] | None = None,
 ) -> int:
-    """Let dead jobs run again, with their failures reset.
+    """Run dead jobs again, with their failure counts reset.
 
-    `args` and `kwargs` replace the stored ones, which the letter keeps. If they do not fit every
-    job's handler, nothing is replayed. `limit` takes only the first so many, `spread` spaces the
-    jobs evenly over that time, and `progress` is called with the count after each batch.
+    `args` and `kwargs` replace the job's arguments, and the letter keeps the old ones. If they do
+    not fit every job's handler, nothing is replayed. `limit` is the most letters to replay.
+    `spread` spaces the jobs evenly over that time. `progress` gets the count after each batch.
     """
     chosen = select(letters, DeadLetter).filter(closed_at=None)
     if limit is not None:
@@ -42,8 +42,8 @@ def replay(
     count = 0
     for ids in in_batches(chosen, limit):
         delays = [(letter, (count + place) * step) for place, letter in enumerate(ids)]
-        renamed = _other_work(ids, args, kwargs) if any(edits) else []
-        count += operate.replay(delays, *edits, freeing=renamed)
+        outdated = _jobs_with_outdated_keys(ids, args, kwargs) if any(edits) else []
+        count += operate.replay(delays, *edits, freeing=outdated)
         if progress is not None:
             progress(count)
     return count
@@ -58,11 +58,11 @@ def discard(letters: DeadLetter | Iterable[DeadLetter], *, limit: int | None = N
 
 
 def trial_replay(letters: DeadLetter | Iterable[DeadLetter], sample: int = 5) -> Trial | None:
-    """Replay `sample` of the letters now. Workers replay the rest once all of those are done.
+    """Replay `sample` of the letters now. Workers replay the rest when those jobs are done.
 
-    The sample has at least one letter of each cause. If one of its jobs dies again or is
-    cancelled, the trial fails and the rest stay open. Letters that are closed, or held by another
-    trial, are left out. Return None if that leaves none.
+    The sample has at least one letter of each cause. If one of its jobs dies again or is cancelled,
+    the trial fails and the rest stay open. Letters that are closed or in another trial are left
+    out. Return None if no letter remains.
     """
     sample = whole_number(sample, "sample", 1, _LARGEST_SAMPLE)
     chosen = select(letters, DeadLetter).filter(closed_at=None)
@@ -70,22 +70,22 @@ def trial_replay(letters: DeadLetter | Iterable[DeadLetter], sample: int = 5) ->
     return None if trial_id is None else Trial.objects.get(pk=trial_id)
 
 
-def _other_work(
+def _jobs_with_outdated_keys(
     letter_ids: list[int], args: Sequence[object] | None, kwargs: Mapping[str, object] | None
 ) -> list[int]:
-    """The jobs whose keys were made from their arguments, and no longer match them."""
-    renamed = []
+    """The jobs whose key was made from their arguments, and does not match the new arguments."""
+    outdated = []
     for job in Job.objects.filter(dead_letters__in=letter_ids, key_held=True):
         if (handler := registry.find(job.name)) and (key_of := handler.key_function):
             new = key_of(
                 job.args if args is None else args, job.kwargs if kwargs is None else kwargs
             )
-            with suppress(Exception):  # The old arguments may be what was wrong.
+            with suppress(Exception):  # The old arguments may be the reason that the job died.
                 if key_of(job.args, job.kwargs) != job.key:
                     continue
             if new != job.key:
-                renamed.append(job.pk)
-    return renamed
+                outdated.append(job.pk)
+    return outdated
 
 
 def _checked_edits(
@@ -94,7 +94,7 @@ def _checked_edits(
     args: Sequence[object] | None,
     kwargs: Mapping[str, object] | None,
 ) -> tuple[str | None, str | None]:
-    """The new args and kwargs, encoded, once they are known to fit every chosen job."""
+    """Check that the new args and kwargs fit every chosen job, and return them encoded."""
     if args is None and kwargs is None:
         return None, None
     if not isinstance(args, list | tuple | None) or not isinstance(kwargs, Mapping | None):

@@ -15,8 +15,8 @@ def advance_trials() -> int:
     return 0
 
 
-def failure(state: str | None, new_error: str | None) -> str | None:
-    """Why a job of a trial's sample fails the trial, if it does."""
+def _failure_reason(state: str | None, new_error: str | None) -> str | None:
+    """Return why this job of the sample fails the trial, or None if it does not."""
     if new_error is not None:
         return f"It died again: {new_error}"
     return {
@@ -35,7 +35,7 @@ def _advance_trial() -> int:
         return 1
     sample = trials.sample_of(trial)
     for job_id, job_state, new_error in sample:
-        if error := failure(job_state, new_error):
+        if error := _failure_reason(job_state, new_error):
             trials.fail(trial, job_id, error)
             return 1
     trials.note_done(trial, [job_id for job_id, job_state, _ in sample if job_state == "done"])

@@ -1,4 +1,4 @@
-"""Keeps every model on the one alias, so that no router can send a read to a replica."""
+"""Pin every model to the jobs database, so that no router can send a read to a replica."""
 
 from typing import Any, ClassVar, Self, TypeVar
 
@@ -7,6 +7,9 @@ from django.db import models
 from django_leasejobs import conf
 
 _M = TypeVar("_M", bound=models.Model)
+
+# Options for a foreign key that has no database constraint and no index of its own.
+UNENFORCED: dict[str, Any] = {"db_constraint": False, "db_index": False}
 
 
 class PinnedManager(models.Manager[_M]):

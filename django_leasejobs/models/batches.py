@@ -1,44 +1,44 @@
-"""Jobs that are waited for together, and replays on trial."""
+"""Batches of jobs, and trial replays of dead letters."""
 
 from django.db import models
 from django.db.models import Q, QuerySet
 from django.utils.translation import gettext_lazy as _
 
-from .base import PinnedModel
+from .base import UNENFORCED, PinnedModel
 from .fields import InstantField, PayloadField
 from .jobs import Job
 
 
 class Batch(PinnedModel):
-    """Jobs that are waited for together. Members never write to this row."""
+    """A group of jobs whose end can trigger callbacks. Members never write to this row."""
 
     class State(models.TextChoices):
         RUNNING = "running", _("running")
         SUCCEEDED = "succeeded", _("succeeded")
-        # Finished with members that are not done. Replaying the dead can still make it succeed.
+        # Some members are dead or cancelled. Replaying the dead ones can still make it succeed.
         INCOMPLETE = "incomplete", _("incomplete")
         CANCELLED = "cancelled", _("cancelled")
 
     key = models.TextField(_("key"), null=True)
-    # The handler of its first member, to tell batches apart by.
+    # The handler of its first member, which helps people to tell batches apart.
     name = models.TextField(_("handler"), db_default="")
     total = models.BigIntegerField(_("members"), db_default=0)
     duplicates = models.BigIntegerField(_("duplicates"), db_default=0)
-    # No index holds the members that are done, so they are found by the range of their ids.
+    # Members that are done are in no batch index, so they are found by this range of ids.
     first_member_id = models.BigIntegerField(null=True)
     last_member_id = models.BigIntegerField(null=True)
-    # Members that were pruned without being done. Those that are done need no count.
+    # Counts of pruned members. The number that are done is computed from `total`.
     pruned_cancelled = models.BigIntegerField(db_default=0)
     pruned_dead = models.BigIntegerField(db_default=0)
 
-    # Each callback as a dict, with its handler under "name", and then the job that it became.
+    # Each callback as a dict, with its handler under "name", and the id of its job once enqueued.
     on_finish = PayloadField(null=True)
     on_success = PayloadField(null=True)
     on_finish_job_id = models.BigIntegerField(null=True)
     on_success_job_id = models.BigIntegerField(null=True)
     # The job whose handler opened the batch.
     parent_job_id = models.BigIntegerField(null=True)
-    # One job that holds up the batch's next step. Until it ends, no other needs looking at.
+    # One job that the batch is waiting for. Until that job ends, workers skip the batch.
     awaited_job_id = models.BigIntegerField(null=True)
 
     created_at = InstantField(_("created at"))
@@ -82,13 +82,13 @@ class Batch(PinnedModel):
         return not (self.succeeded_at or self.cancelled_at or self.closed_at)
 
     def jobs(self) -> QuerySet[Job]:
-        """The members that are not pruned. Unlike `members`, it never reads the whole table."""
+        """The members that are not pruned. Unlike `members`, this never scans the job table."""
         ids = (self.first_member_id or 0, self.last_member_id or 0)
         return Job.objects.filter(pk__range=ids, batch_id=self.pk)
 
 
 class Trial(PinnedModel):
-    """A replay of a few dead letters, on whose success the rest are replayed."""
+    """A replay of a few dead letters. If those jobs succeed, the other letters are replayed."""
 
     class State(models.TextChoices):
         TRYING = "trying", _("trying")
@@ -97,17 +97,17 @@ class Trial(PinnedModel):
         FAILED = "failed", _("failed")
 
     state = models.TextField(_("state"), choices=State)
-    # What all of its letters have in common, or "" where they differ.
+    # The handler and cause that all its letters share, or "" if they differ.
     name = models.TextField(_("handler"), db_default="")
     cause = models.TextField(_("cause"), db_default="")
     total = models.BigIntegerField(_("dead letters"), db_default=0)
     sample_job_ids = PayloadField(_("sample"), default=list)
-    # How many of the rest it has replayed.
+    # How many letters outside the sample have been replayed.
     released = models.BigIntegerField(_("released"), db_default=0)
     failed_job_id = models.BigIntegerField(null=True)
     error = models.TextField(_("error"), db_default="")
     created_at = InstantField(_("created at"))
-    # Set once it has let go of every letter.
+    # Set when no letter belongs to the trial any more.
     closed_at = InstantField(_("closed at"), null=True)
 
     class Meta(PinnedModel.Meta):
@@ -124,11 +124,9 @@ class Trial(PinnedModel):
 
 
 class TrialLetter(PinnedModel):
-    """A dead letter that a trial has yet to deal with."""
+    """A dead letter that belongs to an open trial."""
 
-    trial = models.ForeignKey(
-        Trial, models.CASCADE, db_constraint=False, db_index=False, related_name="+"
-    )
+    trial = models.ForeignKey(Trial, models.CASCADE, related_name="+", **UNENFORCED)
     letter_id = models.BigIntegerField(unique=True)
     # Set for the letters of the sample, which are already replayed.
     sample_job_id = models.BigIntegerField(null=True)

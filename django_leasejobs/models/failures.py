@@ -1,20 +1,18 @@
-"""What went wrong: each failed attempt, and the dead letter of a job that ran out of them."""
+"""Failed attempts, and the dead letters of jobs that have no attempts left."""
 
-from typing import ClassVar, Self
+from typing import Self
 
 from django.db import models
 from django.db.models import Q
 from django.utils.translation import gettext_lazy as _
 
-from django_leasejobs import conf
-
-from .base import PinnedModel
+from .base import UNENFORCED, PinnedManager, PinnedModel
 from .fields import InstantField, PayloadField
 from .jobs import Job
 
 
 class Failure(PinnedModel):
-    """An attempt that ended badly. Only those that are `counted` use up `max_attempts`."""
+    """A failed attempt. It counts against `max_attempts` only if `counted` is true."""
 
     class Kind(models.TextChoices):
         RAISED = "raised", _("raised")
@@ -22,9 +20,7 @@ class Failure(PinnedModel):
         LOST = "lost", _("lost")
         EXPIRED = "expired", _("lease expired")
 
-    job = models.ForeignKey(
-        Job, models.CASCADE, db_constraint=False, db_index=False, related_name="history"
-    )
+    job = models.ForeignKey(Job, models.CASCADE, related_name="history", **UNENFORCED)
     token = models.BigIntegerField()
     attempt = models.BigIntegerField(_("attempt"))
     kind = models.TextField(_("kind"), choices=Kind)
@@ -55,28 +51,18 @@ class DeadLetterQuerySet(models.QuerySet["DeadLetter"]):
         return self.filter(closed_at__isnull=True)
 
 
-class DeadLetterManager(models.Manager["DeadLetter"]):
-    def get_queryset(self) -> DeadLetterQuerySet:
-        return DeadLetterQuerySet(self.model, using=self._db or conf.alias())
-
-    def open(self) -> DeadLetterQuerySet:
-        return self.get_queryset().open()
+DeadLetterManager = PinnedManager.from_queryset(DeadLetterQuerySet)
 
 
 class DeadLetter(PinnedModel):
-    """One death of a job. A job that dies again after a replay gets a new letter."""
+    """A record that a job died. A job that dies again after a replay gets a new letter."""
 
     class Resolution(models.TextChoices):
         REPLAYED = "replayed", _("replayed")
         DISCARDED = "discarded", _("discarded")
 
     job = models.ForeignKey(
-        Job,
-        models.CASCADE,
-        db_constraint=False,
-        db_index=False,
-        related_name="dead_letters",
-        verbose_name=_("job"),
+        Job, models.CASCADE, related_name="dead_letters", verbose_name=_("job"), **UNENFORCED
     )
     token = models.BigIntegerField()
     name = models.TextField(_("handler"))
@@ -90,11 +76,11 @@ class DeadLetter(PinnedModel):
     died_at = InstantField(_("died at"))
     closed_at = InstantField(_("closed at"), null=True)
     resolution = models.TextField(_("resolution"), choices=Resolution, db_default="")
-    # What the job's arguments were, if the replay changed them.
+    # The job's previous arguments, if the replay changed them.
     old_args = PayloadField(_("former positional arguments"), null=True)
     old_kwargs = PayloadField(_("former keyword arguments"), null=True)
 
-    objects: ClassVar[DeadLetterManager] = DeadLetterManager()
+    objects = DeadLetterManager()
 
     class Meta(PinnedModel.Meta):
         db_table = "leasejobs_deadletter"

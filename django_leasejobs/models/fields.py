@@ -1,4 +1,4 @@
-"""Columns that mean the same on both databases, whatever the project's settings."""
+"""Model fields that behave the same on both databases, whatever the project's settings."""
 
 from datetime import UTC, datetime
 from datetime import timezone as fixed_zone
@@ -21,14 +21,11 @@ if TYPE_CHECKING:
 else:
     _DateTimeField, _Field = models.DateTimeField, models.Field
 
-# Callers are held to MAX_PAYLOAD before a value gets here. This is PostgreSQL's own limit.
-_LARGEST = 2**30
-
 
 class InstantField(_DateTimeField):
     """A datetime that is always aware, since local time is ambiguous when clocks go back.
 
-    With USE_TZ off, a naive value is taken as TIME_ZONE, and values come back with its offset.
+    With USE_TZ off, a naive value is read as TIME_ZONE, and values are returned with its offset.
     """
 
     def get_prep_value(self, value: Any) -> Any:
@@ -54,7 +51,7 @@ class InstantField(_DateTimeField):
 
 
 def aware(value: datetime) -> datetime:
-    """An instant as the models give it."""
+    """Convert a datetime to the time zone in which InstantField returns it."""
     if settings.USE_TZ:
         return value
     offset = value.astimezone(timezone.get_default_timezone()).utcoffset()
@@ -62,7 +59,7 @@ def aware(value: datetime) -> datetime:
 
 
 class PayloadField(_Field):
-    """Arguments or a result. It is text, because jsonb reorders keys and rewrites numbers.
+    """Arguments or a result, stored as text because jsonb reorders keys and rewrites numbers.
 
     Keys can still be looked up, as in `kwargs__account=4`.
     """
@@ -73,13 +70,13 @@ class PayloadField(_Field):
         return "TextField"
 
     def get_prep_value(self, value: Any) -> str | None:
-        return None if value is None else payloads.encode(value, _LARGEST)
+        return None if value is None else payloads.encode(value)
 
     def from_db_value(self, value: str | None, *unused: object) -> Any:
         try:
             return None if value is None else payloads.decode(value)
         except ValueError:
-            # Written by a later release, or by hand. The row must still open.
+            # A later release or a person wrote this value. The row must still load.
             return value
 
     def value_to_string(self, obj: models.Model) -> Any:

@@ -6,12 +6,12 @@ from django.utils.translation import gettext_lazy as _
 
 from django_leasejobs.values.states import State
 
-from .base import PinnedModel
+from .base import UNENFORCED, PinnedModel
 from .fields import InstantField, PayloadField
 
 
 class Job(PinnedModel):
-    """A handler's name, its arguments, and how far it has come."""
+    """One call of a handler: its name, its arguments and its current state."""
 
     name = models.TextField(_("handler"))
     queue = models.TextField(_("queue"))
@@ -19,28 +19,27 @@ class Job(PinnedModel):
     priority = models.SmallIntegerField(_("priority"), db_default=0)
     args = PayloadField(_("positional arguments"), default=list)
     kwargs = PayloadField(_("keyword arguments"), default=dict)
-    # Where the job came from: its schedule and occurrence, the batch it reports on, a trace.
+    # Where the job came from: a schedule and occurrence, the batch of a callback, or a trace.
     meta = PayloadField(null=True)
     batch = models.ForeignKey(
         "Batch",
         models.DO_NOTHING,
         null=True,
-        db_constraint=False,
-        db_index=False,
         related_name="members",
         verbose_name=_("batch"),
+        **UNENFORCED,
     )
 
     enqueued_at = InstantField(_("enqueued at"))
     run_at = InstantField(_("run at"))
-    # Since when a wait counts as age: run_at, but never before the enqueue or the replay.
+    # The job's age counts from here. It is run_at, but never before the enqueue or the replay.
     due_at = InstantField(_("due at"), null=True)
     started_at = InstantField(_("last started at"), null=True)
     finished_at = InstantField(_("finished at"), null=True)
 
     attempts = models.BigIntegerField(_("attempts"), db_default=0)
     failures = models.IntegerField(_("failures"), db_default=0)
-    # Attempts that ended with their process. The second makes the job a suspect.
+    # Attempts during which the process died. After two, the job runs isolated (`apart`).
     losses = models.IntegerField(_("losses"), db_default=0)
     apart = models.BooleanField(_("runs apart"), db_default=False)
 
@@ -48,12 +47,12 @@ class Job(PinnedModel):
     leased_by = models.TextField(_("leased by"), db_default="")
     leased_until = InstantField(_("leased until"), null=True)
     cancel_requested = models.BooleanField(_("cancel requested"), db_default=False)
-    # The shape of the call, once a worker found that its code does not take it.
+    # A summary of the call's arguments, set when they did not fit a worker's handler.
     declined = models.TextField(null=True)
 
     key = models.TextField(_("key"), null=True)
     key_held = models.BooleanField(_("holds its key"), db_default=False)
-    # "started", "finished", or "expired": key_seconds after the job is done.
+    # When the key is freed: "started", "finished", or "expired" (key_seconds after it is done).
     key_until = models.TextField(null=True)
     key_seconds = models.FloatField(null=True)
     key_expires_at = InstantField(_("key expires at"), null=True)
@@ -73,8 +72,8 @@ class Job(PinnedModel):
         verbose_name_plural = _("jobs")
         default_permissions = ("view",)
         permissions = (("cancel_job", "Can cancel job"), ("run_job", "Can run job now"))
-        # Each condition matches one statement and no other, so that stale statistics cannot
-        # lead the planner to the wrong index. Priority is negated to compare positions as rows.
+        # Each condition matches exactly one statement, so stale statistics cannot make the planner
+        # choose the wrong index. Priority is negated so that a row comparison can use the index.
         indexes = (
             models.Index(
                 "queue", -F("priority"), "run_at", "id",

@@ -1,10 +1,10 @@
-"""What became of a schedule's occurrences."""
+"""The history of a schedule's occurrences."""
 
 from django.db import models
 from django.db.models import Q
 from django.utils.translation import gettext_lazy as _
 
-from .base import PinnedModel
+from .base import UNENFORCED, PinnedModel
 from .fields import InstantField
 from .jobs import Job
 from .schedules import Schedule
@@ -27,28 +27,25 @@ class Occurrence(PinnedModel):
         CHANGED = "changed", _("skipped: the times were changed")
         FORGOTTEN = "forgotten", _("no longer on record")
 
-    # Not enforced, or deleting a schedule could fail because it fired at that moment.
-    schedule = models.ForeignKey(
-        Schedule, models.CASCADE, db_constraint=False, db_index=False, related_name="history"
-    )
+    # With a constraint, deleting a schedule could fail because it fired at that moment.
+    schedule = models.ForeignKey(Schedule, models.CASCADE, related_name="history", **UNENFORCED)
     outcome = models.TextField(_("outcome"), choices=Outcome)
     first_at = InstantField(_("first occurrence"))
     last_at = InstantField(_("last occurrence"))
     # None when there were too many to count.
     count = models.BigIntegerField(_("occurrences"), null=True)
-    # The schedule's times as they were then, which say what lies between the first and the last.
+    # The schedule's timing at that time. It defines the occurrences from first_at to last_at.
     cron = models.TextField(_("cron expression"))
     every = models.FloatField(_("every (seconds)"), null=True)
     timezone = models.TextField(_("time zone"))
-    # The last one's job. It may have been pruned: select_related then gives None.
+    # The last occurrence's job. If it was pruned, select_related gives None.
     job = models.ForeignKey(
         Job,
         models.DO_NOTHING,
         null=True,
-        db_constraint=False,
-        db_index=False,
         related_name="+",
         verbose_name=_("latest job"),
+        **UNENFORCED,
     )
 
     class Meta(PinnedModel.Meta):

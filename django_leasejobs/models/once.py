@@ -8,7 +8,7 @@ from .fields import InstantField
 
 
 class Once(PinnedModel):
-    """A key under which `once` has committed."""
+    """A key whose `once` block has committed."""
 
     key = models.TextField()
     created_at = InstantField()

@@ -7,7 +7,7 @@ from .fields import InstantField
 
 
 class Start(PinnedModel):
-    """A start that counts against its limit's rate until `counts_until`."""
+    """One start of a job. It counts against the limit's rate until `counts_until`."""
 
     limit_key = models.TextField()
     job_id = models.BigIntegerField()

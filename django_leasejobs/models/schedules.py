@@ -1,9 +1,9 @@
-"""Recurring schedules, and what became of their occurrences."""
+"""Recurring schedules."""
 
 from collections.abc import Callable, Collection, Iterable
 from datetime import datetime
 from functools import partial
-from typing import Any, ClassVar, Protocol, Self
+from typing import Any, Protocol, Self
 
 from django.core.exceptions import ValidationError
 from django.db import models
@@ -18,7 +18,7 @@ from django_leasejobs import conf
 from django_leasejobs.cron import MAX_LENGTH
 from django_leasejobs.values.text import LONGEST_NAME
 
-from .base import PinnedModel
+from .base import UNENFORCED, PinnedManager, PinnedModel
 from .fields import InstantField, PayloadField
 from .jobs import Job
 from .schedule_fields import ArgumentsField, SecondsField
@@ -28,11 +28,11 @@ _TIMES = {"cron", "every", "timezone"}
 
 
 class Editor(Protocol):
-    """Checks and plans rows. That needs the handlers, so the app supplies it when it is ready."""
+    """Validates and saves rows. It needs the handlers, so `schedules.editor` implements it."""
 
-    def problems(self, schedule: "Schedule") -> dict[str, str]: ...
-    def prepare(self, schedules: list["Schedule"], using: str) -> None: ...
-    def plan(self, ids: list[int], using: str) -> None: ...
+    def validate(self, schedule: "Schedule") -> dict[str, str]: ...
+    def prepare_new(self, schedules: list["Schedule"], using: str) -> None: ...
+    def set_next_runs(self, ids: list[int], using: str) -> None: ...
     def save(
         self, schedule: "Schedule", using: str, fields: Any, write: Callable[..., None]
     ) -> None: ...
@@ -57,67 +57,53 @@ class _Epoch(models.Func):
 
 class ScheduleQuerySet(models.QuerySet["Schedule"]):
     def active(self) -> Self:
-        """Those that are neither paused nor retired."""
+        """The schedules that are neither paused nor retired."""
         return self.filter(next_run_at__isnull=False)
 
     def overdue(self, now: datetime | None = None) -> Self:
-        """Those with an occurrence that has waited for longer than `late_after`."""
+        """The schedules whose `lateness` exceeds `late_after`: the query form of `is_overdue`."""
         seconds = _Epoch(Now()) if now is None else now.timestamp()
         return self.alias(late_at=_Epoch("next_run_at") + F("late_after")).filter(
             next_run_at__lt=now or Now(), late_at__lt=seconds
         )
 
     def failing(self) -> Self:
-        """The active ones whose latest job to have ended has an open dead letter."""
+        """The active schedules whose most recently ended job has an open dead letter."""
         return self.active().filter(pk__in=watched_jobs().dying().values("schedule_id"))
 
     def broken(self) -> Self:
-        """The active ones that cannot make a job. `error` says why."""
+        """The active schedules that cannot create a job. `error` says why."""
         return self.active().filter(retry_at__isnull=False)
 
     def bulk_create(self, objs: Iterable["Schedule"], *args: Any, **kwargs: Any) -> list[Any]:
-        """Checks every row as `save` does, before any is stored."""
-        _editor.prepare(rows := list(objs), self.db)
+        """Validate every row as `save` does, before any is stored."""
+        _editor.prepare_new(rows := list(objs), self.db)
         created = super().bulk_create(rows, *args, **kwargs)
         if _TIMES & set(kwargs.get("update_fields") or ()):
-            # Rows that were there already have to take up their new times.
+            # Existing rows were updated, so compute their next run from the new timing.
             self.filter(name__in=[row.name for row in rows]).update(cron=F("cron"))
         return created
 
     def update(self, **kwargs: Any) -> int:
-        """Checks nothing. New times are taken up, or a worker shows what is wrong with them."""
+        """Update without validation. A new timing applies now, or a worker records its error."""
         if not _TIMES & kwargs.keys():
             return super().update(**kwargs)
         ids = [] if "next_run_at" in kwargs else list(self.values_list("pk", flat=True))
         sooner = When(next_run_at__gt=Now(), then=Now())
         from_now = Case(sooner, default="next_run_at", output_field=InstantField())
         count = super().update(**{"next_run_at": from_now, "retry_at": None} | kwargs)
-        _editor.plan(ids, self.db)
+        _editor.set_next_runs(ids, self.db)
         return count
 
 
-class ScheduleManager(models.Manager["Schedule"]):
-    def get_queryset(self) -> ScheduleQuerySet:
-        return ScheduleQuerySet(self.model, using=self._db or conf.alias())
-
-    def active(self) -> ScheduleQuerySet:
-        return self.get_queryset().active()
-
-    def overdue(self, now: datetime | None = None) -> ScheduleQuerySet:
-        return self.get_queryset().overdue(now)
-
-    def failing(self) -> ScheduleQuerySet:
-        return self.get_queryset().failing()
-
-    def broken(self) -> ScheduleQuerySet:
-        return self.get_queryset().broken()
+ScheduleManager = PinnedManager.from_queryset(ScheduleQuerySet)
 
 
 class Schedule(PinnedModel):
-    """A handler's call, and when it recurs.
+    """A call of a handler, and when it recurs.
 
-    `save` raises ValidationError for a row that could not fire. It writes only the editable
-    fields of an existing row, so a stale instance cannot undo a pause or repeat an occurrence.
+    `save` raises ValidationError for a row that could not fire. It writes only the editable fields
+    of an existing row, so a stale instance cannot undo a pause or repeat an occurrence.
     """
 
     class CatchUp(models.TextChoices):
@@ -133,7 +119,7 @@ class Schedule(PinnedModel):
     handler = models.CharField(_("handler"), max_length=LONGEST_NAME)
     args = ArgumentsField(_("positional arguments"), default=list, blank=True)
     kwargs = ArgumentsField(_("keyword arguments"), default=dict, blank=True)
-    # Blank for the handler's own.
+    # If blank, the handler's own queue and priority apply.
     queue = models.CharField(_("queue"), max_length=LONGEST_NAME, blank=True, default="")
     priority = models.SmallIntegerField(_("priority"), null=True, blank=True)
 
@@ -145,13 +131,13 @@ class Schedule(PinnedModel):
     late_after = SecondsField(_("late after (seconds)"), default=300.0, blank=True)
 
     declared = models.BooleanField(_("declared in code"), default=False, editable=False)
-    # Which versions the code has declared, and which workers stand behind the present one.
+    # The versions that code has declared, and the workers that declare the current one.
     declaration = PayloadField(null=True, editable=False)
     paused_at = InstantField(_("paused at"), null=True, editable=False)
     retired_at = InstantField(_("retired at"), null=True, editable=False)
 
-    # Occurrences from here on are still to come. While paused or retired it is None, and
-    # `stopped_from` has its value. The default serves fixtures and data migrations.
+    # Occurrences from this time on have not fired yet. While the schedule is paused or retired, the
+    # value moves to `stopped_from`. The default is for fixtures and data migrations.
     next_run_at = InstantField(
         _("next run at"), null=True, default=django_timezone.now, editable=False
     )
@@ -166,13 +152,12 @@ class Schedule(PinnedModel):
         models.DO_NOTHING,
         null=True,
         editable=False,
-        db_constraint=False,
-        db_index=False,
         related_name="+",
         verbose_name=_("latest job"),
+        **UNENFORCED,
     )
 
-    objects: ClassVar[ScheduleManager] = ScheduleManager()
+    objects = ScheduleManager()
 
     class Meta(PinnedModel.Meta):
         db_table = "leasejobs_schedule"
@@ -206,11 +191,18 @@ class Schedule(PinnedModel):
         _editor.save(self, using, fields, partial(super().save, using=using, **kwargs))
 
     def clean_fields(self, exclude: Collection[str] | None = None) -> None:
-        """Bring every field to its clean form, and check the times and the call."""
-        problems, left_out = _editor.problems(self), set(exclude or ())
+        """Normalise every field, and validate the timing and the handler's arguments."""
+        problems, left_out = _editor.validate(self), set(exclude or ())
         super().clean_fields(left_out | problems.keys())
         if shown := {field: text for field, text in problems.items() if field not in left_out}:
             raise ValidationError(shown)
+
+    def lateness(self, now: datetime, due: datetime | None = None) -> float:
+        """Seconds since `due`, which defaults to the next unfired occurrence. Never negative."""
+        return max((now - (due or self.next_run_at or now)).total_seconds(), 0.0)
+
+    def is_overdue(self, now: datetime) -> bool:
+        return self.lateness(now) > self.late_after
 
     @property
     def paused(self) -> bool:
@@ -225,4 +217,4 @@ class Schedule(PinnedModel):
 @receiver(post_save, sender=Schedule)
 def _plan_fixture(instance: Schedule, raw: bool, using: str, **kwargs: object) -> None:
     if raw:
-        _editor.plan([instance.pk], using)
+        _editor.set_next_runs([instance.pk], using)

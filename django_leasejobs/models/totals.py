@@ -1,11 +1,11 @@
-"""Totals that outlive the jobs they count. Workers add to them in batches."""
+"""Counters that remain after jobs are pruned. Workers add to them in batches."""
 
 from django.db import models
 
 from .base import PinnedModel
 from .fields import InstantField
 
-# Upper bounds, in seconds, of the histograms' buckets. Stored totals name them: only add.
+# The histogram buckets' upper bounds in seconds. Stored rows name them, so never remove one.
 BUCKETS = (
     *(0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 15, 25, 45, 60),
     *(120, 300, 600, 1200, 1800, 2700, 3600, 7200, 21600, 86400, float("inf")),

@@ -1,4 +1,4 @@
-"""The jobs by which a schedule's health is judged."""
+"""The jobs that the health check looks at for each schedule."""
 
 from typing import Self
 
@@ -8,45 +8,43 @@ from django.db.models.lookups import Exact, IsNull
 
 from django_leasejobs import conf
 
-from .base import PinnedModel
+from .base import UNENFORCED, PinnedModel
 from .failures import DeadLetter
 from .fields import InstantField
 from .jobs import Job
 
 
 class WatchedJobQuerySet(models.QuerySet["WatchedJob"]):
-    def with_fate(self) -> Self:
-        """Adds `fate`: "dead" with an open letter, "unfinished", or else "settled"."""
+    def with_outcome(self) -> Self:
+        """Annotate `outcome`: "dead" if a letter is open, "unfinished", or else "settled"."""
         # Scalar subqueries, which the planner cannot turn into a scan of the job table.
         letter = DeadLetter.objects.open().filter(job=OuterRef("job")).values("id")[:1]
         job = Job.objects.filter(pk=OuterRef("job")).values_list(IsNull(F("finished_at"), True))
-        fate = Case(
+        outcome = Case(
             When(IsNull(Subquery(letter), False), then=Value("dead")),
             When(Exact(Subquery(job), True), then=Value("unfinished")),
             default=Value("settled"),
         )
-        return self.annotate(fate=fate)
+        return self.annotate(outcome=outcome)
 
     def dead(self) -> Self:
         return self.filter(job__in=DeadLetter.objects.open().values("job_id"))
 
     def dying(self) -> Self:
-        """The dead ones that no later job of their schedule has made up for."""
+        """The dead jobs after which no job of the same schedule has settled."""
         later = WatchedJobQuerySet(self.model).filter(
             schedule=OuterRef("schedule"), id__gt=OuterRef("id")
         )
-        settled = later.with_fate().filter(fate="settled").values("id")[:1]  # type: ignore[misc]
+        settled = later.with_outcome().filter(outcome="settled").values("id")[:1]  # type: ignore[misc]
         return self.dead().filter(IsNull(Subquery(settled), True))
 
 
 class WatchedJob(PinnedModel):
-    """A job that was once its schedule's latest. The next often comes before it has ended."""
+    """A recent job of a schedule. Several are kept, as the next may start before one ends."""
 
-    schedule = models.ForeignKey(
-        "Schedule", models.CASCADE, db_constraint=False, db_index=False, related_name="+"
-    )
+    schedule = models.ForeignKey("Schedule", models.CASCADE, related_name="+", **UNENFORCED)
     occurrence = InstantField()
-    # It may have been pruned, which a job with an open dead letter never is.
+    # The job may have been pruned, but never while it has an open dead letter.
     job = models.ForeignKey(Job, models.DO_NOTHING, db_constraint=False, related_name="+")
 
     class Meta(PinnedModel.Meta):

@@ -1,4 +1,4 @@
-"""Workers as they report themselves, and queues as operators leave them."""
+"""Registered workers, and paused queues."""
 
 from django.db import models
 from django.utils.translation import gettext_lazy as _
@@ -8,16 +8,16 @@ from .fields import InstantField, PayloadField
 
 
 class Worker(PinnedModel):
-    """One `runjobs`. It is live until `expires_at`; leases do not depend on this row."""
+    """One `runjobs` command. It is live until `expires_at`. Leases do not depend on this row."""
 
-    # What its jobs have as `leased_by`.
+    # The value of `leased_by` in the jobs that it holds.
     name = models.TextField(_("name"))
     host = models.TextField(_("host"))
     pid = models.BigIntegerField(_("process id"))
     version = models.TextField(_("version"))
     # None when it serves all queues.
     queues = PayloadField(_("queues"), null=True)
-    # The names that it knows, with aliases, and the schedules that its code declares.
+    # The handler names that it knows, with aliases, and the schedules that its code declares.
     handlers = PayloadField(_("handlers"), default=list)
     schedules = PayloadField(_("schedules"), default=list)
     threads = models.IntegerField(_("threads"))
@@ -26,7 +26,7 @@ class Worker(PinnedModel):
     heartbeat_at = InstantField(_("last heartbeat"))
     expires_at = InstantField(_("live until"))
     stopped_at = InstantField(_("stopped at"), null=True)
-    # How many times it has added to the totals, which makes a repeated write harmless.
+    # How many times it has added to the totals. This makes it safe to repeat that write.
     tallies = models.BigIntegerField(db_default=0)
 
     class Meta(PinnedModel.Meta):
@@ -41,7 +41,7 @@ class Worker(PinnedModel):
 
 
 class Queue(PinnedModel):
-    """A queue that has been paused at some time. Others need no row."""
+    """A queue that has been paused at some time. Other queues have no row."""
 
     name = models.TextField(_("name"))
     paused_at = InstantField(_("paused at"), null=True)

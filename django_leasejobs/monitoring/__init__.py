@@ -1,6 +1,6 @@
-"""The state of the system, which the URLs, the metrics, the command line and the admin all read.
+"""The state of the system, for the URLs, the metrics, the command line and the admin.
 
-Texts are in the active language, and are plain text: escape them for wherever they go.
+Messages are in the active language. They are plain text, so escape them where they are shown.
 """
 
 from .health_checks import health

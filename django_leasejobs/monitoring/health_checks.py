@@ -1,4 +1,4 @@
-"""Is work getting done? The checks, from a few index probes for each queue."""
+"""The health checks: is work getting done? They cost a few index lookups for each queue."""
 
 from collections.abc import Collection, Iterator, Mapping
 
@@ -10,7 +10,7 @@ from django_leasejobs.store import reports
 from django_leasejobs.values.durations import describe
 
 from .health_report import Health, Problem
-from .queue_ages import Ages, ages
+from .queue_ages import QueueAges, read_ages
 from .schedule_lateness import lateness
 from .snapshot_types import ScheduleStatus
 
@@ -22,20 +22,20 @@ def limit_for(limits: Mapping[str, float | None], queue: str) -> float | None:
 
 
 def health() -> Health:
-    """The verdict, read on the caller's connection. A database error is raised, not reported."""
+    """Run the checks on the caller's connection. A database error is raised, not reported."""
     now = clock()
-    return judge(ages(now.timestamp()), lateness(now))
+    return run_checks(read_ages(now.timestamp()), lateness(now))
 
 
-def judge(waiting: Ages, schedules: Collection[ScheduleStatus]) -> Health:
-    return Health((*_too_old(waiting), *_overdue(schedules), *_too_deep(waiting), *_dying()))
+def run_checks(ages: QueueAges, schedules: Collection[ScheduleStatus]) -> Health:
+    return Health((*_too_old(ages), *_overdue(schedules), *_too_deep(ages), *_dying()))
 
 
-def _too_old(waiting: Ages) -> Iterator[Problem]:
-    for queue, wait in sorted(waiting.waits.items(), key=lambda item: -item[1].age):
+def _too_old(ages: QueueAges) -> Iterator[Problem]:
+    for queue, wait in sorted(ages.waits.items(), key=lambda item: -item[1].age):
         limit = limit_for(conf.config().max_age, queue)
         if limit is not None and wait.age > limit:
-            cause = waiting.cause(queue)
+            cause = ages.cause(queue)
             text = _("Job #%(id)s in “%(queue)s” has waited %(age)s, and the limit is %(limit)s.")
             text %= {
                 "id": wait.job.id,
@@ -77,8 +77,8 @@ def _overdue(schedules: Collection[ScheduleStatus]) -> Iterator[Problem]:
         )  # fmt: skip
 
 
-def _too_deep(waiting: Ages) -> Iterator[Problem]:
-    limits = {queue: limit_for(conf.config().max_depth, queue) for queue in sorted(waiting.waits)}
+def _too_deep(ages: QueueAges) -> Iterator[Problem]:
+    limits = {queue: limit_for(conf.config().max_depth, queue) for queue in sorted(ages.waits)}
     caps = {queue: int(limit) + 1 for queue, limit in limits.items() if limit is not None}
     for queue, depth in reports.depths(caps).items():
         if depth >= caps[queue]:

@@ -14,7 +14,7 @@ MOST_DETAILS = 100
 
 @dataclass(frozen=True, slots=True)
 class Problem:
-    """One way in which `check` fails. `code` is for programs and `text` for people."""
+    """One failure of `check`. `code` is for programs and `text` is for people."""
 
     check: str
     code: str
@@ -22,7 +22,7 @@ class Problem:
     queue: str | None = None
     schedule: str | None = None
     job_id: int | None = None
-    # The figure, and the limit that it has passed.
+    # The measured value, and the limit that it exceeds.
     value: float | None = None
     limit: float | None = None
 
@@ -44,7 +44,7 @@ class Health:
         return tuple(check for check in CHECKS if any(p.check == check for p in self.problems))
 
     def as_json(self, *, details: bool = True, warnings: Collection[str] = ()) -> dict[str, object]:
-        """Without `details` it holds no name and no figure, and may be shown to anyone."""
+        """Without `details`, the result has no names or numbers, so anyone may see it."""
         public: dict[str, object] = {
             "status": "ok" if self.ok else "failing",
             "failing": list(self.failing),
@@ -55,7 +55,7 @@ class Health:
         return public | ({"warnings": list(warnings)} if warnings else {})
 
     def narrowed(self, queues: Collection[str] = (), checks: Collection[str] = ()) -> "Health":
-        """Only these queues and checks. Without a database nothing is known, so that stays."""
+        """Keep only these queues and checks. A database problem always stays: it affects all."""
         queues, checks = read_queues(queues), read_checks(checks)
         return Health(
             tuple(
@@ -68,7 +68,7 @@ class Health:
 
 
 def read_checks(given: Iterable[str]) -> list[str]:
-    """Names of checks as people type them, alone or between commas. Raises InvalidOption."""
+    """Parse check names separated by commas or spaces. Raises InvalidOption."""
     checks = [word.lower().replace("-", "_") for word in split_names(given)]
     for check in checks:
         if check not in CHECKS:

@@ -1,6 +1,6 @@
-"""Reading the jobs database for a monitor: within a deadline, and cheaply however often it asks.
+"""Read the jobs database for a monitor, with a deadline and a limit on how often.
 
-A request's own connection promises neither. It may wait for a pool, a lock or a dead peer for ever.
+A request's own connection has no deadline: it may wait for ever for a pool, a lock or a dead host.
 """
 
 import os
@@ -32,14 +32,15 @@ from .probe_reader import Reader
 T = TypeVar("T")
 
 DEADLINE = 3.0
-# This many requests in a row are each read afresh. Beyond that, one in each interval is.
+# Up to _BURST requests in a row each read the database. After that, one request in each interval
+# does, and the others share its answer.
 _BURST = 10
 _INTERVAL = 0.5
 _LONGEST_INTERVAL = 5.0
 
 
 class Unavailable(Exception):
-    """The database gave no answer. `problem` says how."""
+    """The database gave no answer. `problem` gives the reason."""
 
     def __init__(self, code: str, text: str) -> None:
         super().__init__(text)
@@ -47,7 +48,7 @@ class Unavailable(Exception):
 
 
 class Probe(Generic[T]):
-    """Calls `read` on a thread and a connection of its own, one call at a time."""
+    """Calls `read` on a separate thread and connection, one call at a time."""
 
     def __init__(
         self, read: Callable[[], T], deadline: float = DEADLINE, *, logged: bool = True
@@ -73,7 +74,7 @@ class Probe(Generic[T]):
         with self._lock:
             self._give_up_if_late()
             if self._latest is not None and not self._latest.done() and self._failure:
-                # One request waits to see if an outage is over. The others keep their threads.
+                # One request already waits to see if the outage is over. Do not block more threads.
                 return self._failure
             if self._latest is None or (self._latest.done() and self._may_refresh()):
                 self._latest = self._start()
@@ -83,15 +84,15 @@ class Probe(Generic[T]):
                 answer.exception(max(until - monotonic(), 0.001))
             with self._lock:
                 self._give_up_if_late()
-                if not answer.done() and answer is not self._latest:  # It was reset meanwhile.
-                    return self._silence()
+                if not answer.done() and answer is not self._latest:  # reset() was called.
+                    return self._timeout()
         return answer.result()
 
     def _may_refresh(self) -> bool:
         now = monotonic()
         if now <= self._fresh_at:
             return False
-        # A slow database is asked less often, so that it is at work a tenth of the time at most.
+        # Ask a slow database less often, so that probes use at most a tenth of its time.
         interval = min(max(_INTERVAL, 10 * self._cost), _LONGEST_INTERVAL)
         self._fresh_at = max(self._fresh_at, now - (_BURST - 1) * _INTERVAL) + interval
         return True
@@ -108,7 +109,7 @@ class Probe(Generic[T]):
                 reader.disconnect()
                 outcome = unavailable(error) if isinstance(error, Error) else error
             with self._lock:
-                self._settle(answer, outcome)
+                self._set_answer(answer, outcome)
 
         if not (self._reader and self._reader.settings == settings and self._reader.offer(work)):
             self._reader = Reader(settings, work)
@@ -119,13 +120,13 @@ class Probe(Generic[T]):
         if late and self._reader and self._latest and not self._latest.done():
             self._reader.abandon()
             self._reader = None
-            self._settle(self._latest, self._silence())
+            self._set_answer(self._latest, self._timeout())
 
-    def _silence(self) -> Unavailable:
+    def _timeout(self) -> Unavailable:
         text = _("The database has not answered within %(deadline)s.")
         return Unavailable("timeout", text % {"deadline": describe(self._deadline)})
 
-    def _settle(self, answer: "Future[T | Unavailable]", outcome: T | Exception) -> None:
+    def _set_answer(self, answer: "Future[T | Unavailable]", outcome: T | Exception) -> None:
         if answer.done():
             return
         if isinstance(outcome, Unavailable):
@@ -141,7 +142,7 @@ class Probe(Generic[T]):
 
 
 def _only_the_caller_sees_the_data() -> bool:
-    """So it is in a project's own tests: inside a TestCase, or with SQLite in memory."""
+    """True in a project's tests: in a TestCase's transaction, or with in-memory SQLite."""
     connection: Any = connections[conf.alias()]
     in_test = any(block._from_testcase for block in connection.atomic_blocks)
     return in_test or (connection.vendor == "sqlite" and connection.is_in_memory_db())
@@ -157,13 +158,13 @@ def unavailable(error: Error) -> Unavailable:
 
 _probes: WeakSet[Probe[Any]] = WeakSet()
 _health = Probe(health_checks.health)
-# Apart from the other, since a lock on the job table does not make a process unfit to serve.
+# Liveness has its own probe, because a lock on the job table must not make it fail.
 _clock = Probe(clock)
 _queues = Probe(queue_names.in_use, logged=False)
 
 
 def verdict(answer: object) -> Health:
-    """What a probe's answer says about health."""
+    """Convert a probe's answer to a Health."""
     if isinstance(answer, Unavailable):
         return Health((answer.problem,))
     return answer if isinstance(answer, Health) else Health()
@@ -180,7 +181,7 @@ def liveness() -> Health:
 
 
 def warnings(names: Collection[str], found: Health) -> tuple[str, ...]:
-    """About queues that health was narrowed to, and that nothing uses: they pass every check."""
+    """Warn about queues in `names` that nothing uses, because they always pass every check."""
     if "database" in found.failing or queue_names.of_handlers().issuperset(names):
         return ()
     known = _queues()
@@ -188,10 +189,10 @@ def warnings(names: Collection[str], found: Health) -> tuple[str, ...]:
 
 
 @receiver(setting_changed)
-def _forget(**unused: object) -> None:
+def _reset_probes(**unused: object) -> None:
     for probe in _probes:
         probe.reset()
 
 
-if hasattr(os, "register_at_fork"):  # A child has none of its parent's threads.
-    os.register_at_fork(after_in_child=_forget)
+if hasattr(os, "register_at_fork"):  # A forked child does not inherit the threads.
+    os.register_at_fork(after_in_child=_reset_probes)

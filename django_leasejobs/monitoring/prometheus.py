@@ -1,4 +1,4 @@
-"""The snapshot and the totals as Prometheus metrics. Every web process gives the same figures."""
+"""The snapshot and the totals as Prometheus metrics. Every web process gives the same values."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -20,7 +20,7 @@ CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 MOST_QUEUES = 200
 MOST_SCHEDULES = 500
 MOST_HANDLERS = 500
-# No queue or handler can have a space in its name.
+# The label for handlers beyond the limit. It cannot clash: real names have no spaces.
 OTHERS = "all others"
 
 _COUNTERS = {
@@ -44,10 +44,10 @@ def render() -> bytes:
 
     class Everything(Collector):
         def collect(self) -> Iterator["Metric"]:
-            now, totals = snapshot(), _totals()
-            yield from _of_system(now)
-            yield from _of_queues(now)
-            yield from _of_schedules(now)
+            state, totals = snapshot(), _totals()
+            yield from _of_system(state)
+            yield from _of_queues(state)
+            yield from _of_schedules(state)
             yield from _of_handlers(totals)
 
     registry = CollectorRegistry()
@@ -56,26 +56,26 @@ def render() -> bytes:
 
 
 def _gauge(name: str, text: str, labels: str, rows: Iterable[tuple[str | float, ...]]) -> "Metric":
-    """Each row holds the values of `labels`, then the figure."""
+    """Build a gauge. Each row holds the values of `labels`, followed by the number."""
     from prometheus_client.core import GaugeMetricFamily
 
     family = GaugeMetricFamily(f"leasejobs_{name}", text, labels=labels.split())
-    for *values, figure in rows:
-        family.add_metric(list(map(str, values)), float(figure))
+    for *values, number in rows:
+        family.add_metric(list(map(str, values)), float(number))
     return family
 
 
-def _of_system(now: Snapshot) -> Iterator["Metric"]:
-    failing = [(check, check in now.health.failing) for check in CHECKS]
+def _of_system(state: Snapshot) -> Iterator["Metric"]:
+    failing = [(check, check in state.health.failing) for check in CHECKS]
     yield _gauge("check_failing", "1 while a health check fails.", "check", failing)
-    yield _gauge("workers", "Live workers.", "", [(len(now.live_workers),)])
+    yield _gauge("workers", "Live workers.", "", [(len(state.live_workers),)])
     text = "1 while an old transaction or a replication slot holds up vacuum."
-    yield _gauge("vacuum_held_up", text, "", [(now.old_transaction is not None,)])
+    yield _gauge("vacuum_held_up", text, "", [(state.old_transaction is not None,)])
 
 
-def _of_queues(now: Snapshot) -> Iterator["Metric"]:
-    # The snapshot has the oldest first, so those that are left out are the least urgent.
-    queues = sorted(now.queues, key=lambda queue: queue.healthy)[:MOST_QUEUES]
+def _of_queues(state: Snapshot) -> Iterator["Metric"]:
+    # The snapshot lists the oldest queue first, so the limit drops the least urgent queues.
+    queues = sorted(state.queues, key=lambda queue: queue.healthy)[:MOST_QUEUES]
     gauges: dict[tuple[str, str], list[float | None]] = {
         ("oldest_job_age_seconds", "How long the oldest due job has waited."): [
             queue.age or 0 for queue in queues
@@ -85,13 +85,13 @@ def _of_queues(now: Snapshot) -> Iterator["Metric"]:
         ("paused", "1 while the queue is paused."): [queue.paused for queue in queues],
         ("dead_letters", "Open dead letters."): [queue.dead.value for queue in queues],
     }
-    for (name, text), figures in gauges.items():
-        rows = [(q.name, n) for q, n in zip(queues, figures, strict=True) if n is not None]
+    for (name, text), numbers in gauges.items():
+        rows = [(q.name, n) for q, n in zip(queues, numbers, strict=True) if n is not None]
         yield _gauge(f"queue_{name}", text, "queue", rows)
     depths = [
-        (queue.name, state, count)
+        (queue.name, job_state, count)
         for queue in queues
-        for state, count in (
+        for job_state, count in (
             ("scheduled", queue.scheduled.value),
             ("blocked", queue.blocked.value),
             ("ready", queue.ready.value),
@@ -101,8 +101,8 @@ def _of_queues(now: Snapshot) -> Iterator["Metric"]:
     yield _gauge("queue_jobs", "Jobs by state, estimated above 10,000.", "queue state", depths)
 
 
-def _of_schedules(now: Snapshot) -> Iterator["Metric"]:
-    latest = sorted(now.schedules, key=lambda s: (not s.overdue, -s.lateness, s.id))
+def _of_schedules(state: Snapshot) -> Iterator["Metric"]:
+    latest = sorted(state.schedules, key=lambda s: (not s.overdue, -s.lateness, s.id))
     latest = latest[:MOST_SCHEDULES]
     text = "How long ago an occurrence was due that is not fired, or since which jobs die."
     yield _gauge(
@@ -113,7 +113,7 @@ def _of_schedules(now: Snapshot) -> Iterator["Metric"]:
 
 
 def _totals() -> _Totals:
-    """The totals of all time. The first pairs ever seen keep their labels, so no series drops."""
+    """The all-time totals. The first handlers seen keep their labels, so no series disappears."""
     totals: _Totals = {}
     rows = Total.objects.filter(span=Total.Span.EVER).order_by("id")
     for queue, name, measure, value in rows.values_list("queue", "name", "measure", "value"):

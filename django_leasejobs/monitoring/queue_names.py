@@ -1,4 +1,4 @@
-"""Queues as people name them. Any name is a queue, so a typing mistake can only be pointed out."""
+"""Parse typed queue names. Any name is a valid queue, so a likely typo gets only a warning."""
 
 from collections.abc import Collection, Iterable
 
@@ -14,13 +14,13 @@ _MOST_WARNINGS = 10
 
 
 def split_names(given: Iterable[str]) -> list[str]:
-    """Names as people type them: alone, or between commas or spaces."""
+    """Split names that are separated by commas or spaces, and drop repeats."""
     text = given if isinstance(given, str) else " ".join(given)
     return list(dict.fromkeys(text.replace(",", " ").split()))
 
 
 def read_queues(given: Iterable[str], what: str = "A queue") -> list[str]:
-    """Raises InvalidOption for a name that no queue can have."""
+    """Parse queue names. Raises InvalidOption for an invalid name."""
     return [clean_name(word, what) for word in split_names(given)]
 
 

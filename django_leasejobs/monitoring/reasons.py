@@ -1,4 +1,4 @@
-"""Why a job is not running, in the words that health and `why` share."""
+"""Reasons why a job is not running, shared by the health checks and `why`."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,7 @@ from .worker_coverage import WorkerCoverage
 
 @dataclass(frozen=True, slots=True)
 class Reason:
-    """`code` is for programs and `text` for people. `job_ids` are jobs that stand in the way."""
+    """`code` is for programs and `text` is for people. `job_ids` are the blocking jobs."""
 
     code: str
     text: str
@@ -19,15 +19,15 @@ class Reason:
         return self.text
 
 
-def no_taker(
-    fleet: WorkerCoverage, queue: str, name: str, declined: str | None, tried_at: float | None
+def why_no_worker(
+    workers: WorkerCoverage, queue: str, name: str, declined: str | None, tried_at: float | None
 ) -> Reason | None:
-    """Why no live worker will take a job, if none will. `tried_at` is its latest claim."""
-    if not fleet.serves(queue):
+    """Why no live worker can run a job, or None if one can. `tried_at` is its latest claim."""
+    if not workers.serves(queue):
         text = _("No live worker serves the queue “%(queue)s”.")
         return Reason("no_worker", text % {"queue": queue})
-    newest = fleet.newest_start(queue, name)
-    # A worker that started after the refusal may have newer code.
+    newest = workers.newest_start(queue, name)
+    # A worker that started after the job was declined may have newer code.
     refused = declined is not None and (newest or 0) <= (tried_at or 0)
     if newest is None or (refused and declined == f"{name}(unknown handler)"):
         text = _("No live worker of the queue “%(queue)s” knows the handler %(name)s.")

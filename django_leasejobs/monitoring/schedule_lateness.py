@@ -1,4 +1,4 @@
-"""How late schedules are. It relies on no worker."""
+"""How late each schedule is. This works without any worker."""
 
 from datetime import datetime
 
@@ -13,16 +13,16 @@ from .snapshot_types import ScheduleStatus
 MOST_SCHEDULES = 1000
 
 
-def lateness(now: datetime, *, punctual_too: bool = False) -> tuple[ScheduleStatus, ...]:
-    """The schedules that are overdue or whose jobs die, the latest first.
+def lateness(now: datetime, *, include_on_time: bool = False) -> tuple[ScheduleStatus, ...]:
+    """The schedules that are overdue or whose jobs die, with the most overdue first.
 
-    `punctual_too` adds those that are next due. Each of the three kinds is capped.
+    `include_on_time` adds those that are due next. MOST_SCHEDULES limits each of the three groups.
     """
     active = Schedule.objects.active().defer("args", "kwargs", "declaration")
     by_due = active.order_by("next_run_at")
     unfired = [*by_due.overdue(now)[:MOST_SCHEDULES]]
-    unfired += by_due[:MOST_SCHEDULES] if punctual_too else ()
-    found = [_status(row, now, row.next_run_at or now) for row in unfired]
+    unfired += by_due[:MOST_SCHEDULES] if include_on_time else ()
+    found = [_status(row, now) for row in unfired]
     if deaths := _deaths():
         found += [_status(row, now, *deaths[row.pk]) for row in active.filter(pk__in=deaths)]
     worst: dict[int, ScheduleStatus] = {}
@@ -32,9 +32,9 @@ def lateness(now: datetime, *, punctual_too: bool = False) -> tuple[ScheduleStat
 
 
 def _deaths() -> dict[int, tuple[datetime, int]]:
-    """For each schedule whose jobs die, the occurrence of the first, and the id of the latest."""
+    """For each schedule whose jobs die: the first dead occurrence, and the latest dead job's id."""
     deaths: dict[int, tuple[datetime, int]] = {}
-    # In batches, so that the cost stops growing when the jobs of very many schedules die.
+    # Read in batches and stop early, to limit the cost when very many schedules are failing.
     for ids in in_batches(watched_jobs().dead().filter(schedule__next_run_at__isnull=False)):
         dying = watched_jobs().filter(pk__in=ids).dying().order_by("id")
         for schedule, due, job_id in dying.values_list("schedule", "occurrence", "job"):
@@ -45,14 +45,14 @@ def _deaths() -> dict[int, tuple[datetime, int]]:
 
 
 def _status(
-    row: Schedule, now: datetime, due: datetime, dead_job_id: int | None = None
+    row: Schedule, now: datetime, due: datetime | None = None, dead_job_id: int | None = None
 ) -> ScheduleStatus:
     return ScheduleStatus(
         id=row.pk,
         name=row.name,
         queue=row.queue or _queue_of(row.handler),
         next_run_at=row.next_run_at,
-        lateness=max((now - due).total_seconds(), 0.0),
+        lateness=row.lateness(now, due),
         late_after=row.late_after,
         dead_job_id=dead_job_id,
         error=row.error,

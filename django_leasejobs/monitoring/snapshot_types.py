@@ -1,4 +1,4 @@
-"""What a snapshot holds. Durations are seconds, and instants are aware."""
+"""The contents of a snapshot. Durations are in seconds, and datetimes are aware."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -13,7 +13,7 @@ from .health_report import Health
 
 @dataclass(frozen=True, slots=True)
 class Count:
-    """A number that was too large to count is a lower bound or an estimate. `str` says which."""
+    """A count. A very large one is a lower bound or an estimate, and `str` shows which."""
 
     value: int = 0
     kind: Literal["exact", "at_least", "estimate"] = "exact"
@@ -38,12 +38,12 @@ class QueueStatus:
     scheduled: Count
     blocked: Count
     running: int
-    # Leases that have run out, and that no worker has taken over yet.
+    # Expired leases that no worker has taken over yet.
     expired: int
-    # Open dead letters, and all that were written in the last hour.
+    # The open dead letters, and all dead letters written in the last hour.
     dead: Count
     dead_last_hour: Count
-    # Live workers that serve it.
+    # How many live workers serve the queue.
     workers: int
     paused_at: datetime | None
     # False when a check fails for this queue.
@@ -56,7 +56,7 @@ class QueueStatus:
 
 @dataclass(frozen=True, slots=True)
 class WorkerStatus:
-    """A live worker, or one that fell silent in the last hour without stopping."""
+    """A live worker, or one whose heartbeat ended in the last hour without a clean stop."""
 
     id: int
     name: str
@@ -67,7 +67,7 @@ class WorkerStatus:
     queues: tuple[str, ...] | None
     threads: int
     grace: float
-    # Jobs in hand.
+    # How many jobs it has leased.
     jobs: int
     started_at: datetime
     heartbeat_at: datetime
@@ -82,12 +82,12 @@ class ScheduleStatus:
     name: str
     queue: str
     next_run_at: datetime | None
-    # How long ago an occurrence was due that is not fired, or since which jobs die. Otherwise 0.
+    # Seconds since an unfired occurrence was due, or since its jobs began to die. Otherwise 0.
     lateness: float
     late_after: float
-    # The latest dead job, if that is what the lateness is about.
+    # The latest dead job, if dead jobs are the cause of the lateness.
     dead_job_id: int | None
-    # Why it cannot make a job, if a worker has found that.
+    # Why the schedule cannot create a job, if a worker has found an error.
     error: str = ""
 
     @property
@@ -115,7 +115,7 @@ class LeasedJob:
 
 @dataclass(frozen=True, slots=True)
 class OldTransaction:
-    """What keeps vacuum from freeing the rows of finished jobs. `str` names it and the way out."""
+    """What keeps vacuum from freeing the rows of finished jobs. `str` says how to fix it."""
 
     kind: Literal["session", "prepared", "slot"]
     # A session's application_name, a prepared transaction's identifier, or a slot's name.
@@ -124,7 +124,7 @@ class OldTransaction:
     user: str | None
     state: str | None
     seconds: float | None
-    # How many transactions have begun since.
+    # How many transactions have begun since this one.
     transactions: int
 
     def __str__(self) -> str:
@@ -150,12 +150,12 @@ class OldTransaction:
 class Snapshot:
     taken_at: datetime
     health: Health
-    # The oldest first.
+    # The queue with the oldest job comes first.
     queues: tuple[QueueStatus, ...]
     workers: tuple[WorkerStatus, ...]
-    # The latest first. Of very many, only the late ones and the next thousand.
+    # The most overdue comes first. Of those on time, only the next thousand due are listed.
     schedules: tuple[ScheduleStatus, ...]
-    # Up to a hundred: those that report progress, then those that have run longest.
+    # Up to a hundred jobs: first those that report progress, then the longest running.
     running: tuple[LeasedJob, ...]
     old_transaction: OldTransaction | None
 

@@ -1,4 +1,4 @@
-"""Taking the snapshot. Counts are capped, so its cost does not grow with the tables."""
+"""Take a snapshot. Counts have limits, so the cost does not grow with the tables."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -13,9 +13,9 @@ from django_leasejobs.db import clock
 from django_leasejobs.models import Job, Worker
 from django_leasejobs.store import reports
 
-from .health_checks import MOST_LETTERS, judge, limit_for
+from .health_checks import MOST_LETTERS, limit_for, run_checks
 from .health_report import Health
-from .queue_ages import Ages, ages
+from .queue_ages import QueueAges, read_ages
 from .schedule_lateness import lateness
 from .snapshot_types import Count, LeasedJob, OldTransaction, QueueStatus, Snapshot, WorkerStatus
 
@@ -30,11 +30,11 @@ _Leases = Sequence[tuple[str, str, int, int]]
 def snapshot() -> Snapshot:
     """Read the state of the system, on the caller's connection."""
     now = clock()
-    waiting, leases = ages(now.timestamp()), reports.leases()
-    schedules = lateness(now, punctual_too=True)
-    health = judge(waiting, schedules)
+    ages, leases = read_ages(now.timestamp()), reports.leases()
+    schedules = lateness(now, include_on_time=True)
+    health = run_checks(ages, schedules)
     workers = tuple(_workers(now, leases))
-    queues = _queues(waiting, leases, [worker for worker in workers if worker.live], health)
+    queues = _queues(ages, leases, [worker for worker in workers if worker.live], health)
     old: Any = reports.oldest_snapshot(OLD_SECONDS, OLD_TRANSACTIONS)
     return Snapshot(
         taken_at=now,
@@ -48,20 +48,20 @@ def snapshot() -> Snapshot:
 
 
 def _queues(
-    waiting: Ages, leases: _Leases, live: list[WorkerStatus], health: Health
+    ages: QueueAges, leases: _Leases, live: list[WorkerStatus], health: Health
 ) -> Iterator[QueueStatus]:
     counts = {(q, state): _count(q, state, n) for q, state, n in reports.counts(MOST_COUNTED + 1)}
     dead, deaths = reports.open_letters(MOST_LETTERS), reports.deaths_last_hour(MOST_LETTERS)
     running, expired = Counter[str](), Counter[str]()
-    for queue, _, held, run_out in leases:
+    for queue, _, held, expired_count in leases:
         running[queue] += held
-        expired[queue] += run_out
-    names = {*(queue for queue, _ in counts), *waiting.waits, *waiting.paused, *running}
+        expired[queue] += expired_count
+    names = {*(queue for queue, _ in counts), *ages.waits, *ages.paused, *running}
     names |= {*dead, *deaths, *reports.recent_queues()}
     names |= {queue for worker in live for queue in worker.queues or ()}
-    troubled = {problem.queue for problem in health.problems}
+    unhealthy = {problem.queue for problem in health.problems}
     for name in names:
-        wait = waiting.waits.get(name)
+        wait = ages.waits.get(name)
         yield QueueStatus(
             name=name,
             age=wait.age if wait else None,
@@ -75,8 +75,8 @@ def _queues(
             dead=_letters(dead, name),
             dead_last_hour=_letters(deaths, name),
             workers=sum(worker.queues is None or name in worker.queues for worker in live),
-            paused_at=waiting.paused.get(name),
-            healthy=name not in troubled,
+            paused_at=ages.paused.get(name),
+            healthy=name not in unhealthy,
         )
 
 
@@ -94,9 +94,9 @@ def _letters(by_queue: dict[str, int], queue: str) -> Count:
 
 
 def _workers(now: datetime, leases: _Leases) -> Iterator[WorkerStatus]:
-    in_hand = Counter[str]()
-    for _, name, held, run_out in leases:
-        in_hand[name] += held + run_out
+    leased = Counter[str]()
+    for _, name, held, expired_count in leases:
+        leased[name] += held + expired_count
     silent = Q(stopped_at=None, expires_at__gt=now - timedelta(hours=1))
     rows = Worker.objects.filter(Q(expires_at__gt=now) | silent).defer("handlers", "schedules")
     for row in sorted(rows, key=lambda row: (row.expires_at <= now, row.name)):
@@ -109,7 +109,7 @@ def _workers(now: datetime, leases: _Leases) -> Iterator[WorkerStatus]:
             queues=None if row.queues is None else tuple(row.queues),
             threads=row.threads,
             grace=row.grace,
-            jobs=in_hand[row.name],
+            jobs=leased[row.name],
             started_at=row.started_at,
             heartbeat_at=row.heartbeat_at,
             live=row.expires_at > now,

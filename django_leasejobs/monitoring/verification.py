@@ -1,4 +1,4 @@
-"""What is stored that this process's code could not run."""
+"""Find the stored jobs, schedules and callbacks that this process's code cannot run."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -19,7 +19,7 @@ Kind = Literal["jobs", "dead_letters", "schedule", "callback"]
 
 @dataclass(frozen=True, slots=True)
 class Misfit:
-    """Jobs that fail in one way, with the id of the first, or a schedule with its name."""
+    """A schedule, a callback, or a group of jobs with one error. `job_id` is the first job."""
 
     kind: Kind
     handler: str
@@ -48,21 +48,21 @@ def _of_jobs(kind: Kind) -> list[Misfit]:
 
 
 def _of_schedules() -> Iterator[Misfit]:
-    """Those in the database only. Declared ones give way to what this code declares, or retire."""
+    """Check schedules made at run time. A worker updates or retires those declared in code."""
     rows = Schedule.objects.filter(declared=False).order_by("name")
     now = clock()
     for row in rows.iterator():
         error = _error(row.handler, row.args, row.kwargs)
         try:
             Timing.of(row).after(now)
-        except ValueError as unsound:
-            error = error or str(unsound)
+        except ValueError as invalid:
+            error = error or str(invalid)
         if error:
             yield Misfit("schedule", row.handler, error, schedule=row.name)
 
 
 def _of_callbacks() -> Iterator[Misfit]:
-    """Those that open batches have yet to enqueue."""
+    """Check the callbacks that open batches have not enqueued yet."""
     for batch in Batch.objects.filter(closed_at=None).order_by("id").iterator():
         for call, fired in (
             (batch.on_finish, batch.finished_at),

@@ -1,4 +1,4 @@
-"""The URLs for balancers and monitors."""
+"""The views for load balancers and monitors."""
 
 import functools
 import hmac
@@ -24,7 +24,7 @@ from .queue_names import read_queues
 __all__ = ["health", "live", "metrics"]
 
 _View = Callable[[HttpRequest], HttpResponse]
-# HAProxy asks with OPTIONS unless it is told otherwise.
+# HAProxy sends OPTIONS by default.
 _METHODS = ("GET", "HEAD", "OPTIONS")
 _PERMISSION = "django_leasejobs.view_job"
 _MOST_LOGGED = 100
@@ -40,7 +40,7 @@ class _EveryAlias(Container[str]):
 
 
 def _for_monitors(view: _View) -> _View:
-    """Keep logins, CSRF, caches and ATOMIC_REQUESTS out of a view's way."""
+    """Exempt a view from login, CSRF, caching and ATOMIC_REQUESTS."""
 
     @functools.wraps(view)
     def serve(request: HttpRequest) -> HttpResponse:
@@ -66,16 +66,16 @@ def health(request: HttpRequest) -> HttpResponse:
         checks = read_checks(request.GET.getlist("check"))
     except InvalidOption as error:
         return JsonResponse({"error": str(error)}, status=400)
-    verdict = probes.health().narrowed(queues, checks)
-    for warning in (warnings := probes.warnings(queues, verdict)):
+    report = probes.health().narrowed(queues, checks)
+    for warning in (warnings := probes.warnings(queues, report)):
         _log_once(warning)
-    return _verdict(request, verdict, warnings)
+    return _respond(request, report, warnings)
 
 
 @_for_monitors
 def live(request: HttpRequest) -> HttpResponse:
     """200 while this process reaches the jobs database, and otherwise 503."""
-    return _verdict(request, probes.liveness())
+    return _respond(request, probes.liveness())
 
 
 @_for_monitors
@@ -94,17 +94,17 @@ def metrics(request: HttpRequest) -> HttpResponse:
 
 
 def _log_once(warning: str) -> None:
-    """For monitors without the token, which must not learn which queues there are."""
+    """Log the warning, since a monitor without the token must not be told which queues exist."""
     if warning not in _logged and len(_logged) < _MOST_LOGGED:
         _logged.add(warning)
         logger.warning("A health probe asks about a queue that may be misspelled. %s", warning)
 
 
-def _verdict(request: HttpRequest, verdict: Health, warnings: tuple[str, ...] = ()) -> HttpResponse:
-    # Sessions are kept in a database, so they are not read while one is failing.
-    trusted = _has_token(request) or ("database" not in verdict.failing and _is_staff(request))
-    body = verdict.as_json(details=trusted, warnings=warnings)
-    return JsonResponse(body, status=200 if verdict.ok else 503)
+def _respond(request: HttpRequest, report: Health, warnings: tuple[str, ...] = ()) -> HttpResponse:
+    # Sessions may be stored in the database, so do not read them while it is failing.
+    trusted = _has_token(request) or ("database" not in report.failing and _is_staff(request))
+    body = report.as_json(details=trusted, warnings=warnings)
+    return JsonResponse(body, status=200 if report.ok else 503)
 
 
 def _text(text: str, status: int) -> HttpResponse:
@@ -116,7 +116,7 @@ def _has_token(request: HttpRequest) -> bool:
     scheme, _, given = request.headers.get("Authorization", "").lstrip().partition(" ")
     if token is None or scheme.lower() != "bearer":
         return False
-    # Servers hand over a header's bytes as Latin-1.
+    # Web servers decode a header's bytes as Latin-1.
     return hmac.compare_digest(given.strip(" \t").encode("latin-1", "replace"), token.encode())
 
 
@@ -139,7 +139,7 @@ def _is_staff(request: HttpRequest) -> bool:
 
 
 def _user_of_session(request: HttpRequest) -> object:
-    """HealthMiddleware answers before the session and authentication middleware have run."""
+    """Load the user here, because HealthMiddleware runs before the authentication middleware."""
     from django.contrib import auth
 
     if settings.SESSION_ENGINE.endswith("db") and not apps.is_installed("django.contrib.sessions"):

@@ -1,4 +1,4 @@
-"""Why one job is not running."""
+"""Explain why a job is not running."""
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
@@ -13,9 +13,10 @@ from django_leasejobs.db import clock
 from django_leasejobs.models import DeadLetter, Job, Queue, Start
 from django_leasejobs.store import reports
 from django_leasejobs.store.claim import SUSPECT_AFTER
+from django_leasejobs.values import states
 from django_leasejobs.values.durations import describe, format_instant
 
-from .reasons import Reason, no_taker
+from .reasons import Reason, why_no_worker
 from .worker_coverage import WorkerCoverage
 
 MOST_AHEAD = 10_000
@@ -23,19 +24,19 @@ _MOST_HOLDERS = 20
 
 
 def why(job: Job | int) -> list[Reason]:
-    """All that keeps a job from running, the weightiest first. The list is never empty.
+    """List every reason why a job is not running, the most important first. It is never empty.
 
-    The job is read anew, and one that is gone raises Job.DoesNotExist. A job that does not wait
-    gets one reason, whose code is "running", "done", "dead" or "cancelled".
+    The job is read again, and Job.DoesNotExist is raised if it is gone. A job that is not waiting
+    gets one reason, with the code "running", "done", "dead" or "cancelled".
     """
     unread = ("args", "kwargs", "meta", "checkpoint", "result")
     job = Job.objects.defer(*unread).get(pk=job.pk if isinstance(job, Job) else job)
     now = clock()
-    if job.state in ("done", "dead", "cancelled"):
+    if job.state in states.FINISHED:
         return [_ended(job, format_instant(job.finished_at or now))]
     if job.leased_until is not None and job.leased_until >= now:
         return [_running(job, now)]
-    return list(_obstacles(job, now)) or [
+    return list(_reasons_to_wait(job, now)) or [
         Reason("next", _("It is next in line, and starts when a worker has a free thread."))
     ]
 
@@ -60,7 +61,7 @@ def _running(job: Job, now: datetime) -> Reason:
     return Reason("running", text)
 
 
-def _obstacles(job: Job, now: datetime) -> Iterator[Reason]:
+def _reasons_to_wait(job: Job, now: datetime) -> Iterator[Reason]:
     if job.leased_until is not None:
         text = _("Its lease expired %(since)s ago: the worker %(worker)s died or froze.")
         since = _between(job.leased_until, now)
@@ -80,12 +81,12 @@ def _obstacles(job: Job, now: datetime) -> Iterator[Reason]:
         text = _("The queue “%(queue)s” has been paused since %(when)s.")
         yield Reason("paused", text % {"queue": job.queue, "when": format_instant(paused_at)})
     tried_at = job.started_at.timestamp() if job.started_at else None
-    if reason := no_taker(WorkerCoverage(), job.queue, job.name, job.declined, tried_at):
+    if reason := why_no_worker(WorkerCoverage(), job.queue, job.name, job.declined, tried_at):
         yield reason
     if job.state == "blocked":
         yield from _limits(job, now)
-    if job.state in ("ready", "blocked"):
-        yield from _line(job)
+    if job.state in states.DUE:
+        yield from _position_in_queue(job)
 
 
 def _limits(job: Job, now: datetime) -> Iterator[Reason]:
@@ -93,7 +94,7 @@ def _limits(job: Job, now: datetime) -> Iterator[Reason]:
     most, rate = (handler.options.max_running, handler.options.rate) if handler else (None, None)
     leased = Job.objects.filter(state="leased", limit_key=job.limit_key)
     holders = sorted(leased.values_list("id", flat=True))
-    # Where the handler is unknown, so is its limit, but not who holds it.
+    # If the handler is unknown here, so is its limit. The jobs that hold it can still be named.
     if holders and (handler is None or (most is not None and len(holders) >= most)):
         text = (
             _("The limit “%(key)s” is held by %(jobs)s.")
@@ -122,7 +123,7 @@ def _rate(job: Job, rate: Rate, now: datetime) -> Iterator[Reason]:
         yield Reason("rate", text)
 
 
-def _line(job: Job) -> Iterator[Reason]:
+def _position_in_queue(job: Job) -> Iterator[Reason]:
     if job.apart:
         text = (
             _("It waits for a runner of its own, since its process has died under it before.")

@@ -1,4 +1,4 @@
-"""What the workers can do, and could do. Instants are seconds since the epoch."""
+"""Which queues and handlers the workers serve. Times are seconds since the epoch."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -10,52 +10,54 @@ from django_leasejobs.store import reports
 from django_leasejobs.values import payloads
 
 
-class _Kind(NamedTuple):
+class _WorkerGroup(NamedTuple):
     queues: frozenset[str] | None
     handlers: frozenset[str]
     live_until: float
-    # None when none of this kind is live.
+    # None when no worker of this group is live.
     newest_start: float | None
 
 
 class WorkerCoverage:
-    """The last day's workers, read when first needed."""
+    """The workers of the last day, grouped by queues and handlers. They are read on first use."""
 
     @cached_property
-    def _kinds(self) -> list[_Kind]:
+    def _groups(self) -> list[_WorkerGroup]:
         return [
-            _Kind(None if queues is None else _names(queues), _names(handlers), until, newest)
+            _WorkerGroup(
+                None if queues is None else _names(queues), _names(handlers), until, newest
+            )
             for queues, handlers, until, newest in reports.worker_kinds()
         ]
 
-    def _able(self, queue: str, name: str | None = None) -> Iterator[_Kind]:
-        for kind in self._kinds:
-            if (kind.queues is None or queue in kind.queues) and (
-                name is None or name in kind.handlers or _found_on_demand(name)
+    def _serving(self, queue: str, name: str | None = None) -> Iterator[_WorkerGroup]:
+        for group in self._groups:
+            if (group.queues is None or queue in group.queues) and (
+                name is None or name in group.handlers or _imported_on_demand(name)
             ):
-                yield kind
+                yield group
 
     def named_queues(self) -> set[str]:
-        return {queue for kind in self._kinds for queue in kind.queues or ()}
+        return {queue for group in self._groups for queue in group.queues or ()}
 
     def serves(self, queue: str) -> bool:
-        return any(kind.newest_start for kind in self._able(queue))
+        return any(group.newest_start for group in self._serving(queue))
 
     def newest_start(self, queue: str, name: str) -> float | None:
-        """When the newest live worker started that serves the queue and knows the handler."""
-        return max(filter(None, (k.newest_start for k in self._able(queue, name))), default=None)
+        """The start time of the newest live worker that serves the queue and knows the handler."""
+        return max(filter(None, (k.newest_start for k in self._serving(queue, name))), default=None)
 
-    def able_until(self, queue: str, name: str) -> float:
-        """Until when such a worker was live, or 0 if there was none."""
-        return max((kind.live_until for kind in self._able(queue, name)), default=0.0)
+    def served_until(self, queue: str, name: str) -> float:
+        """Until when a worker for this queue and handler was live, or 0 if none ever was."""
+        return max((group.live_until for group in self._serving(queue, name)), default=0.0)
 
 
 def _names(encoded: str) -> frozenset[str]:
     return frozenset(payloads.decode(encoded))
 
 
-def _found_on_demand(name: str) -> bool:
-    """Whether it is a handler that workers import at first use, and so do not list."""
-    with suppress(Exception):  # What cannot be imported here is unknown there too.
+def _imported_on_demand(name: str) -> bool:
+    """Whether workers import this handler on first use, and therefore do not list it."""
+    with suppress(Exception):  # If the import fails here, it fails in workers too.
         return registry.find_in_sources(name) is not None
     return False

@@ -1,17 +1,6 @@
-"""Recurring schedules. Every worker fires them, under a row lock and with no leader.
+"""Recurring schedules. There is no leader: every worker fires them, under a row lock.
 
-timing       a cron expression or an interval, as instants
-deciding     which due occurrences get a job
-definition   checking what people write
-declaring    `schedule()`
-versions     whose declaration counts while old and new workers disagree
-syncing      writing declarations to rows, and retiring
-editing      what saving a row does
-firing       one batch of due rows
-making       the jobs
-records      what became of each occurrence
-watching     the jobs that health goes by
-actions      pause, resume, run now, backfill
+Start reading at `fire.py`, which turns due occurrences into jobs, or at `sync_rows.py`.
 """
 
 from .declarations import declared_names, schedule

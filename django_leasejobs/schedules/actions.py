@@ -16,24 +16,24 @@ from django_leasejobs.store import schedules as store
 from django_leasejobs.store.schedules import Locked
 
 from . import create_jobs, history
-from .catch_up import MOST_AT_ONCE, Span, skipped, untaken
-from .fire import explain
+from .catch_up import MOST_AT_ONCE, Span, skipped, spans_without_jobs
+from .fire import describe_error
 from .timing import Timing
 
 
 def pause(schedules: Schedule | Iterable[Schedule]) -> int:
-    """Stop firing until `resume`, across deploys. Return how many were not paused before."""
+    """Stop firing until `resume`, even after a deploy. Return how many were newly paused."""
     db, count = database(), 0
-    for ids in _batches(schedules):
+    for ids in _id_batches(schedules):
         with db.transaction():
             count += store.pause(db, ids)
     return count
 
 
 def resume(schedules: Schedule | Iterable[Schedule]) -> int:
-    """Fire again from now on. The paused span is recorded as skipped. Return how many changed."""
+    """Fire again from now on, and record the paused time as skipped. Return how many resumed."""
     db, count = database(), 0
-    for ids in _batches(schedules):
+    for ids in _id_batches(schedules):
         with db.transaction():
             rows, now = store.lock_paused(db, ids), clock()
             entries, resumed = [], []
@@ -52,33 +52,33 @@ def _paused_span(row: Locked, now: datetime) -> tuple[list[Span], datetime]:
     try:
         timing = Timing.of(row)
         return skipped("paused", timing, row.since, now), timing.after(now)
-    except ValueError:  # It falls due at once, and a worker shows its error.
+    except ValueError:  # Make it due now, so that a worker records its error.
         return [], now
 
 
 def run_now(schedules: Schedule | Iterable[Schedule]) -> int:
-    """Add a job for each, paused or not, with the present as its occurrence. Return how many.
+    """Enqueue a job now for each schedule, even a paused one. Return how many.
 
-    If one is broken, this raises InvalidOption and adds none.
+    If any schedule is broken, this raises InvalidOption and enqueues nothing.
     """
     db, count = database(), 0
     with db.transaction():
-        for ids in _batches(schedules):
+        for ids in _id_batches(schedules):
             rows, now = store.lock(db, ids), clock()
             plans = []
             for row in rows:
-                with _naming(row):
+                with _as_invalid_option(row):
                     span = Span("manual", Timing.of(row), now, now, 1)
-                    plans.append((create_jobs.call_of(db, row), [span]))
-            create_jobs.carry_out(db, plans)
+                    plans.append((create_jobs.template_for(db, row), [span]))
+            create_jobs.create_and_record(db, plans)
             count += len(rows)
     return count
 
 
 def backfill(schedule: Schedule, start: datetime, end: datetime) -> int:
-    """Add a job for each past occurrence from `start` to `end`, inclusive, that never had one.
+    """Enqueue each past occurrence from `start` to `end`, inclusive, that never had a job.
 
-    Returns how many. A bad or overlong range, or a broken schedule, raises InvalidOption.
+    Return how many. A bad or too long range, or a broken schedule, raises InvalidOption.
     """
     if not isinstance(schedule, Schedule):
         raise TypeError(f"Expected a Schedule, not a {type(schedule).__name__}.")
@@ -90,17 +90,17 @@ def backfill(schedule: Schedule, start: datetime, end: datetime) -> int:
         if not (rows := store.lock(db, [schedule.pk])):
             raise InvalidOption(f"The schedule {schedule.name!r} is not in the database.")
         row, end = rows[0], min(end, clock())
-        with _naming(row):
-            call, timing = create_jobs.call_of(db, row), Timing.of(row)
+        with _as_invalid_option(row):
+            template, timing = create_jobs.template_for(db, row), Timing.of(row)
             moments = list(islice(timing.between(start, end), MOST_AT_ONCE + 1))
-        taken = history.taken(db, [(row.id, start)])[row.id]
-        _check_range(moments, taken, timing)
-        spans = untaken("backfilled", timing, moments, taken)
-        create_jobs.carry_out(db, [(call, spans)])
-    return create_jobs.jobs_in(spans)
+        with_jobs = history.spans_with_jobs(db, [(row.id, start)])[row.id]
+        _check_range(moments, with_jobs, timing)
+        spans = spans_without_jobs("backfilled", timing, moments, with_jobs)
+        create_jobs.create_and_record(db, [(template, spans)])
+    return create_jobs.count_jobs(spans)
 
 
-def _check_range(moments: list[datetime], taken: list[Span], timing: Timing) -> None:
+def _check_range(moments: list[datetime], with_jobs: list[Span], timing: Timing) -> None:
     def local(moment: datetime) -> str:
         return moment.astimezone(get_zone(timing.timezone)).isoformat(" ")
 
@@ -109,8 +109,8 @@ def _check_range(moments: list[datetime], taken: list[Span], timing: Timing) -> 
             f"One backfill covers at most {MOST_AT_ONCE:,} occurrences. "
             f"End this one at {local(moments[-2])}, and go on from there."
         )
-    for span in taken:
-        if span.outcome == "forgotten" and any(span.holds(moment, timing) for moment in moments):
+    for span in with_jobs:
+        if span.outcome == "forgotten" and any(span.contains(moment, timing) for moment in moments):
             raise InvalidOption(
                 f"Which occurrences had a job from {local(span.first)} to {local(span.last)} "
                 "is no longer on record. Choose a range outside that."
@@ -118,9 +118,9 @@ def _check_range(moments: list[datetime], taken: list[Span], timing: Timing) -> 
 
 
 def upcoming(schedule: Schedule, count: int = 5) -> list[datetime]:
-    """The next occurrences, in the schedule's zone, as if it were neither paused nor retired.
+    """The next occurrences in the schedule's time zone, even if it is paused or retired.
 
-    It is empty if the schedule's times cannot be read.
+    The list is empty if the schedule's cron expression, interval or time zone is invalid.
     """
     options.whole_number(count, "count", 0, MOST_AT_ONCE)
     moments = [clock()]
@@ -128,7 +128,7 @@ def upcoming(schedule: Schedule, count: int = 5) -> list[datetime]:
         timing = Timing.of(schedule)
         for _ in range(count):
             moments.append(timing.after(moments[-1]))
-    except OverflowError:  # The calendar has ended.
+    except OverflowError:  # The next one is after the year 9999.
         pass
     except ValueError:
         return []
@@ -136,12 +136,13 @@ def upcoming(schedule: Schedule, count: int = 5) -> list[datetime]:
 
 
 @contextmanager
-def _naming(row: Locked) -> Iterator[None]:
+def _as_invalid_option(row: Locked) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        raise InvalidOption(f"The schedule {row.name!r} cannot fire: {explain(error)}") from error
+        reason = describe_error(error)
+        raise InvalidOption(f"The schedule {row.name!r} cannot fire: {reason}") from error
 
 
-def _batches(schedules: Schedule | Iterable[Schedule]) -> Iterator[list[int]]:
+def _id_batches(schedules: Schedule | Iterable[Schedule]) -> Iterator[list[int]]:
     return in_batches(select(schedules, Schedule))

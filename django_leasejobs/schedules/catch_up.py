@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from .timing import TICK, Timing
 
-#: The most occurrences that one schedule catches up on, and that one backfill covers.
+#: The maximum number of occurrences in one catch-up or one backfill.
 MOST_AT_ONCE = 10_000
 
 
@@ -20,7 +20,7 @@ class Span(NamedTuple):
     last: datetime
     size: int | None
 
-    def holds(self, moment: datetime, timing: Timing) -> bool:
+    def contains(self, moment: datetime, timing: Timing) -> bool:
         """Whether this span covers `moment`, which is an occurrence of `timing`."""
         if not self.first <= moment <= self.last:
             return False
@@ -28,8 +28,8 @@ class Span(NamedTuple):
             return True
         return self.timing.latest(moment) == moment
 
-    def joined(self, following: "Span") -> "Span | None":
-        """The two as one span, if nothing lies between them."""
+    def merge(self, following: "Span") -> "Span | None":
+        """Merge two spans that are adjacent and have the same outcome. Otherwise return None."""
         if (self.outcome, self.timing) != (following.outcome, following.timing):
             return None
         if self.outcome == "manual" or self.timing.after(self.last) != following.first:
@@ -45,7 +45,7 @@ class Policy(NamedTuple):
 
 
 class Decision(NamedTuple):
-    # In order of time. Each occurrence in a "fired" span gets a job.
+    # Oldest first. Each occurrence in a "fired" span gets a job.
     spans: list[Span]
     next_run_at: datetime
 
@@ -57,14 +57,14 @@ def decide(
     now: datetime,
     *,
     busy: bool = False,
-    taken: Sequence[Span] = (),
-    room: int = MOST_AT_ONCE,
+    with_jobs: Sequence[Span] = (),
+    max_jobs: int = MOST_AT_ONCE,
 ) -> Decision:
-    """Settle the occurrences from `since` to `now`, with at most `room` jobs.
+    """Decide the outcome of the occurrences from `since` to `now`, firing at most `max_jobs`.
 
-    `busy` says that an earlier job is unfinished, and `taken` has what already had a job.
+    `busy` means that an earlier job is unfinished. `with_jobs` are the spans that already had jobs.
     """
-    first = _first_open(timing, since, taken)
+    first = _first_without_job(timing, since, with_jobs)
     if first > now:
         return Decision([], first)
     last = first if timing.after(first) > now else timing.latest(now)
@@ -74,43 +74,43 @@ def decide(
         return Decision(skipped("missed", timing, first, last), timing.after(last))
 
     start = timing.start_of_last(MOST_AT_ONCE, first, last) if policy.catch_up == "all" else last
-    chosen = list(islice(timing.between(start, last), 1 if policy.overlap == "skip" else room))
+    chosen = list(islice(timing.between(start, last), 1 if policy.overlap == "skip" else max_jobs))
     spans = skipped("missed", timing, first, start - TICK) if start > first else []
-    spans += untaken("fired", timing, chosen, taken)
+    spans += spans_without_jobs("fired", timing, chosen, with_jobs)
     following = timing.after(chosen[-1])
     if policy.overlap == "skip" and following <= last:
         return Decision(spans + skipped("overlap", timing, following, last), timing.after(last))
     return Decision(spans, following)
 
 
-def _first_open(timing: Timing, since: datetime, taken: Sequence[Span]) -> datetime:
+def _first_without_job(timing: Timing, since: datetime, with_jobs: Sequence[Span]) -> datetime:
     first = timing.after(since - TICK)
-    for span in sorted(taken, key=lambda span: span.first):
-        if span.timing == timing and span.holds(first, timing):
+    for span in sorted(with_jobs, key=lambda span: span.first):
+        if span.timing == timing and span.contains(first, timing):
             first = timing.after(span.last)
     return first
 
 
 def skipped(reason: str, timing: Timing, start: datetime, end: datetime) -> list[Span]:
-    """The span of the occurrences from `start` to `end`, or nothing if there is none."""
+    """A list with the span of the occurrences from `start` to `end`, or [] if there are none."""
     if (first := timing.after(start - TICK)) > end:
         return []
     last = timing.latest(end)
-    return [Span(reason, timing, first, last, timing.how_many(first, last))]
+    return [Span(reason, timing, first, last, timing.count_between(first, last))]
 
 
-def untaken(
-    outcome: str, timing: Timing, consecutive: Iterable[datetime], taken: Sequence[Span]
+def spans_without_jobs(
+    outcome: str, timing: Timing, consecutive: Iterable[datetime], with_jobs: Sequence[Span]
 ) -> list[Span]:
-    """The spans of those occurrences that never had a job."""
-    waiting = sorted(taken, key=lambda span: span.first, reverse=True)
+    """Group the occurrences that never had a job into spans with this outcome."""
+    waiting = sorted(with_jobs, key=lambda span: span.first, reverse=True)
     begun: list[Span] = []
 
-    def is_taken(moment: datetime) -> bool:
+    def had_a_job(moment: datetime) -> bool:
         while waiting and waiting[-1].first <= moment:
             begun.append(waiting.pop())
         begun[:] = [span for span in begun if span.last >= moment]
-        return any(span.holds(moment, timing) for span in begun)
+        return any(span.contains(moment, timing) for span in begun)
 
-    runs = [list(run) for had_job, run in groupby(consecutive, is_taken) if not had_job]
+    runs = [list(run) for had_job, run in groupby(consecutive, had_a_job) if not had_job]
     return [Span(outcome, timing, run[0], run[-1], len(run)) for run in runs]

@@ -1,4 +1,4 @@
-"""Turning occurrences into jobs."""
+"""Create the jobs for a schedule's occurrences."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -24,8 +24,8 @@ from .history import Entry
 _WITH_JOBS = {"fired", "backfilled", "manual"}
 
 
-class Call(NamedTuple):
-    """A schedule's job, but for its occurrence."""
+class JobTemplate(NamedTuple):
+    """What all the jobs of a schedule have in common: everything except the occurrence."""
 
     schedule_id: int
     schedule: str
@@ -37,8 +37,8 @@ class Call(NamedTuple):
         return len(self.data.args) + len(self.data.kwargs)
 
 
-def call_of(db: Database, row: Locked) -> Call:
-    """Check a row against this process's code. The project's own `limit_by` may raise anything."""
+def template_for(db: Database, row: Locked) -> JobTemplate:
+    """Build a row's job with this process's code. The project's `limit_by` may raise anything."""
     handler = validation.keyless(registry.require(row.handler))
     settings = handler.settings
     if row.queue:
@@ -47,44 +47,44 @@ def call_of(db: Database, row: Locked) -> Call:
         settings = settings._replace(priority=options.priority(row.priority))
     args = validation.read_args(payloads.decode(row.args))
     kwargs = validation.read_kwargs(payloads.decode(row.kwargs))
-    # A query that fails in the project's code must not take the other schedules with it.
+    # Use a savepoint, so that a failed query in `limit_by` does not fail the other schedules.
     guarded = callable(handler.options.limit_by)
     with transaction.atomic(using=db.connection.alias) if guarded else nullcontext():
-        return Call(row.id, row.name, settings, handler.job_data(args, kwargs))
+        return JobTemplate(row.id, row.name, settings, handler.job_data(args, kwargs))
 
 
-def jobs_in(spans: Sequence[Span]) -> int:
+def count_jobs(spans: Sequence[Span]) -> int:
     return sum(span.size or 0 for span in spans if span.outcome in _WITH_JOBS)
 
 
-def carry_out(db: Database, plans: Sequence[tuple[Call, Sequence[Span]]]) -> None:
-    """Insert the jobs of these spans and record them all, in the transaction that has the locks."""
-    groups: dict[JobSettings, list[tuple[Call, Span]]] = defaultdict(list)
-    for call, spans in plans:
-        groups[call.settings] += [(call, span) for span in spans]
+def create_and_record(db: Database, plans: Sequence[tuple[JobTemplate, Sequence[Span]]]) -> None:
+    """Insert the spans' jobs and record every span. The caller must hold the schedules' locks."""
+    groups: dict[JobSettings, list[tuple[JobTemplate, Span]]] = defaultdict(list)
+    for job, spans in plans:
+        groups[job.settings] += [(job, span) for span in spans]
     entries, latest = [], {}
     for settings, group in groups.items():
         ids: list[int] = []
-        insert.insert_many(settings, (c for pair in group for c in _contents(*pair)), ids)
-        # Ids are drawn in the order of the rows, but may be returned in another.
+        insert.insert_many(settings, (c for pair in group for c in _job_data(*pair)), ids)
+        # Ids are assigned in the order of the rows, but may be returned in another order.
         ids.sort()
         send_enqueued(settings, ids)
         made = 0
-        for call, span in group:
-            made += (count := jobs_in([span]))
-            entries.append(Entry(call.schedule_id, span, ids[made - 1] if count else None))
+        for job, span in group:
+            made += (count := count_jobs([span]))
+            entries.append(Entry(job.schedule_id, span, ids[made - 1] if count else None))
             if count:
-                latest[call.schedule_id] = (call.schedule_id, span.last, ids[made - 1])
+                latest[job.schedule_id] = (job.schedule_id, span.last, ids[made - 1])
     history.write(db, entries)
     watched_jobs.watch(db, list(latest.values()))
 
 
-def _contents(call: Call, span: Span) -> Iterator[JobData]:
+def _job_data(job: JobTemplate, span: Span) -> Iterator[JobData]:
     for moment in _moments(span):
         origin = meta.add(
-            None, schedule=call.schedule, occurrence=moment.isoformat(), zone=span.timing.timezone
+            None, schedule=job.schedule, occurrence=moment.isoformat(), zone=span.timing.timezone
         )
-        yield call.data._replace(meta=origin)
+        yield job.data._replace(meta=origin)
 
 
 def _moments(span: Span) -> Iterator[datetime]:

@@ -33,8 +33,8 @@ def schedule(
 ) -> None:
     """Declare that a handler or a task runs on a cron expression, or every so many seconds.
 
-    Call it at the top level of a `jobs` module. It touches no database: `migrate` and each
-    worker write the row. The zone defaults to TIME_ZONE, and `late_after` to five minutes.
+    Call it at the top level of a `jobs` module. It makes no query: `migrate` and each worker write
+    the row. The time zone defaults to TIME_ZONE, and `late_after` to five minutes.
     """
     label = f"Schedule {name!r:.300}"
     try:
@@ -46,7 +46,7 @@ def schedule(
         "queue": None, "priority": None, "cron": cron, "every": every, "timezone": timezone,
         "catch_up": catch_up, "overlap": overlap, "late_after": late_after,
     }  # fmt: skip
-    # What cannot be checked yet is left to the system check.
+    # If the settings are not usable yet, the system check finishes the validation later.
     with_settings = settings.configured and not conf.read()[1]
     values, problems = validation.clean(given, with_settings=with_settings)
     if problems:
@@ -54,7 +54,7 @@ def schedule(
         raise kind(f"{label}: {' '.join(problems.values())}")
     if not timezone:
         values["timezone"] = ""
-    # The same declaration comes again when its module is reloaded.
+    # Allow an identical declaration, because reloading a module repeats it.
     if _declared.setdefault(values["name"], copy.deepcopy(values)) != values:
         raise InvalidOption(f"{label} is declared twice, differently. Give each its own name.")
 
@@ -63,13 +63,13 @@ def declared_names() -> list[str]:
     return sorted(_declared)
 
 
-def declarations() -> tuple[dict[str, Values], list[str]]:
-    """The declarations that are sound under the project's settings, and a message for the rest."""
-    sound, messages = {}, []
+def validated() -> tuple[dict[str, Values], list[str]]:
+    """Return the valid declarations by name, and an error message for each invalid one."""
+    valid, messages = {}, []
     for name, given in _declared.items():
         values, problems = validation.clean(given)
         if problems:
             messages.append(f"Schedule {name!r}: {' '.join(problems.values())}")
         else:
-            sound[name] = values
-    return sound, messages
+            valid[name] = values
+    return valid, messages

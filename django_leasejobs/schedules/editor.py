@@ -1,4 +1,4 @@
-"""What checking and saving a row do. The app hands this module to the model."""
+"""Validate and save Schedule rows. This module implements the model's `Editor` protocol."""
 
 import copy
 from collections.abc import Callable, Iterable
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from django_leasejobs.models import Schedule
 
 _NUMBERS = ("every", "late_after", "priority")
-# A new row may be a copy of another.
+# These fields are reset in a new row, because it may be a copy of another row.
 _AS_NEW: Values = {"declared": False} | dict.fromkeys(
     ("declaration", "retired_at", "last_occurrence", "last_job_id")
 )
@@ -29,17 +29,17 @@ _BATCH = 1000
 _IN_CODE = "This schedule is declared in code. Change it there, or pause it."
 
 
-def problems(schedule: "Schedule") -> dict[str, str]:
-    """Give the instance its clean values, and return what is wrong with each field."""
+def validate(schedule: "Schedule") -> dict[str, str]:
+    """Clean the instance's fields in place, and return an error message for each invalid one."""
     found = _clean(schedule)
     if schedule.declared and schedule.pk is not None:
         stored = type(schedule).objects.filter(pk=schedule.pk).first()
-        found |= _forbidden(stored, schedule) if stored else {}
+        found |= _refused_edits(stored, schedule) if stored else {}
     return found
 
 
-def prepare(schedules: list["Schedule"], using: str) -> None:
-    """Check new rows, and plan each from now, so that none fires for the past."""
+def prepare_new(schedules: list["Schedule"], using: str) -> None:
+    """Validate new rows and set their first run after now, so that none fires for the past."""
     for schedule in schedules:
         if found := _clean(schedule):
             if len(schedules) > 1:
@@ -50,43 +50,43 @@ def prepare(schedules: list["Schedule"], using: str) -> None:
     now = clock(db)
     for schedule in schedules:
         _set(schedule, _AS_NEW)
-        _set(schedule, _going_on_from(Timing.of(schedule).after(now), schedule))
+        _set(schedule, _next_run_fields(Timing.of(schedule).after(now), schedule))
     notify.send(db, notify.POLL)
 
 
 def save(
     schedule: "Schedule", using: str, fields: Iterable[str] | None, write: Callable[..., None]
 ) -> None:
-    """Call `write`, which is Django's own save, with the fields that it may store."""
+    """Validate the changes, then call `write` (Django's save) with the fields to store."""
     db = database(using)
     names = list(FIELDS if fields is None else fields)
-    # Not cut short like a worker's, since it runs the project's signal receivers.
+    # This has no time limit, unlike a worker's transaction: it runs the project's signal receivers.
     with db.transaction():
         rows = type(schedule).objects.using(using).select_for_update(no_key=True)
         stored = None if schedule.pk is None else rows.filter(pk=schedule.pk).first()
         if stored is None:
-            prepare([schedule], using)
+            prepare_new([schedule], using)
             write(update_fields=None if fields is None else names)
             return
         if edited := [name for name in FIELDS if name in names]:
             merged = copy.copy(stored)
             _set(merged, {name: getattr(schedule, name) for name in edited})
-            if found := _clean(merged) | _forbidden(stored, merged):
+            if found := _clean(merged) | _refused_edits(stored, merged):
                 raise ValidationError(found)
             values = validation.values_of(merged)
             changes = {name: value for name, value in values.items() if name in edited}
             changes |= {k: v for k, v in values.items() if v != getattr(stored, k)}
-            changes |= consequences(db, stored, merged, clock(db))
+            changes |= changes_for_edit(db, stored, merged, clock(db))
             _set(schedule, changes)
             names = list({*names, *changes})
         write(update_fields=names)
         notify.send(db, notify.POLL)
 
 
-def plan(ids: list[int], using: str) -> None:
-    """Move rows that were written unchecked on to their first real occurrence.
+def set_next_runs(ids: list[int], using: str) -> None:
+    """Set `next_run_at` to a real occurrence in rows that were written without validation.
 
-    A worker would too, but until one came they would look overdue. Unreadable times stay due.
+    Otherwise they would look overdue until a worker did it. Rows with invalid timing stay due.
     """
     db = database(using)
     for start in range(0, len(ids), _BATCH):
@@ -100,8 +100,8 @@ def plan(ids: list[int], using: str) -> None:
             notify.send(db, notify.POLL)
 
 
-def consequences(db: Database, stored: "Schedule", edited: "Schedule", now: datetime) -> Values:
-    """What else changes when a locked row is edited. New times count from now."""
+def changes_for_edit(db: Database, stored: "Schedule", edited: "Schedule", now: datetime) -> Values:
+    """The other fields to update when a locked row is edited. A new timing starts from now."""
     changes: Values = {"error": "", "retry_at": None}
     timing = Timing.of(edited)
     with suppress(ValueError):
@@ -109,11 +109,11 @@ def consequences(db: Database, stored: "Schedule", edited: "Schedule", now: date
             return changes
     reason = "paused" if stored.paused else "retired" if stored.retired else "changed"
     record_skipped(db, stored, reason, now)
-    return changes | _going_on_from(timing.after(now), stored)
+    return changes | _next_run_fields(timing.after(now), stored)
 
 
 def record_skipped(db: Database, stored: "Schedule", reason: str, now: datetime) -> None:
-    """Record what a locked row has not fired by now as skipped, if its times can be read."""
+    """Record a locked row's unfired occurrences up to now as skipped, if its timing is valid."""
     with suppress(ValueError):
         spans = skipped(
             reason, Timing.of(stored), stored.next_run_at or stored.stopped_from or now, now
@@ -121,7 +121,7 @@ def record_skipped(db: Database, stored: "Schedule", reason: str, now: datetime)
         history.write(db, [history.Entry(stored.pk, span) for span in spans])
 
 
-def _going_on_from(moment: datetime, schedule: "Schedule") -> Values:
+def _next_run_fields(moment: datetime, schedule: "Schedule") -> Values:
     if schedule.paused or schedule.retired:
         return {"next_run_at": None, "stopped_from": moment}
     return {"next_run_at": moment, "stopped_from": None}
@@ -130,7 +130,7 @@ def _going_on_from(moment: datetime, schedule: "Schedule") -> Values:
 def _clean(schedule: "Schedule") -> dict[str, str]:
     given = validation.values_of(schedule)
     for name in _NUMBERS:
-        # Like any model, it takes a number as text.
+        # Accept a number given as a string, as any Django model does.
         if isinstance(given[name], str):
             field: Any = schedule._meta.get_field(name)
             with suppress(ValidationError):
@@ -140,8 +140,8 @@ def _clean(schedule: "Schedule") -> dict[str, str]:
     return found
 
 
-def _forbidden(stored: "Schedule", edited: "Schedule") -> dict[str, str]:
-    """The edits that the next worker would undo."""
+def _refused_edits(stored: "Schedule", edited: "Schedule") -> dict[str, str]:
+    """An error for each edit to a schedule declared in code: a worker would undo the edit."""
     changed = [name for name in FIELDS if getattr(stored, name) != getattr(edited, name)]
     return dict.fromkeys(changed, _IN_CODE) if stored.declared else {}
 

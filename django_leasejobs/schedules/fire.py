@@ -1,4 +1,4 @@
-"""Firing one batch of due schedules. Jobs, records and the advance commit together."""
+"""Fire one batch of due schedules. Jobs, history and `next_run_at` commit together."""
 
 import logging
 import time
@@ -11,77 +11,77 @@ from django_leasejobs.values.text import one_line
 
 from . import create_jobs, history, validation
 from .catch_up import Decision, Policy, Span, decide
-from .create_jobs import Call
+from .create_jobs import JobTemplate
 from .timing import Timing
 
-# A batch ends at any of these, and the worker renews and claims before the next.
-_SCHEDULES = 500
-_JOBS = 1000
-_BYTES = 8 * 1024 * 1024
-_SECONDS = 0.25
-# One schedule's share, so that its catching up leaves room for others.
-_JOBS_EACH = 500
+# A batch ends at any of these limits, so that the worker can renew leases and claim in between.
+_MAX_SCHEDULES = 500
+_MAX_JOBS = 1000
+_MAX_BYTES = 8 * 1024 * 1024
+_MAX_SECONDS = 0.25
+# A limit for each schedule, so that a long catch-up leaves room for the others.
+_MAX_JOBS_PER_SCHEDULE = 500
 
-# Seconds for which a schedule that this code cannot fire is left to workers with other code.
-_COURTESY = 1.0
+# If this worker cannot fire a schedule, other workers get this many seconds to try.
+_OTHERS_TRY_SECONDS = 1.0
 _SHORTEST_RETRY, _LONGEST_RETRY = timedelta(seconds=2), timedelta(minutes=5)
 
 logger = logging.getLogger("django_leasejobs")
-# For each schedule and occurrence that was left to others, when, on the monotonic clock.
+# The time.monotonic() at which each (schedule id, occurrence) was left to other workers.
 _left_at: dict[tuple[int, datetime], float] = {}
 
 
 def fire_due(now: datetime | None = None) -> int:
-    """Deal with one batch of due schedules, and return how many. `now` stands for the present."""
+    """Process one batch of due schedules, and return how many. `now` overrides the clock."""
     db = database()
     now = now.astimezone(UTC) if now else clock()
     with store.transaction(db):
-        if not (rows := store.lock_due(db, now, _SCHEDULES, _leaving())):
+        if not (rows := store.lock_due(db, now, _MAX_SCHEDULES, _left_to_others())):
             return 0
         decided, failed = _plan(db, rows, now)
-        create_jobs.carry_out(db, [(call, decision.spans) for call, decision in decided])
-        store.advance(db, [(call.schedule_id, decision.next_run_at) for call, decision in decided])
-        broken = _not_left_to_others(failed)
-        store.defer(db, [(row.id, error, now + _retry_in(row, now)) for row, error in broken])
+        create_jobs.create_and_record(db, [(job, decision.spans) for job, decision in decided])
+        store.advance(db, [(job.schedule_id, decision.next_run_at) for job, decision in decided])
+        broken = _failures_to_record(failed)
+        store.defer(db, [(row.id, error, now + _retry_delay(row, now)) for row, error in broken])
     _log(decided, broken)
     return len(decided) + len(broken)
 
 
 def _plan(
     db: Database, rows: list[Locked], now: datetime
-) -> tuple[list[tuple[Call, Decision]], list[tuple[Locked, str]]]:
-    taken = history.taken(db, [(row.id, row.since) for row in rows])
+) -> tuple[list[tuple[JobTemplate, Decision]], list[tuple[Locked, str]]]:
+    with_jobs = history.spans_with_jobs(db, [(row.id, row.since) for row in rows])
     busy = store.busy(db, [row.id for row in rows if row.overlap != "allow"])
     decided, failed = [], []
     jobs = size = 0
-    deadline = time.monotonic() + _SECONDS
+    deadline = time.monotonic() + _MAX_SECONDS
     for row in rows:
         try:
-            call = create_jobs.call_of(db, row)
-            decision = _decide(row, call, now, row.id in busy, taken.get(row.id, []))
+            job = create_jobs.template_for(db, row)
+            decision = _decide(row, job.size, now, row.id in busy, with_jobs.get(row.id, []))
         except Exception as error:
-            failed.append((row, explain(error)))
+            failed.append((row, describe_error(error)))
         else:
-            decided.append((call, decision))
-            jobs += (count := create_jobs.jobs_in(decision.spans))
-            size += count * call.size
-        if jobs >= _JOBS or size >= _BYTES or time.monotonic() > deadline:
+            decided.append((job, decision))
+            jobs += (count := create_jobs.count_jobs(decision.spans))
+            size += count * job.size
+        if jobs >= _MAX_JOBS or size >= _MAX_BYTES or time.monotonic() > deadline:
             break
     return decided, failed
 
 
-def _decide(row: Locked, call: Call, now: datetime, busy: bool, taken: list[Span]) -> Decision:
+def _decide(row: Locked, size: int, now: datetime, busy: bool, fired: list[Span]) -> Decision:
     policy = Policy(
         validation.one_of(validation.CATCH_UP, row.catch_up, "catch_up"),
         validation.one_of(validation.OVERLAP, row.overlap, "overlap"),
         row.late_after,
     )
-    room = max(1, min(_JOBS_EACH, _BYTES // call.size))
-    return decide(Timing.of(row), policy, row.since, now, busy=busy, taken=taken, room=room)
+    most = max(1, min(_MAX_JOBS_PER_SCHEDULE, _MAX_BYTES // size))
+    return decide(Timing.of(row), policy, row.since, now, busy=busy, with_jobs=fired, max_jobs=most)
 
 
-def explain(error: Exception) -> str:
-    """Why a schedule cannot make a job, as one line that can be stored."""
+def describe_error(error: Exception) -> str:
+    """Describe why a schedule cannot create a job, in one line that is safe to store."""
     kind = type(error).__name__
     try:
         text = str(error)
@@ -90,15 +90,18 @@ def explain(error: Exception) -> str:
     return one_line(text if isinstance(error, ValueError) and text else f"{kind}: {text}", 1000)
 
 
-def _leaving() -> list[int]:
+def _left_to_others() -> list[int]:
     now = time.monotonic()
-    for old in [left for left, at in _left_at.items() if now - at > 10 * _COURTESY]:
+    for old in [left for left, at in _left_at.items() if now - at > 10 * _OTHERS_TRY_SECONDS]:
         del _left_at[old]
-    return [schedule for (schedule, _), at in _left_at.items() if now - at < _COURTESY]
+    return [schedule for (schedule, _), at in _left_at.items() if now - at < _OTHERS_TRY_SECONDS]
 
 
-def _not_left_to_others(failed: list[tuple[Locked, str]]) -> list[tuple[Locked, str]]:
-    """During a deploy, only this worker's code may be at fault. It steps aside once."""
+def _failures_to_record(failed: list[tuple[Locked, str]]) -> list[tuple[Locked, str]]:
+    """Return the failures to record. A first failure is left for other workers to try.
+
+    During a deploy, the cause may be that this worker runs different code.
+    """
     if not failed or store.live_workers() < 2:
         return failed
     broken = []
@@ -110,17 +113,17 @@ def _not_left_to_others(failed: list[tuple[Locked, str]]) -> list[tuple[Locked, 
     return broken
 
 
-def _retry_in(row: Locked, now: datetime) -> timedelta:
+def _retry_delay(row: Locked, now: datetime) -> timedelta:
     return min(max(now - row.since, _SHORTEST_RETRY), _LONGEST_RETRY)
 
 
-def _log(decided: list[tuple[Call, Decision]], broken: list[tuple[Locked, str]]) -> None:
+def _log(decided: list[tuple[JobTemplate, Decision]], broken: list[tuple[Locked, str]]) -> None:
     for row, error in broken:
         if error != row.error:
             logger.error("The schedule %r cannot fire: %s", row.name, error)
     missed = [
-        (call.schedule, span)
-        for call, decision in decided
+        (job.schedule, span)
+        for job, decision in decided
         for span in decision.spans
         if span.outcome == "missed"
     ]

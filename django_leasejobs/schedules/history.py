@@ -1,4 +1,4 @@
-"""The record of what became of each occurrence, kept as spans and bounded for each schedule."""
+"""The outcome of each occurrence, stored as spans. Each schedule's history has a size limit."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -25,8 +25,8 @@ class Entry(NamedTuple):
     job_id: int | None = None
 
 
-def taken(db: Database, rows: Sequence[tuple[int, datetime]]) -> dict[int, list[Span]]:
-    """For each (schedule, moment), the spans from then on whose occurrences had a job."""
+def spans_with_jobs(db: Database, rows: Sequence[tuple[int, datetime]]) -> dict[int, list[Span]]:
+    """For each (schedule id, start), return the spans from `start` on that had jobs."""
     spans = defaultdict(list)
     for record in store.taken(db, rows):
         spans[record.schedule_id].append(_span(record))
@@ -34,7 +34,7 @@ def taken(db: Database, rows: Sequence[tuple[int, datetime]]) -> dict[int, list[
 
 
 def write(db: Database, entries: Sequence[Entry]) -> None:
-    """Add to the records of locked schedules. A span that continues the newest one extends it."""
+    """Add spans to the history of locked schedules, extending the newest record if possible."""
     if not entries:
         return
     ids = list({entry.schedule_id for entry in entries})
@@ -42,10 +42,11 @@ def write(db: Database, entries: Sequence[Entry]) -> None:
     extended, added = [], []
     for schedule_id, span, job_id in entries:
         before = newest.pop(schedule_id, None)
-        if before and (joined := _span(before).joined(span)):
-            extended.append(before._replace(last_at=joined.last, size=joined.size, job_id=job_id))
+        if before and (merged := _span(before).merge(span)):
+            extended.append(before._replace(last_at=merged.last, size=merged.size, job_id=job_id))
         else:
-            added.append(Record(None, schedule_id, span.outcome, *span.timing, *span[2:], job_id))
+            times = (*span.timing, span.first, span.last)
+            added.append(Record(None, schedule_id, span.outcome, *times, span.size, job_id))
     if extended:
         store.extend_records(db, extended)
     if added:
@@ -61,16 +62,16 @@ def _span(record: Record) -> Span:
 
 
 def _forget_oldest(db: Database, schedule_id: int) -> None:
-    """Leave one span in their place, in which any occurrence may have had a job."""
+    """Replace the older half of the records with one "forgotten" span, which never fires again."""
     from django_leasejobs.models import Occurrence
 
     records = Occurrence.objects.using(db.connection.alias).filter(schedule_id=schedule_id)
-    edge = records.order_by("-id").values_list("id", flat=True)[MOST_RECORDS // 2]
-    old = records.filter(id__lte=edge)
-    reach = old.filter(outcome__in=("fired", "backfilled", "forgotten")).aggregate(
+    boundary = records.order_by("-id").values_list("id", flat=True)[MOST_RECORDS // 2]
+    old = records.filter(id__lte=boundary)
+    bounds = old.filter(outcome__in=("fired", "backfilled", "forgotten")).aggregate(
         first_at=Min("first_at"), last_at=Max("last_at")
     )
-    if reach["first_at"] is not None:
-        records.filter(id=edge).update(outcome="forgotten", count=None, job=None, **reach)
-        old = old.exclude(id=edge)
+    if bounds["first_at"] is not None:
+        records.filter(id=boundary).update(outcome="forgotten", count=None, job=None, **bounds)
+        old = old.exclude(id=boundary)
     old.delete()

@@ -1,4 +1,4 @@
-"""Writing declared schedules to their rows, and retiring those that nobody declares any more."""
+"""Write the schedules declared in code to their rows, and retire those no longer declared."""
 
 import logging
 from dataclasses import dataclass
@@ -21,47 +21,48 @@ from .versions import Declaration, version_of
 if TYPE_CHECKING:
     from django_leasejobs.models import Schedule
 
-# Seconds between a worker's looks: its lease, within these bounds.
-_SOONEST, _LATEST = 5.0, 30.0
+# A worker syncs once in each lease, but within these bounds in seconds.
+_MIN_INTERVAL, _MAX_INTERVAL = 5.0, 30.0
 _RETRY_LOCKED = 0.25
-# A schedule that is declared again this soon was retired by a restart or an outage, and catches up.
+# If a retired schedule is declared again within this time, the cause was a restart or an outage, so
+# the schedule catches up.
 _INTERRUPTION = timedelta(hours=1)
 
 logger = logging.getLogger("django_leasejobs")
-# The workers in this process that have had their first look.
+# The workers in this process that have completed their first sync.
 _started: set[str] = set()
 
 
 def sync(worker: str) -> float | None:
-    """Bring the rows in line with this code. Return the seconds until the next look.
+    """Update the rows to match this process's declarations. Return the seconds to the next sync.
 
-    `worker` is "" outside a worker. Nothing is retired then, and there is no next look.
+    Outside a worker, `worker` is "". Then nothing is retired, and the result is None.
     """
     starting = not worker or worker not in _started
-    mine, problems = declarations.declarations()
+    mine, problems = declarations.validated()
     for problem in problems if starting else ():
         logger.error("%s", problem)
     if starting:
         _retry_broken()
     rows = {row.name: row for row in _rows().filter(declared=True)}
-    pause = _LATEST
+    interval = _MAX_INTERVAL
     if rows or mine:
-        look = _look(worker, mine, starting)
-        names = [name for name in sorted({*mine, *rows}) if look.would_change(name, rows.get(name))]
-        if names and not look.write(names):
+        state = _read_state(worker, mine, starting)
+        names = sorted(name for name in {*mine, *rows} if state.would_change(name, rows.get(name)))
+        if names and not state.write(names):
             return _RETRY_LOCKED
-        pause = min(max(look.lease, _SOONEST), _LATEST)
+        interval = min(max(state.lease, _MIN_INTERVAL), _MAX_INTERVAL)
     _started.add(worker)
-    return pause if worker else None
+    return interval if worker else None
 
 
 def sync_after_migrate(using: str, **kwargs: object) -> None:
-    """Receives post_migrate, which `flush` sends too, and a migration that stops halfway."""
+    """Receive post_migrate. `flush` and a partial migration send it too, so check the tables."""
     if using == conf.alias() and _tables_are_ready(using):
         sync("")
-        # What a data migration wrote is due from the moment of its writing.
+        # A row written by a data migration has its time of writing as `next_run_at`.
         unfired = _rows().filter(next_run_at__lte=clock(), last_occurrence=None)
-        editor.plan(list(unfired.values_list("pk", flat=True)), using)
+        editor.set_next_runs(list(unfired.values_list("pk", flat=True)), using)
 
 
 def _tables_are_ready(using: str) -> bool:
@@ -80,41 +81,39 @@ def _tables_are_ready(using: str) -> bool:
 
 
 def _rows() -> "QuerySet[Schedule]":
-    """A plain queryset, which neither checks nor plans what is written through it."""
+    """A plain queryset, which bypasses the validation in ScheduleQuerySet."""
     from django_leasejobs.models import Schedule
 
     return QuerySet(Schedule, using=conf.alias())
 
 
 def _retry_broken() -> None:
-    """New code may have mended them."""
+    """Let broken schedules try again at once, since the new code may have fixed them."""
     with store.transaction(database()):
         broken = _rows().filter(retry_at__isnull=False)
         unlocked = broken.select_for_update(skip_locked=True, no_key=True)
         _rows().filter(pk__in=unlocked.values("pk")).update(retry_at=None)
 
 
-def _look(worker: str, mine: dict[str, Values], starting: bool) -> "_Look":
+def _read_state(worker: str, mine: dict[str, Values], starting: bool) -> "_SyncState":
     from django_leasejobs.models import Worker
 
     now = clock()
-    recent = Q(expires_at__gt=now - timedelta(seconds=_LATEST)) | Q(name=worker)
+    recent = Q(expires_at__gt=now - timedelta(seconds=_MAX_INTERVAL)) | Q(name=worker)
     workers = Worker.objects.filter(recent).only("name", "schedules", "heartbeat_at", "expires_at")
     own = [row.expires_at - row.heartbeat_at for row in workers if row.name == worker]
-    lease = own[0].total_seconds() if own else _LATEST
-    # A worker that was there all along gives one that is restarting a moment to come back.
-    since = now if starting else now - timedelta(seconds=min(lease, _LATEST))
+    lease = own[0].total_seconds() if own else _MAX_INTERVAL
+    # Count recently expired workers as live, since they may be restarting. A starting worker does
+    # not wait for them.
+    since = now if starting else now - timedelta(seconds=min(lease, _MAX_INTERVAL))
     live = {row.name: row.schedules for row in workers if row.expires_at > since}
-    declared = {
-        *declarations.declared_names(),
-        *(name for names in live.values() for name in names),
-    }
-    return _Look(worker, mine, now, lease, set(live), declared)
+    declared = set(declarations.declared_names()).union(*live.values())
+    return _SyncState(worker, mine, now, lease, set(live), declared)
 
 
 @dataclass
-class _Look:
-    """What one process knows at one moment."""
+class _SyncState:
+    """One sync: this process's declarations, and the live workers at that moment."""
 
     worker: str
     mine: dict[str, Values]
@@ -127,11 +126,11 @@ class _Look:
         if row is None:
             return True
         if name not in self.mine:
-            return self._retires(row)
+            return self._should_retire(row)
         return row.retired or self._declaration(row) != Declaration.read(row.declaration)
 
     def write(self, names: list[str]) -> bool:
-        """Return whether all were written. A worker waits for no lock, as it has leases to keep."""
+        """Return whether all were written. A worker skips locked rows, as it must renew leases."""
         db = database()
         with store.transaction(db):
             existing = set(_rows().filter(name__in=names).values_list("name", flat=True))
@@ -150,17 +149,17 @@ class _Look:
         row = _rows().model(**self.mine[name], declared=True)
         row.next_run_at = Timing.of(row).after(self.now)
         version = version_of(self.mine[name])
-        row.declaration = Declaration().written(version, self.worker, self._seconds)._asdict()
+        row.declaration = Declaration().with_version(version, self.worker, self._seconds)._asdict()
         return row
 
     def _declaration(self, row: "Schedule") -> Declaration:
-        """What the row's declaration should be, now that this process has had its say."""
+        """The new value of `row.declaration`, after taking this process's version into account."""
         before = Declaration.read(row.declaration)
-        present, mine = version_of(validation.values_of(row)), version_of(self.mine[row.name])
-        if present == mine and mine in before.versions:
-            return before.joined_by(self.worker, self.live)
-        if before.yields(present, mine, self.worker, self.live, self._seconds):
-            return before.written(mine, self.worker, self._seconds)
+        current, mine = version_of(validation.values_of(row)), version_of(self.mine[row.name])
+        if current == mine and mine in before.versions:
+            return before.with_worker(self.worker, self.live)
+        if before.is_replaced_by(current, mine, self.worker, self.live, self._seconds):
+            return before.with_version(mine, self.worker, self._seconds)
         return before
 
     def _updated(self, row: "Schedule") -> dict[str, Any]:
@@ -172,7 +171,7 @@ class _Look:
             changes |= self._revive(row)
         if declaration.written_at != Declaration.read(row.declaration).written_at:
             changes |= (values := self.mine[row.name])
-            changes |= editor.consequences(database(), row, _rows().model(**values), self.now)
+            changes |= editor.changes_for_edit(database(), row, _rows().model(**values), self.now)
         return changes
 
     def _revive(self, row: "Schedule") -> Values:
@@ -184,7 +183,7 @@ class _Look:
         row.next_run_at, row.stopped_from = (None, since) if row.paused else (since, None)
         return {name: getattr(row, name) for name in ("retired_at", "next_run_at", "stopped_from")}
 
-    def _retires(self, row: "Schedule") -> bool:
+    def _should_retire(self, row: "Schedule") -> bool:
         if not self.worker or not row.declared or row.retired or row.name in self.declared:
             return False
         return not Declaration.read(row.declaration).awaits_workers(self._seconds)

@@ -1,4 +1,4 @@
-"""A cron expression or an interval, as instants in UTC. There is no database or clock here."""
+"""The occurrences of a cron expression or an interval, in UTC. This uses no database or clock."""
 
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
@@ -13,15 +13,15 @@ from django_leasejobs.values.durations import to_seconds
 
 TICK = timedelta(microseconds=1)
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-# Cron occurrences can only be counted one by one.
-_MOST_COUNTED = 1000
+# Cron occurrences must be counted one by one, so counting stops here.
+_MAX_COUNTED = 1000
 
-# Thousands of rows share an expression, and fall due together.
+# Cached, because thousands of rows may share an expression and be due together.
 _next = lru_cache(maxsize=4096)(crons.next_occurrence)
 
 
 class Timing(NamedTuple):
-    """When a schedule recurs. Methods raise ValueError for a cron expression that is unsound."""
+    """When a schedule recurs. The methods raise ValueError if the cron expression is invalid."""
 
     cron: str
     every: float | None
@@ -29,7 +29,7 @@ class Timing(NamedTuple):
 
     @classmethod
     def of(cls, row: Any) -> "Timing":
-        """The timing of a row that may never have been checked. Raises ValueError."""
+        """Read the timing of a row that may not have been validated. Raises ValueError."""
         if bool(row.cron) == (row.every is not None):
             raise ValueError("A schedule needs either cron or every, and not both.")
         every = None if row.cron else to_seconds(row.every, "every", least=1)
@@ -53,15 +53,15 @@ class Timing(NamedTuple):
         while (moment := self.after(moment)) <= end:
             yield moment
 
-    def how_many(self, first: datetime, last: datetime) -> int | None:
-        """How many there are from one occurrence to another, or None if too many to count."""
+    def count_between(self, first: datetime, last: datetime) -> int | None:
+        """Count the occurrences from `first` to `last`. Return None if there are too many."""
         if self.every is not None:
             return (last - first) // timedelta(seconds=self.every) + 1
-        count = sum(1 for _ in islice(self.between(first, last), _MOST_COUNTED + 1))
-        return count if count <= _MOST_COUNTED else None
+        count = sum(1 for _ in islice(self.between(first, last), _MAX_COUNTED + 1))
+        return count if count <= _MAX_COUNTED else None
 
     def start_of_last(self, count: int, first: datetime, last: datetime) -> datetime:
-        """Where the last `count` of the occurrences from `first` to `last` begin."""
+        """The earliest of the last `count` occurrences from `first` to `last`."""
         # No cron expression is due more often than once a minute.
         step = timedelta(seconds=self.every or 60)
         if (last - first) // step < count:

@@ -1,8 +1,9 @@
-"""Checking what people write about a schedule, in code or in a row, and giving its clean form."""
+"""Validate and normalise a schedule's fields, whether they come from code or from a row."""
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 from django.conf import settings
@@ -26,47 +27,47 @@ Values = dict[str, Any]
 
 
 def clean(given: Mapping[str, Any], *, with_settings: bool = True) -> tuple[Values, dict[str, str]]:
-    """Return the clean value of each field that is sound, and the problem of each that is not.
+    """Return the cleaned values of the valid fields, and an error message for each invalid field.
 
-    Without settings, the default zone is left blank and the arguments' values are not checked.
+    If `with_settings` is false, the default zone stays blank and argument values are not checked.
     """
     values: Values = {}
     problems: dict[str, str] = {}
 
     @contextmanager
-    def blame(field: str) -> Iterator[None]:
+    def errors_of(field: str) -> Iterator[None]:
         try:
             yield
         except ValueError as error:
             problems[field] = str(error)
 
     for field, read in _READERS.items():
-        with blame(field):
+        with errors_of(field):
             values[field] = read(given[field], field)
     if with_settings and values.get("timezone") == "":
-        with blame("timezone"):
+        with errors_of("timezone"):
             values["timezone"] = _project_zone()
     if not problems.keys() & {"cron", "every", "timezone"}:
-        with blame("cron"):
+        with errors_of("cron"):
             _check_timing(Timing(values["cron"], values["every"], values["timezone"] or "UTC"))
     if handler := values.pop("handler", None):
         values["handler"] = handler.name
-        with blame("handler"):
-            values |= _variant(handler)
+        with errors_of("handler"):
+            values |= _overrides(handler)
         if not problems.keys() & {"args", "kwargs"}:
             check = _for_checking(handler).job_data if with_settings else handler.parameters.check
-            with blame("args" if values["args"] and not values["kwargs"] else "kwargs"):
+            with errors_of("args" if values["args"] and not values["kwargs"] else "kwargs"):
                 check(values["args"], values["kwargs"])
     return values, problems
 
 
 def keyless(handler: HandlerSpec) -> HandlerSpec:
-    """The occurrence is a job's identity. The handler's key would swallow all but the first."""
+    """Copy a handler without its key, which would make later occurrences count as duplicates."""
     return handler.replace(key_function=None)
 
 
 def _for_checking(handler: HandlerSpec) -> HandlerSpec:
-    """A variant that calls none of the project's code, which may need a database."""
+    """Copy a handler without the project's callables, which might query the database."""
     variant = keyless(handler)
     if callable(handler.options.limit_by):
         variant.limit_function = None
@@ -77,7 +78,7 @@ def _is_blank(value: object) -> bool:
     return value is None or (isinstance(value, str) and not value.strip())
 
 
-def _or(default: Any, read: Callable[[Any, str], Any]) -> Callable[[Any, str], Any]:
+def _optional(default: Any, read: Callable[[Any, str], Any]) -> Callable[[Any, str], Any]:
     return lambda value, what: default if _is_blank(value) else read(value, what)
 
 
@@ -85,28 +86,21 @@ def _handler(value: object, what: str) -> HandlerSpec:
     return require(clean_name(value, what)) if isinstance(value, str) else spec_of(value)
 
 
-def _variant(handler: HandlerSpec) -> Values:
-    """What `using` changed, as far as a row can hold it."""
+def _overrides(handler: HandlerSpec) -> Values:
+    """Return the queue and priority that `using` changed. Refuse its other options."""
     registered = require(handler.name)
-    theirs, usual = handler.settings, registered.settings
-    if (
-        theirs.run_at
-        or theirs.delay
-        or (handler.key_function and not _same_key(handler, registered))
-    ):
+    given, usual = handler.settings, registered.settings
+    # A copy made by `using` shares the original's options. A handler from before a module reload
+    # does not, so its key cannot be compared.
+    is_copy = handler.options is registered.options
+    new_key = is_copy and handler.key_function not in (None, registered.key_function)
+    if given.run_at or given.delay or new_key:
         raise InvalidOption(
             "A schedule sets its jobs' times and gives them no key. "
             "Of using(), it takes only queue and priority."
         )
-    changed = [f for f in ("queue", "priority") if getattr(theirs, f) != getattr(usual, f)]
-    return {field: getattr(theirs, field) for field in changed}
-
-
-def _same_key(handler: HandlerSpec, registered: HandlerSpec) -> bool:
-    # A variant shares its original's options. A handler from before a reload does not.
-    return (
-        handler.key_function is registered.key_function or handler.options is not registered.options
-    )
+    changed = [f for f in ("queue", "priority") if getattr(given, f) != getattr(usual, f)]
+    return {field: getattr(given, field) for field in changed}
 
 
 def read_args(value: object, what: str = "args") -> list[Any]:
@@ -145,26 +139,27 @@ def _check_timing(timing: Timing) -> None:
         raise InvalidOption("Give cron or every, not both.")
     if not timing.cron and not timing.every:
         raise InvalidOption('Give cron, such as "30 2 * * *", or every, in seconds.')
-    # The zone may skip the only time that the expression names.
+    # This raises if a clock change always skips the only time that the expression names.
     timing.after(datetime.now(UTC).replace(second=0, microsecond=0))
 
 
+_seconds = partial(to_seconds, least=1)
 _READERS: dict[str, Callable[[Any, str], Any]] = {
     "name": clean_name,
     "handler": _handler,
     "args": read_args,
     "kwargs": read_kwargs,
-    "queue": _or("", clean_name),
-    "priority": _or(None, options.priority),
-    "cron": _or("", lambda value, what: cron.normalize(value)),
-    "every": _or(None, lambda value, what: to_seconds(value, what, least=1)),
-    "timezone": _or("", lambda value, what: cron.get_zone(value).key),
-    "catch_up": lambda value, what: one_of(CATCH_UP, value, what),
-    "overlap": lambda value, what: one_of(OVERLAP, value, what),
-    "late_after": _or(DEFAULT_LATE_AFTER, lambda value, what: to_seconds(value, what, least=1)),
+    "queue": _optional("", clean_name),
+    "priority": _optional(None, options.priority),
+    "cron": _optional("", lambda value, what: cron.normalize(value)),
+    "every": _optional(None, _seconds),
+    "timezone": _optional("", lambda value, what: cron.get_zone(value).key),
+    "catch_up": partial(one_of, CATCH_UP),
+    "overlap": partial(one_of, OVERLAP),
+    "late_after": _optional(DEFAULT_LATE_AFTER, _seconds),
 }
 
-#: Everything that makes a schedule what it is. A row's other columns are its progress.
+#: The fields that define a schedule. The row's other columns track its progress.
 FIELDS = tuple(_READERS)
 
 

@@ -1,7 +1,7 @@
-"""Whose declaration counts while old and new workers disagree. These are pure functions.
+"""Which version of a schedule wins while old and new workers disagree. Pure functions.
 
-Code carries no date, so a row remembers the order in which it first met each version. A later
-one always wins. An earlier one is a rollback, and wins once no live worker declares the later.
+Code has no date, so a row remembers the order in which it first saw each version. A later version
+always wins. An earlier one is a rollback, and wins when no live worker declares the later one.
 """
 
 import hashlib
@@ -12,17 +12,17 @@ from django_leasejobs.values import payloads
 
 from .validation import FIELDS, Values
 
-#: Seconds for which what `migrate` wrote waits for its first worker.
-DEPLOY = 600.0
-_REMEMBERED = 20
+#: After `migrate` writes a version, old workers leave it alone for this many seconds.
+DEPLOY_SECONDS = 600.0
+_MAX_VERSIONS = 20
 
 
 class Declaration(NamedTuple):
-    """What a row remembers about the code that declares it."""
+    """The content of `Schedule.declaration`: which code has declared the schedule."""
 
     # Oldest first.
     versions: tuple[str, ...] = ()
-    # The workers that have declared the present version, and when it was written.
+    # The workers that have declared the current version, and when that version was written.
     workers: tuple[str, ...] = ()
     written_at: float = 0.0
 
@@ -34,33 +34,33 @@ class Declaration(NamedTuple):
             return cls()
 
     def awaits_workers(self, now: float) -> bool:
-        return not self.workers and now < self.written_at + DEPLOY
+        return not self.workers and now < self.written_at + DEPLOY_SECONDS
 
-    def yields(
-        self, present: str, mine: str, worker: str, live: Collection[str], now: float
+    def is_replaced_by(
+        self, current: str, mine: str, worker: str, live: Collection[str], now: float
     ) -> bool:
-        """Whether `mine` replaces the row's `present` version. `worker` is "" for `migrate`."""
-        if mine not in self.versions or present not in self.versions:
+        """Whether `mine` replaces the row's `current` version. `worker` is "" for `migrate`."""
+        if mine not in self.versions or current not in self.versions:
             return True
-        if self.versions.index(mine) > self.versions.index(present):
+        if self.versions.index(mine) > self.versions.index(current):
             return True
         if worker and self.awaits_workers(now):
             return False
         return not any(name in live for name in self.workers)
 
-    def written(self, version: str, worker: str, now: float) -> "Declaration":
+    def with_version(self, version: str, worker: str, now: float) -> "Declaration":
         versions = self.versions if version in self.versions else (*self.versions, version)
-        return Declaration(versions[-_REMEMBERED:], (worker,) if worker else (), now)
+        return Declaration(versions[-_MAX_VERSIONS:], (worker,) if worker else (), now)
 
-    def joined_by(self, worker: str, live: Collection[str]) -> "Declaration":
+    def with_worker(self, worker: str, live: Collection[str]) -> "Declaration":
         if not worker or worker in self.workers:
             return self
         return self._replace(workers=(*(name for name in self.workers if name in live), worker))
 
 
 def version_of(values: Values) -> str:
-    """A digest of a definition, whatever the order of its keyword arguments."""
+    """A hash of a schedule's definition. The order of its keyword arguments does not matter."""
     ordered = {field: values[field] for field in FIELDS}
     if isinstance(ordered["kwargs"], dict):
         ordered["kwargs"] = sorted(ordered["kwargs"].items())
-    return hashlib.sha256(payloads.encode(ordered, 2**30).encode()).hexdigest()[:16]
+    return hashlib.sha256(payloads.encode(ordered).encode()).hexdigest()[:16]

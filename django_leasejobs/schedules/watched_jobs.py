@@ -1,4 +1,4 @@
-"""Which of a schedule's jobs health goes by. They stay few, however many wait or die."""
+"""Choose the few jobs of each schedule that the health check looks at."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -11,24 +11,26 @@ MOST_UNFINISHED = 20
 
 
 def watch(db: Database, latest: Sequence[tuple[int, datetime, int]]) -> None:
-    """Add each (locked schedule, occurrence, job), and drop the earlier jobs that add nothing."""
+    """Watch each (locked schedule, occurrence, job), and drop older jobs that no longer matter."""
     from django_leasejobs.models.watched_jobs import watched_jobs
 
     if not latest:
         return
     earlier = watched_jobs().filter(schedule__in=[schedule for schedule, _, _ in latest])
-    fates: dict[int, dict[int, str]] = defaultdict(dict)
-    rows = earlier.with_fate().values_list("schedule", "id", "fate")  # type: ignore[misc]
-    for schedule, row, fate in rows:
-        fates[schedule][row] = fate
-    store.unwatch(db, [row for each in fates.values() for row in each.keys() - telling(each)])
+    outcomes: dict[int, dict[int, str]] = defaultdict(dict)
+    rows = earlier.with_outcome().values_list("schedule", "id", "outcome")  # type: ignore[misc]
+    for schedule, row, outcome in rows:
+        outcomes[schedule][row] = outcome
+    store.unwatch(
+        db, [row for each in outcomes.values() for row in each.keys() - rows_to_keep(each)]
+    )
     store.note_latest(db, latest)
 
 
-def telling(fates: dict[int, str]) -> set[int]:
-    """Of the rows since the last settled one: the first and last dead, and those that end next."""
-    settled = max((row for row, fate in fates.items() if fate == "settled"), default=0)
-    since = sorted(row for row in fates if row > settled)
-    dead = [row for row in since if fates[row] == "dead"]
-    unfinished = [row for row in since if fates[row] == "unfinished"]
+def rows_to_keep(outcomes: dict[int, str]) -> set[int]:
+    """After the last settled row, keep the first and last dead jobs, and the next to end."""
+    settled = max((row for row, outcome in outcomes.items() if outcome == "settled"), default=0)
+    since = sorted(row for row in outcomes if row > settled)
+    dead = [row for row in since if outcomes[row] == "dead"]
+    unfinished = [row for row in since if outcomes[row] == "unfinished"]
     return {*dead[:1], *dead[-1:], *unfinished[:MOST_UNFINISHED]}

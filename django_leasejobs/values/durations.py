@@ -1,4 +1,4 @@
-"""Time as callers write it, as people read it, and as SQLite stores it."""
+"""Validate, parse and format durations and datetimes."""
 
 import re
 from datetime import UTC, datetime, timedelta
@@ -9,7 +9,7 @@ from .errors import InvalidOption
 
 Duration = float | timedelta
 
-# Far enough for "never", and near enough that adding it to any date cannot overflow.
+# Long enough to mean "never", and short enough to add to a date without overflow.
 LONGEST = 100 * 365 * 86400.0
 
 _UNITS = {
@@ -60,5 +60,5 @@ def format_instant(instant: datetime) -> str:
 
 
 def sqlite_instant(value: datetime) -> str:
-    """UTC at a fixed width, so that instants compare as text."""
+    """Format in UTC at a fixed width, so that SQLite can compare datetimes as text."""
     return value.astimezone(UTC).replace(tzinfo=None).isoformat(" ", "microseconds")

@@ -1,6 +1,6 @@
-"""Arguments, results and checkpoints as JSON text that gives back what went in.
+"""Encode arguments, results and checkpoints as JSON that decodes to the same values.
 
-A value that JSON lacks is written {"$type": "date", "value": "2027-01-31"}.
+A type that JSON lacks is written like {"$type": "date", "value": "2027-01-31"}.
 """
 
 import json
@@ -16,9 +16,10 @@ from django.db.models import Model, QuerySet
 from django.utils.datastructures import MultiValueDict
 from django.utils.functional import Promise
 
-from .text import flaw
+from .text import unstorable_character
 
 DEEPEST = 100
+_POSTGRES_LIMIT = 2**30  # For values that were already checked against MAX_PAYLOAD.
 _TAG = "$type"
 _LARGEST_INT = 10**4000  # Python refuses to parse much more.
 
@@ -40,13 +41,13 @@ class Unstorable(ValueError):
         self.path.insert(0, step)
 
     def about(self, subject: str, skip: int = 0) -> str:
-        """The whole sentence, for a value known to the reader as `subject`."""
+        """The full error message, in which the value is called `subject`."""
         return subject + "".join(f"[{step!r:.60}]" for step in self.path[skip:]) + f" {self}"
 
 
-def encode(value: object, limit: int) -> str:
+def encode(value: object, limit: int = _POSTGRES_LIMIT) -> str:
     """Return `value` as at most `limit` bytes of text, or raise Unstorable."""
-    text = _write(_Walk(limit).plain(value, DEEPEST))
+    text = _write(_Converter(limit).plain(value, DEEPEST))
     if len(text) > limit // 4 and len(text.encode()) > limit:
         raise too_large(limit)
     return text
@@ -56,7 +57,7 @@ def decode(text: str) -> Any:
     """Return what `encode` was given, or raise ValueError."""
     if _TAG not in text:
         return _read(text)[0]
-    return json.loads(text, object_hook=_revive)
+    return json.loads(text, object_hook=_decode_tagged)
 
 
 def too_large(limit: int) -> Unstorable:
@@ -67,8 +68,8 @@ def too_large(limit: int) -> Unstorable:
     )
 
 
-class _Walk:
-    """One pass over a value that gives up as soon as the text is sure to be too large."""
+class _Converter:
+    """Converts a value to plain JSON types, and stops as soon as it is sure to be too large."""
 
     __slots__ = ("left", "limit")
 
@@ -80,7 +81,7 @@ class _Walk:
         if self.left < 0:
             raise too_large(self.limit)
         if isinstance(value, str):
-            if problem := flaw(value):
+            if problem := unstorable_character(value):
                 raise Unstorable(f"contains {problem}, which cannot be stored.")
             return value
         if isinstance(value, int):
@@ -148,10 +149,10 @@ def _tagged(value: object) -> dict[str, object]:
         return {_TAG: "decimal", "value": str(value)}
     if isinstance(value, UUID):
         return {_TAG: "uuid", "value": str(value)}
-    raise _refusal(value)
+    raise _unsupported_type(value)
 
 
-_WAYS_OUT: list[tuple[Any, str]] = [
+_ADVICE: list[tuple[Any, str]] = [
     (Model, "Pass its primary key."),
     (QuerySet, "Pass a list of primary keys."),
     (set | frozenset | range, "Pass a list."),
@@ -161,14 +162,14 @@ _WAYS_OUT: list[tuple[Any, str]] = [
 ]
 
 
-def _refusal(value: object) -> Unstorable:
+def _unsupported_type(value: object) -> Unstorable:
     kind = "lazy string" if isinstance(value, Promise) else value.__class__.__name__
     article = "an" if kind[0] in "AEIOaeio" else "a"
-    way_out = next(advice for types, advice in _WAYS_OUT if isinstance(value, types))
-    return Unstorable(f"is {article} {kind}, which cannot be stored. {way_out}")
+    fix = next(advice for types, advice in _ADVICE if isinstance(value, types))
+    return Unstorable(f"is {article} {kind}, which cannot be stored. {fix}")
 
 
-_REVIVERS: dict[str, Callable[[Any], Any]] = {
+_DECODERS: dict[str, Callable[[Any], Any]] = {
     "datetime": datetime.fromisoformat,
     "date": date.fromisoformat,
     "time": time.fromisoformat,
@@ -179,14 +180,14 @@ _REVIVERS: dict[str, Callable[[Any], Any]] = {
 }
 
 
-def _revive(tagged: dict[str, Any]) -> Any:
+def _decode_tagged(tagged: dict[str, Any]) -> Any:
     if _TAG not in tagged:
         return tagged
     try:
-        value = _REVIVERS[tagged[_TAG]](tagged["value"])
+        value = _DECODERS[tagged[_TAG]](tagged["value"])
         if "zone" in tagged:
             value = value.replace(tzinfo=ZoneInfo(tagged["zone"]))
         return value.replace(fold=1) if tagged.get("fold") else value
     except (LookupError, TypeError, ValueError, ArithmeticError, AttributeError) as error:
-        known = ", ".join(_REVIVERS)
+        known = ", ".join(_DECODERS)
         raise ValueError(f"{tagged!r:.100} is not a readable {known}.") from error

@@ -18,3 +18,5 @@ WAITING = (State.SCHEDULED.value, State.BLOCKED.value, State.READY.value)
 UNFINISHED = (*WAITING, State.LEASED.value)
 # A job in one of these states is deleted once it is old enough. A dead job waits for its letter.
 PRUNABLE = (State.DONE.value, State.CANCELLED.value)
+FINISHED = (State.DONE.value, State.DEAD.value, State.CANCELLED.value)
+DUE = (State.BLOCKED.value, State.READY.value)

@@ -1,4 +1,4 @@
-"""Making other people's text safe to store and to log."""
+"""Make untrusted text safe to store and to log."""
 
 import difflib
 from collections.abc import Iterable
@@ -8,13 +8,13 @@ from uuid import UUID
 
 from .errors import InvalidOption
 
-# In bytes. Together they fit one entry of a PostgreSQL index.
+# In bytes. A name and a key together must fit in one entry of a PostgreSQL index.
 LONGEST_NAME = 255
 LONGEST_KEY = 1000
 
 
-def flaw(text: str) -> str | None:
-    """Name what keeps a database from storing `text`, if anything does."""
+def unstorable_character(text: str) -> str | None:
+    """Describe the character in `text` that a database cannot store, if there is one."""
     if "\0" in text:
         return "a NUL character"
     if not text.isascii():
@@ -26,7 +26,7 @@ def flaw(text: str) -> str | None:
 
 
 def storable(text: str, limit: int) -> str:
-    """Escape what a database refuses, and drop the middle of a long text, saying so."""
+    """Escape characters that a database refuses, and cut the middle out of a long text."""
     if len(text) > limit:
         half = limit // 2
         text = f"{text[:half]} … [{len(text) - 2 * half:,} characters left out] … {text[-half:]}"
@@ -34,7 +34,7 @@ def storable(text: str, limit: int) -> str:
 
 
 def one_line(text: str, limit: int = 300) -> str:
-    """Escape control characters, so that the text cannot forge a log line or drive a terminal."""
+    """Escape control characters, so that text cannot fake a log line or control a terminal."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in storable(text, limit))
 
 
@@ -64,7 +64,7 @@ def clean_key(value: object, what: str) -> str:
     key = str.__str__(value) if isinstance(value, str) else str(value)
     if not key:
         raise InvalidOption(f"{what} is empty.")
-    if problem := flaw(key):
+    if problem := unstorable_character(key):
         raise InvalidOption(f"{what} contains {problem}.")
     if len(key.encode()) > LONGEST_KEY:
         raise InvalidOption(f"{what} is longer than {LONGEST_KEY} bytes. Use a hash of it.")

@@ -53,7 +53,7 @@ def test_an_interval_counts_from_the_epoch_without_drift():
 )
 def test_a_year_off_catches_up_on_a_bounded_number_in_bounded_steps(timing, step, skipped):
     now = T0 + 365 * DAY
-    decision = decide(timing, Policy("all", "allow", 300), T0, now, room=10)
+    decision = decide(timing, Policy("all", "allow", 300), T0, now, max_jobs=10)
     start = now - (MOST_AT_ONCE - 1) * step
     assert outline(decision) == [
         ("missed", T0, start - step, skipped),
@@ -73,7 +73,7 @@ def test_every_occurrence_is_settled_exactly_once_however_workers_come_and_go(se
     for _ in range(40):
         now += timedelta(seconds=draw.choice([1, 600, 5000, 40_000]) * draw.random())
         while since <= now:
-            spans, since = decide(timing, policy, since, now, busy=draw.random() < 0.3, room=3)
+            spans, since = decide(timing, policy, since, now, busy=draw.random() < 0.3, max_jobs=3)
             for span in spans:
                 moments = list(timing.between(span.first, span.last))
                 assert len(moments) == span.size

@@ -36,7 +36,7 @@ pytestmark = pytest.mark.django_db
 
 @pytest.fixture(autouse=True)
 def _batches_that_do_not_depend_on_speed(monkeypatch):
-    monkeypatch.setattr(firing, "_SECONDS", 600)
+    monkeypatch.setattr(firing, "_MAX_SECONDS", 600)
     monkeypatch.setattr(firing, "_left_at", {})
 
 
@@ -211,7 +211,7 @@ def test_a_broken_schedule_shows_its_error_stops_no_other_and_loses_nothing(dama
 
 
 def test_a_worker_steps_aside_once_before_it_calls_a_schedule_broken(monkeypatch):
-    monkeypatch.setattr(firing, "_COURTESY", 600)
+    monkeypatch.setattr(firing, "_OTHERS_TRY_SECONDS", 600)
     for name in ("this", "other"):
         workers.heartbeat(workers.WorkerInfo(name, "h", 1, "1", None, "[]", "[]", 1, 1), 600)
     row = change(make(since=T0), handler="only.in.new.code")
