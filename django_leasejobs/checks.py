@@ -10,10 +10,9 @@ from django.db import DEFAULT_DB_ALIAS, connections
 
 from . import conf
 from .core import registry
+from .db.supported import engine_problem, server_problem
 from .schedules import declarations
 
-_OLDEST_POSTGRESQL = 14
-_OLDEST_SQLITE = (3, 35)
 _READ_COMMITTED = 2  # psycopg's IsolationLevel.READ_COMMITTED
 
 
@@ -22,35 +21,25 @@ def check_project(**kwargs: Any) -> list[checks.CheckMessage]:
     problems = [checks.Error(problem, id="leasejobs.E001") for problem in conf.read()[1]]
     if not problems:
         problems = [checks.Error(text, id="leasejobs.E005") for text in declarations.validated()[1]]
-    return [*problems, *_engine(), *_transactions(), *_relations(), *_command()]
+    engine = _unsupported(engine_problem(connections[conf.alias()]))
+    return [*problems, *engine, *_transactions(), *_relations(), *_command()]
 
 
 @checks.register(checks.Tags.database)
 def check_server(**kwargs: Any) -> list[checks.CheckMessage]:
     """This check connects, so it runs only when a command such as `migrate` asks for it."""
-    connection: Any = connections[conf.alias()]
-    asked = conf.alias() in (kwargs.get("databases") or ()) and connection.vendor == "postgresql"
-    if asked and (version := connection.get_database_version()[0]) < _OLDEST_POSTGRESQL:
-        return [_unsupported(f"is PostgreSQL {version}")]
-    return []
+    asked = conf.alias() in (kwargs.get("databases") or ())
+    return [*_unsupported(server_problem(connections[conf.alias()]))] if asked else []
 
 
-def _engine() -> Iterator[checks.CheckMessage]:
-    connection: Any = connections[conf.alias()]
-    if connection.vendor == "sqlite":
-        if connection.Database.sqlite_version_info < _OLDEST_SQLITE:
-            yield _unsupported(f"is SQLite {connection.Database.sqlite_version}")
-    elif connection.vendor != "postgresql":
-        yield _unsupported(f"uses {connection.settings_dict['ENGINE']}")
-
-
-def _unsupported(problem: str) -> checks.CheckMessage:
-    return checks.Error(
-        f"The jobs database {conf.alias()!r} {problem}, but django-leasejobs needs "
-        "PostgreSQL 14 or later, or for development SQLite 3.35 or later.",
-        hint="LEASEJOBS['DATABASE'] can name another entry of DATABASES.",
-        id="leasejobs.E002",
-    )
+def _unsupported(problem: str | None) -> Iterator[checks.CheckMessage]:
+    if problem:
+        yield checks.Error(
+            f"The jobs database {conf.alias()!r} {problem}, but django-leasejobs needs "
+            "PostgreSQL 14 or later, or for development SQLite 3.35 or later.",
+            hint="LEASEJOBS['DATABASE'] can name another entry of DATABASES.",
+            id="leasejobs.E002",
+        )
 
 
 def _transactions() -> Iterator[checks.CheckMessage]:

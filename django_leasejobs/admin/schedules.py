@@ -55,7 +55,7 @@ def _badge(schedule: Schedule, now: datetime, *, failing: bool) -> tuple[str, st
         return "paused", _("paused")
     if schedule.retry_at:
         return "dead", _("broken")
-    if schedule.next_run_at and (now - schedule.next_run_at).total_seconds() > schedule.late_after:
+    if schedule.is_overdue(now):
         return "dead", _("overdue")
     return ("dead", _("failing")) if failing else ("done", _("active"))
 

@@ -19,24 +19,13 @@ class Unit:
         return self.high - self.low + 1
 
 
+_MONTHS = "JANUARY FEBRUARY MARCH APRIL MAY JUNE JULY AUGUST SEPTEMBER OCTOBER NOVEMBER DECEMBER"
+_WEEKDAYS = "SUNDAY MONDAY TUESDAY WEDNESDAY THURSDAY FRIDAY SATURDAY"
 MINUTE = Unit("minute", 0, 59)
 HOUR = Unit("hour", 0, 23)
 DAY = Unit("day of month", 1, 31)
-MONTH = Unit(
-    "month",
-    1,
-    12,
-    (
-        *("JANUARY", "FEBRUARY", "MARCH", "APRIL", "MAY", "JUNE", "JULY", "AUGUST"),
-        *("SEPTEMBER", "OCTOBER", "NOVEMBER", "DECEMBER"),
-    ),
-)
-WEEKDAY = Unit(
-    "day of week",
-    0,
-    6,
-    ("SUNDAY", "MONDAY", "TUESDAY", "WEDNESDAY", "THURSDAY", "FRIDAY", "SATURDAY"),
-)
+MONTH = Unit("month", 1, 12, tuple(_MONTHS.split()))
+WEEKDAY = Unit("day of week", 0, 6, tuple(_WEEKDAYS.split()))
 UNITS = (MINUTE, HOUR, DAY, MONTH, WEEKDAY)
 
 _SPAN = re.compile(r"(?:\*|(?P<first>\w+)(?:-(?P<last>\w+))?)(?:/(?P<step>\d+))?", re.ASCII)

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 
-from django_leasejobs.monitoring import Health, LeasedJob, QueueStatus, Snapshot
+from django_leasejobs.monitoring import Health, Snapshot
+from django_leasejobs.monitoring.snapshot_types import LeasedJob, QueueStatus
 from django_leasejobs.values.durations import describe, format_instant
 from django_leasejobs.values.text import one_line
 

@@ -1,6 +1,6 @@
 """Failed attempts, and the dead letters of jobs that have no attempts left."""
 
-from typing import Self
+from typing import ClassVar, Self
 
 from django.db import models
 from django.db.models import Q
@@ -80,7 +80,7 @@ class DeadLetter(PinnedModel):
     old_args = PayloadField(_("former positional arguments"), null=True)
     old_kwargs = PayloadField(_("former keyword arguments"), null=True)
 
-    objects = DeadLetterManager()
+    objects: ClassVar = DeadLetterManager()
 
     class Meta(PinnedModel.Meta):
         db_table = "leasejobs_deadletter"

@@ -4,7 +4,7 @@ from django.db import models
 from django.db.models import F, Q
 from django.utils.translation import gettext_lazy as _
 
-from django_leasejobs.values.states import State
+from django_leasejobs.values.states import WAITING, State
 
 from .base import UNENFORCED, PinnedModel
 from .fields import InstantField, PayloadField
@@ -94,7 +94,7 @@ class Job(PinnedModel):
             models.Index("limit_key", condition=Q(state="leased"), name="leasejobs_job_leased"),
             models.Index(
                 "queue", "state", "due_at",
-                condition=Q(state__in=["scheduled", "blocked", "ready"], due_at__isnull=False),
+                condition=Q(state__in=list(WAITING), due_at__isnull=False),
                 name="leasejobs_job_waiting",
             ),
             models.Index(

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable
 from datetime import datetime
 from functools import partial
-from typing import Any, Protocol, Self
+from typing import Any, ClassVar, Protocol, Self
 
 from django.core.exceptions import ValidationError
 from django.db import models
@@ -157,7 +157,7 @@ class Schedule(PinnedModel):
         **UNENFORCED,
     )
 
-    objects = ScheduleManager()
+    objects: ClassVar = ScheduleManager()
 
     class Meta(PinnedModel.Meta):
         db_table = "leasejobs_schedule"
@@ -202,7 +202,7 @@ class Schedule(PinnedModel):
         return max((now - (due or self.next_run_at or now)).total_seconds(), 0.0)
 
     def is_overdue(self, now: datetime) -> bool:
-        return self.lateness(now) > self.late_after
+        return self.lateness(now) > float(self.late_after)
 
     @property
     def paused(self) -> bool:

@@ -4,33 +4,10 @@ Messages are in the active language. They are plain text, so escape them where t
 """
 
 from .health_checks import health
-from .health_report import CHECKS, Health, Problem
+from .health_report import Health
 from .reasons import Reason
-from .snapshot_types import (
-    Count,
-    LeasedJob,
-    OldTransaction,
-    QueueStatus,
-    ScheduleStatus,
-    Snapshot,
-    WorkerStatus,
-)
+from .snapshot_types import Count, Snapshot
 from .take_snapshot import snapshot
 from .why_waiting import why
 
-__all__ = [
-    "CHECKS",
-    "Count",
-    "Health",
-    "LeasedJob",
-    "OldTransaction",
-    "Problem",
-    "QueueStatus",
-    "Reason",
-    "ScheduleStatus",
-    "Snapshot",
-    "WorkerStatus",
-    "health",
-    "snapshot",
-    "why",
-]
+__all__ = ["Count", "Health", "Reason", "Snapshot", "health", "snapshot", "why"]

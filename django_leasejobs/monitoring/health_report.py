@@ -57,14 +57,11 @@ class Health:
     def narrowed(self, queues: Collection[str] = (), checks: Collection[str] = ()) -> "Health":
         """Keep only these queues and checks. A database problem always stays: it affects all."""
         queues, checks = read_queues(queues), read_checks(checks)
-        return Health(
-            tuple(
-                problem
-                for problem in self.problems
-                if problem.check == "database"
-                or (problem.check in (checks or CHECKS) and (not queues or problem.queue in queues))
-            )
-        )
+
+        def wanted(problem: Problem) -> bool:
+            return problem.check in (checks or CHECKS) and (not queues or problem.queue in queues)
+
+        return Health(tuple(p for p in self.problems if p.check == "database" or wanted(p)))
 
 
 def read_checks(given: Iterable[str]) -> list[str]:

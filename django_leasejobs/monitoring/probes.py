@@ -20,7 +20,7 @@ from django.utils.translation import gettext as _
 from django_leasejobs import conf
 from django_leasejobs.core.logs import logger
 from django_leasejobs.db import clock
-from django_leasejobs.db.connections import probe_settings
+from django_leasejobs.db.connections import is_in_memory, probe_settings
 from django_leasejobs.db.errors import is_unmigrated
 from django_leasejobs.values.durations import describe
 from django_leasejobs.values.text import one_line
@@ -145,7 +145,7 @@ def _only_the_caller_sees_the_data() -> bool:
     """True in a project's tests: in a TestCase's transaction, or with in-memory SQLite."""
     connection: Any = connections[conf.alias()]
     in_test = any(block._from_testcase for block in connection.atomic_blocks)
-    return in_test or (connection.vendor == "sqlite" and connection.is_in_memory_db())
+    return in_test or is_in_memory(connection)
 
 
 def unavailable(error: Error) -> Unavailable:
@@ -163,7 +163,7 @@ _clock = Probe(clock)
 _queues = Probe(queue_names.in_use, logged=False)
 
 
-def verdict(answer: object) -> Health:
+def to_health(answer: object) -> Health:
     """Convert a probe's answer to a Health."""
     if isinstance(answer, Unavailable):
         return Health((answer.problem,))
@@ -172,12 +172,12 @@ def verdict(answer: object) -> Health:
 
 def health() -> Health:
     """Is work getting done?"""
-    return verdict(_health())
+    return to_health(_health())
 
 
 def liveness() -> Health:
     """Does this process reach the jobs database?"""
-    return verdict(_clock())
+    return to_health(_clock())
 
 
 def warnings(names: Collection[str], found: Health) -> tuple[str, ...]:

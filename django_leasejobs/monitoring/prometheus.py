@@ -1,7 +1,7 @@
 """The snapshot and the totals as Prometheus metrics. Every web process gives the same values."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import accumulate
 from typing import TYPE_CHECKING
 
@@ -9,7 +9,7 @@ from django_leasejobs.models import Total
 from django_leasejobs.models.totals import BUCKETS
 
 from .health_report import CHECKS
-from .snapshot_types import Snapshot
+from .snapshot_types import QueueStatus, Snapshot
 from .take_snapshot import snapshot
 
 if TYPE_CHECKING:
@@ -23,6 +23,13 @@ MOST_HANDLERS = 500
 # The label for handlers beyond the limit. It cannot clash: real names have no spaces.
 OTHERS = "all others"
 
+_QUEUE_GAUGES: list[tuple[str, str, Callable[[QueueStatus], float | None]]] = [
+    ("oldest_job_age_seconds", "How long the oldest due job has waited.", lambda q: q.age or 0),
+    ("max_age_seconds", "The queue's MAX_AGE.", lambda q: q.max_age),
+    ("workers", "Live workers that serve the queue.", lambda q: q.workers),
+    ("paused", "1 while the queue is paused.", lambda q: q.paused),
+    ("dead_letters", "Open dead letters.", lambda q: q.dead.value),
+]
 _COUNTERS = {
     "done": ("jobs_done", "Jobs that ended done."),
     "failed": ("jobs_failed", "Attempts that failed and counted against max_attempts."),
@@ -76,17 +83,8 @@ def _of_system(state: Snapshot) -> Iterator["Metric"]:
 def _of_queues(state: Snapshot) -> Iterator["Metric"]:
     # The snapshot lists the oldest queue first, so the limit drops the least urgent queues.
     queues = sorted(state.queues, key=lambda queue: queue.healthy)[:MOST_QUEUES]
-    gauges: dict[tuple[str, str], list[float | None]] = {
-        ("oldest_job_age_seconds", "How long the oldest due job has waited."): [
-            queue.age or 0 for queue in queues
-        ],
-        ("max_age_seconds", "The queue's MAX_AGE."): [queue.max_age for queue in queues],
-        ("workers", "Live workers that serve the queue."): [queue.workers for queue in queues],
-        ("paused", "1 while the queue is paused."): [queue.paused for queue in queues],
-        ("dead_letters", "Open dead letters."): [queue.dead.value for queue in queues],
-    }
-    for (name, text), numbers in gauges.items():
-        rows = [(q.name, n) for q, n in zip(queues, numbers, strict=True) if n is not None]
+    for name, text, read in _QUEUE_GAUGES:
+        rows = [(queue.name, number) for queue in queues if (number := read(queue)) is not None]
         yield _gauge(f"queue_{name}", text, "queue", rows)
     depths = [
         (queue.name, job_state, count)

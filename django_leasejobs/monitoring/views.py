@@ -81,7 +81,7 @@ def live(request: HttpRequest) -> HttpResponse:
 @_for_monitors
 def metrics(request: HttpRequest) -> HttpResponse:
     """The metrics, in Prometheus's text format."""
-    if not (_has_token(request) or (_has_session(request) and _is_live_staff(request))):
+    if not (_has_token(request) or _is_staff_if_reachable(request)):
         refusal = _text("Send LEASEJOBS['TOKEN'] as a bearer token, or log in as staff.", 401)
         refusal["WWW-Authenticate"] = "Bearer"
         return refusal
@@ -124,8 +124,8 @@ def _has_session(request: HttpRequest) -> bool:
     return settings.SESSION_COOKIE_NAME in request.COOKIES
 
 
-def _is_live_staff(request: HttpRequest) -> bool:
-    return probes.liveness().ok and _is_staff(request)
+def _is_staff_if_reachable(request: HttpRequest) -> bool:
+    return _has_session(request) and probes.liveness().ok and _is_staff(request)
 
 
 def _is_staff(request: HttpRequest) -> bool:

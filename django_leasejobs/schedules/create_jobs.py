@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
-from datetime import datetime
 from typing import NamedTuple
 
 from django.db import transaction
@@ -65,7 +64,8 @@ def create_and_record(db: Database, plans: Sequence[tuple[JobTemplate, Sequence[
     entries, latest = [], {}
     for settings, group in groups.items():
         ids: list[int] = []
-        insert.insert_many(settings, (c for pair in group for c in _job_data(*pair)), ids)
+        firing = [(job, span) for job, span in group if span.outcome in _WITH_JOBS]
+        insert.insert_many(settings, (data for pair in firing for data in _job_data(*pair)), ids)
         # Ids are assigned in the order of the rows, but may be returned in another order.
         ids.sort()
         send_enqueued(settings, ids)
@@ -80,14 +80,8 @@ def create_and_record(db: Database, plans: Sequence[tuple[JobTemplate, Sequence[
 
 
 def _job_data(job: JobTemplate, span: Span) -> Iterator[JobData]:
-    for moment in _moments(span):
+    for moment in [span.first] if span.size == 1 else span.timing.between(span.first, span.last):
         origin = meta.add(
             None, schedule=job.schedule, occurrence=moment.isoformat(), zone=span.timing.timezone
         )
         yield job.data._replace(meta=origin)
-
-
-def _moments(span: Span) -> Iterator[datetime]:
-    if span.outcome not in _WITH_JOBS:
-        return iter(())
-    return iter([span.first]) if span.size == 1 else span.timing.between(span.first, span.last)

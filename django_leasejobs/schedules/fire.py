@@ -1,9 +1,9 @@
 """Fire one batch of due schedules. Jobs, history and `next_run_at` commit together."""
 
-import logging
 import time
 from datetime import UTC, datetime, timedelta
 
+from django_leasejobs.core.logs import logger
 from django_leasejobs.db import Database, clock, database
 from django_leasejobs.store import schedules as store
 from django_leasejobs.store.schedules import Locked
@@ -26,7 +26,6 @@ _MAX_JOBS_PER_SCHEDULE = 500
 _OTHERS_TRY_SECONDS = 1.0
 _SHORTEST_RETRY, _LONGEST_RETRY = timedelta(seconds=2), timedelta(minutes=5)
 
-logger = logging.getLogger("django_leasejobs")
 # The time.monotonic() at which each (schedule id, occurrence) was left to other workers.
 _left_at: dict[tuple[int, datetime], float] = {}
 

@@ -1,6 +1,5 @@
 """Write the schedules declared in code to their rows, and retire those no longer declared."""
 
-import logging
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any
@@ -9,6 +8,7 @@ from django.db import connections
 from django.db.models import Q, QuerySet
 
 from django_leasejobs import conf
+from django_leasejobs.core.logs import logger
 from django_leasejobs.db import clock, database
 from django_leasejobs.store import notify
 from django_leasejobs.store import schedules as store
@@ -28,7 +28,6 @@ _RETRY_LOCKED = 0.25
 # the schedule catches up.
 _INTERRUPTION = timedelta(hours=1)
 
-logger = logging.getLogger("django_leasejobs")
 # The workers in this process that have completed their first sync.
 _started: set[str] = set()
 

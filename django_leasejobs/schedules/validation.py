@@ -74,12 +74,12 @@ def _for_checking(handler: HandlerSpec) -> HandlerSpec:
     return variant
 
 
-def _is_blank(value: object) -> bool:
-    return value is None or (isinstance(value, str) and not value.strip())
-
-
 def _optional(default: Any, read: Callable[[Any, str], Any]) -> Callable[[Any, str], Any]:
     return lambda value, what: default if _is_blank(value) else read(value, what)
+
+
+def _is_blank(value: object) -> bool:
+    return value is None or (isinstance(value, str) and not value.strip())
 
 
 def _handler(value: object, what: str) -> HandlerSpec:

@@ -108,7 +108,7 @@ class Command(BaseCommand):
 
     def _show(self, now: monitoring.Snapshot | probes.Unavailable, *, as_json: bool) -> None:
         if isinstance(now, probes.Unavailable):
-            health = probes.verdict(now)
+            health = probes.to_health(now)
             if as_json:
                 self._json({"health": health.as_json()})
             else:
@@ -121,7 +121,7 @@ class Command(BaseCommand):
     def _health(self, options: _Options) -> None:
         queues, checks = read_queues(options["queue"]), read_checks(options["check"])
         probe = probes.Probe(monitoring.health, logged=False)
-        health = probes.verdict(probe()).narrowed(queues, checks)
+        health = probes.to_health(probe()).narrowed(queues, checks)
         doubts = probes.warnings(queues, health)
         if options["json"]:
             self._json(health.as_json(warnings=doubts))
