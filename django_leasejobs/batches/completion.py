@@ -38,7 +38,7 @@ def next_step(batch: BatchStatus) -> Step:
 
 def _settle_batches() -> int:
     due = batches.take_due(_BATCHES)
-    final_counts = counts(batch.id for batch in due if batch.pending_id is None)
+    ended = counts(batch.id for batch in due if batch.pending_id is None)
     steps: list[Step] = []
     cancelling = False
     for batch in due:
@@ -49,7 +49,7 @@ def _settle_batches() -> int:
             cancelling = cancelling or bool(found)
             if found != 0:
                 continue
-        if step := _with_callbacks(batch, next_step(batch), final_counts):
+        if step := _with_callbacks(batch, next_step(batch), ended):
             steps.append(step)
     if steps:
         batches.advance(steps)
@@ -62,15 +62,13 @@ def _cancel_some(batch_id: int) -> int | None:
     return None
 
 
-def _with_callbacks(
-    batch: BatchStatus, step: Step, final_counts: dict[int, BatchCounts]
-) -> Step | None:
+def _with_callbacks(batch: BatchStatus, step: Step, ended: dict[int, BatchCounts]) -> Step | None:
     """Enqueue the step's callbacks, and add their job ids to it. None means try later."""
     stored = (step.finishes and batch.on_finish, step.succeeds and batch.on_success)
     due = [payloads.decode(text) if text else None for text in stored]
 
     def enqueued() -> Step:
-        finish, success = (c and callbacks.enqueue(c, final_counts[batch.id]) for c in due)
+        finish, success = (c and callbacks.enqueue(c, ended[batch.id]) for c in due)
         return step._replace(finish_job=finish, success_job=success)
 
     if not any(callback and callback["key"] for callback in due):

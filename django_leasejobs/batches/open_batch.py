@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
-from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self
 
 from django_leasejobs.core import logs
@@ -47,15 +46,10 @@ class OpenBatch:
         self._block.__enter__()
         return self
 
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
+    def __exit__(self, *exc_info: Any) -> None:
         self._db = None
         if self._block is not None:
-            self._block.__exit__(kind, error, traceback)
+            self._block.__exit__(*exc_info)
 
     @contextmanager
     def _stored(self, db: Database, job: RunningJob | None) -> Iterator[None]:

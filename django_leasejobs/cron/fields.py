@@ -56,7 +56,9 @@ def read_field(text: str, unit: Unit) -> Field:
     for item in text.split(","):
         if not item:
             raise ValueError(f"the {unit.label} has an empty item. Remove the extra comma.")
-        if rule := _rule(item, unit):
+        # A rule is an item whose day depends on the month.
+        rule = _day_rule(item) if unit is DAY else _weekday_rule(item) if unit is WEEKDAY else None
+        if rule:
             items.append(rule)
             rules.append(rule)
         else:
@@ -64,13 +66,6 @@ def read_field(text: str, unit: Unit) -> Field:
             items.append(clean)
             values.update(span)
     return Field(",".join(dict.fromkeys(items)), tuple(sorted(values)), tuple(rules))
-
-
-def _rule(item: str, unit: Unit) -> str | None:
-    """Return the clean form of an item whose day depends on the month, else None."""
-    if unit is DAY:
-        return _day_rule(item)
-    return _weekday_rule(item) if unit is WEEKDAY else None
 
 
 def _day_rule(item: str) -> str | None:

@@ -24,21 +24,17 @@ def next_occurrence(cron: str, zone: str, after: datetime) -> datetime:
 
     Raises ValueError for a bad expression, zone or datetime, and when there is none.
     """
-    return _search(parse(cron), get_zone(zone), _aware(after), forward=True)
+    return _search(parse(cron), get_zone(zone), after, forward=True)
 
 
 def previous_occurrence(cron: str, zone: str, at: datetime) -> datetime:
     """Return the latest occurrence at or before `at`, in UTC. Raises as `next_occurrence`."""
-    return _search(parse(cron), get_zone(zone), _aware(at), forward=False)
-
-
-def _aware(moment: object) -> datetime:
-    if not isinstance(moment, datetime) or moment.utcoffset() is None:
-        raise ValueError(f"{moment!r} is not an aware datetime. Pass a datetime with a tzinfo.")
-    return moment
+    return _search(parse(cron), get_zone(zone), at, forward=False)
 
 
 def _search(expression: Expression, zone: ZoneInfo, moment: datetime, *, forward: bool) -> datetime:
+    if not isinstance(moment, datetime) or moment.utcoffset() is None:
+        raise ValueError(f"{moment!r} is not an aware datetime. Pass a datetime with a tzinfo.")
     nearest = min if forward else max
     real_time = expression.follows_real_time
     found: list[datetime] = []

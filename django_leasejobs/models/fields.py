@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 from datetime import timezone as fixed_zone
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from django.conf import settings
 from django.core.exceptions import FieldError
@@ -15,8 +15,14 @@ from django.utils import timezone
 from django_leasejobs.values import payloads
 from django_leasejobs.values.durations import sqlite_instant
 
+if TYPE_CHECKING:
+    _DateTimeField = models.DateTimeField[Any, Any]
+    _Field = models.Field[Any, Any]
+else:
+    _DateTimeField, _Field = models.DateTimeField, models.Field
 
-class InstantField(models.DateTimeField):  # type: ignore[type-arg]
+
+class InstantField(_DateTimeField):
     """A datetime that is always aware, since local time is ambiguous when clocks go back.
 
     With USE_TZ off, a naive value is read as TIME_ZONE, and values are returned with its offset.
@@ -52,7 +58,7 @@ def aware(value: datetime) -> datetime:
     return value.astimezone(fixed_zone(offset)) if offset else value
 
 
-class PayloadField(models.Field):  # type: ignore[type-arg]
+class PayloadField(_Field):
     """Arguments or a result, stored as text because jsonb reorders keys and rewrites numbers.
 
     Keys can still be looked up, as in `kwargs__account=4`.

@@ -4,7 +4,7 @@ from django.db import models
 from django.db.models import F, Q
 from django.utils.translation import gettext_lazy as _
 
-from django_leasejobs.values.states import WAITING, State
+from django_leasejobs.values.states import PRUNABLE, WAITING, State
 
 from .base import UNENFORCED, PinnedModel
 from .fields import InstantField, PayloadField
@@ -99,7 +99,7 @@ class Job(PinnedModel):
             ),
             models.Index(
                 "state", "finished_at",
-                condition=Q(state__in=["done", "cancelled"], key_held=False),
+                condition=Q(state__in=list(PRUNABLE), key_held=False),
                 name="leasejobs_job_prunable",
             ),
             models.Index(

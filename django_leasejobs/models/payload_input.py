@@ -18,7 +18,8 @@ class PayloadInput(forms.Field):
 
     def __init__(self, kind: type, rows: int, *, limited: bool = False, **options: Any) -> None:
         widget = forms.Textarea({"rows": rows, "spellcheck": "false", "class": "lj-code"})
-        super().__init__(**{"required": False, "widget": widget} | options)
+        options = {"required": False, "widget": widget, **options}
+        super().__init__(**options)
         self.kind, self.limited = kind, limited
 
     def prepare_value(self, value: Any) -> Any:

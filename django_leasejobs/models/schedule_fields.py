@@ -2,15 +2,20 @@
 
 from datetime import timedelta
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from django.db import models
 
 from .fields import PayloadField
 from .payload_input import PayloadInput
 
+if TYPE_CHECKING:
+    _FloatField = models.FloatField[Any, Any]
+else:
+    _FloatField = models.FloatField
 
-class SecondsField(models.FloatField):  # type: ignore[type-arg]
+
+class SecondsField(_FloatField):
     """A number of seconds, which may be given as a timedelta."""
 
     def to_python(self, value: Any) -> Any:
@@ -29,5 +34,5 @@ class ArgumentsField(PayloadField):
 
     def formfield(self, *args: Any, **kwargs: Any) -> Any:
         form_class = partial(PayloadInput, self.default, 3, limited=True)
-        given = {"form_class": form_class, "show_hidden_initial": False}
+        given: dict[str, Any] = {"form_class": form_class, "show_hidden_initial": False}
         return super().formfield(*args, **given | kwargs)

@@ -34,19 +34,12 @@ def run_checks(ages: QueueAges, schedules: Collection[ScheduleStatus]) -> Health
 def _too_old(ages: QueueAges) -> Iterator[Problem]:
     for queue, wait in sorted(ages.waits.items(), key=lambda item: -item[1].age):
         limit = limit_for(conf.config().max_age, queue)
-        if limit is not None and wait.age > limit:
-            cause = ages.cause(queue)
-            text = _("Job #%(id)s in “%(queue)s” has waited %(age)s, and the limit is %(limit)s.")
-            text %= {
-                "id": wait.job.id,
-                "queue": queue,
-                "age": describe(wait.age),
-                "limit": describe(limit),
-            }
-            age = round(wait.age, 3)
-            yield Problem(
-                "age", cause.code, f"{text} {cause}", queue, None, wait.job.id, age, limit
-            )
+        if limit is None or wait.age <= limit:
+            continue
+        cause, job_id, age = ages.cause(queue), wait.job.id, round(wait.age, 3)
+        text = _("Job #%(id)s in “%(queue)s” has waited %(age)s, and the limit is %(limit)s.")
+        text %= {"id": job_id, "queue": queue, "age": describe(wait.age), "limit": describe(limit)}
+        yield Problem("age", cause.code, f"{text} {cause}", queue, None, job_id, age, limit)
 
 
 def _overdue(schedules: Collection[ScheduleStatus]) -> Iterator[Problem]:
@@ -54,6 +47,7 @@ def _overdue(schedules: Collection[ScheduleStatus]) -> Iterator[Problem]:
         if not schedule.overdue:
             continue
         job_id, late = schedule.dead_job_id, round(schedule.lateness, 3)
+        name, limit = schedule.name, schedule.late_after
         if job_id is None and schedule.error:
             code = "broken"
             text = _("The schedule “%(name)s” was due %(late)s ago, and cannot fire: %(error)s")
@@ -65,16 +59,8 @@ def _overdue(schedules: Collection[ScheduleStatus]) -> Iterator[Problem]:
             text = _(
                 "The schedule “%(name)s” has failed for %(late)s, and its job #%(id)s is dead."
             )
-        text %= {
-            "name": schedule.name,
-            "late": describe(late),
-            "id": job_id,
-            "error": schedule.error,
-        }
-        yield Problem(
-            "schedules", code, text, schedule.queue, schedule.name, job_id, late,
-            schedule.late_after,
-        )  # fmt: skip
+        text %= {"name": name, "late": describe(late), "id": job_id, "error": schedule.error}
+        yield Problem("schedules", code, text, schedule.queue, name, job_id, late, limit)
 
 
 def _too_deep(ages: QueueAges) -> Iterator[Problem]:

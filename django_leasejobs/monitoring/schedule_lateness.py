@@ -47,18 +47,14 @@ def _deaths() -> dict[int, tuple[datetime, int]]:
 def _status(
     row: Schedule, now: datetime, due: datetime | None = None, dead_job_id: int | None = None
 ) -> ScheduleStatus:
+    handler = None if row.queue else registry.find_quietly(row.handler)
     return ScheduleStatus(
         id=row.pk,
         name=row.name,
-        queue=row.queue or _queue_of(row.handler),
+        queue=row.queue or (handler.options if handler else Options()).queue,
         next_run_at=row.next_run_at,
         lateness=row.lateness(now, due),
         late_after=row.late_after,
         dead_job_id=dead_job_id,
         error=row.error,
     )
-
-
-def _queue_of(name: str) -> str:
-    handler = registry.find_quietly(name)
-    return (handler.options if handler else Options()).queue

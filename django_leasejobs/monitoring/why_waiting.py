@@ -114,12 +114,8 @@ def _rate(job: Job, rate: Rate, now: datetime) -> Iterator[Reason]:
     found = recent.aggregate(starts=Count("*"), first=Min("started_at"))
     if found["starts"] >= rate.starts:
         text = _("The limit “%(key)s” lets %(n)s start in %(period)s, and has room in %(wait)s.")
-        text %= {
-            "key": job.limit_key,
-            "n": rate.starts,
-            "period": describe(rate.seconds),
-            "wait": _between(since, min(found["first"], now)),
-        }
+        period, wait = describe(rate.seconds), _between(since, min(found["first"], now))
+        text %= {"key": job.limit_key, "n": rate.starts, "period": period, "wait": wait}
         yield Reason("rate", text)
 
 

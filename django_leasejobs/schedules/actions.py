@@ -24,7 +24,7 @@ from .timing import Timing
 def pause(schedules: Schedule | Iterable[Schedule]) -> int:
     """Stop firing until `resume`, even after a deploy. Return how many were newly paused."""
     db, count = database(), 0
-    for ids in _id_batches(schedules):
+    for ids in in_batches(select(schedules, Schedule)):
         with db.transaction():
             count += store.pause(db, ids)
     return count
@@ -33,7 +33,7 @@ def pause(schedules: Schedule | Iterable[Schedule]) -> int:
 def resume(schedules: Schedule | Iterable[Schedule]) -> int:
     """Fire again from now on, and record the paused time as skipped. Return how many resumed."""
     db, count = database(), 0
-    for ids in _id_batches(schedules):
+    for ids in in_batches(select(schedules, Schedule)):
         with db.transaction():
             rows, now = store.lock_paused(db, ids), clock()
             entries, resumed = [], []
@@ -63,7 +63,7 @@ def run_now(schedules: Schedule | Iterable[Schedule]) -> int:
     """
     db, count = database(), 0
     with db.transaction():
-        for ids in _id_batches(schedules):
+        for ids in in_batches(select(schedules, Schedule)):
             rows, now = store.lock(db, ids), clock()
             plans = []
             for row in rows:
@@ -142,7 +142,3 @@ def _as_invalid_option(row: Locked) -> Iterator[None]:
     except Exception as error:
         reason = describe_error(error)
         raise InvalidOption(f"The schedule {row.name!r} cannot fire: {reason}") from error
-
-
-def _id_batches(schedules: Schedule | Iterable[Schedule]) -> Iterator[list[int]]:
-    return in_batches(select(schedules, Schedule))

@@ -148,7 +148,7 @@ class _SyncState:
         row = _rows().model(**self.mine[name], declared=True)
         row.next_run_at = Timing.of(row).after(self.now)
         version = version_of(self.mine[name])
-        row.declaration = Declaration().with_version(version, self.worker, self._seconds)._asdict()
+        row.declaration = Declaration().with_version(version, self.worker, self.now)._asdict()
         return row
 
     def _declaration(self, row: "Schedule") -> Declaration:
@@ -157,8 +157,8 @@ class _SyncState:
         current, mine = version_of(validation.values_of(row)), version_of(self.mine[row.name])
         if current == mine and mine in before.versions:
             return before.with_worker(self.worker, self.live)
-        if before.is_replaced_by(current, mine, self.worker, self.live, self._seconds):
-            return before.with_version(mine, self.worker, self._seconds)
+        if before.is_replaced_by(current, mine, self.worker, self.live, self.now):
+            return before.with_version(mine, self.worker, self.now)
         return before
 
     def _updated(self, row: "Schedule") -> dict[str, Any]:
@@ -185,7 +185,7 @@ class _SyncState:
     def _should_retire(self, row: "Schedule") -> bool:
         if not self.worker or not row.declared or row.retired or row.name in self.declared:
             return False
-        return not Declaration.read(row.declaration).awaits_workers(self._seconds)
+        return not Declaration.read(row.declaration).awaits_workers(self.now)
 
     def _retired(self, row: "Schedule") -> Values:
         logger.info("The schedule %r is retired, since no live worker declares it.", row.name)
@@ -196,7 +196,3 @@ class _SyncState:
             "retry_at": None,
             "error": "",
         }
-
-    @property
-    def _seconds(self) -> float:
-        return self.now.timestamp()

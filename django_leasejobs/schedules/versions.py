@@ -6,6 +6,7 @@ always wins. An earlier one is a rollback, and wins when no live worker declares
 
 import hashlib
 from collections.abc import Collection
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from django_leasejobs.values import payloads
@@ -33,11 +34,11 @@ class Declaration(NamedTuple):
         except (LookupError, TypeError):
             return cls()
 
-    def awaits_workers(self, now: float) -> bool:
-        return not self.workers and now < self.written_at + DEPLOY_SECONDS
+    def awaits_workers(self, now: datetime) -> bool:
+        return not self.workers and now.timestamp() < self.written_at + DEPLOY_SECONDS
 
     def is_replaced_by(
-        self, current: str, mine: str, worker: str, live: Collection[str], now: float
+        self, current: str, mine: str, worker: str, live: Collection[str], now: datetime
     ) -> bool:
         """Whether `mine` replaces the row's `current` version. `worker` is "" for `migrate`."""
         if mine not in self.versions or current not in self.versions:
@@ -48,9 +49,9 @@ class Declaration(NamedTuple):
             return False
         return not any(name in live for name in self.workers)
 
-    def with_version(self, version: str, worker: str, now: float) -> "Declaration":
+    def with_version(self, version: str, worker: str, now: datetime) -> "Declaration":
         versions = self.versions if version in self.versions else (*self.versions, version)
-        return Declaration(versions[-_MAX_VERSIONS:], (worker,) if worker else (), now)
+        return Declaration(versions[-_MAX_VERSIONS:], (worker,) if worker else (), now.timestamp())
 
     def with_worker(self, worker: str, live: Collection[str]) -> "Declaration":
         if not worker or worker in self.workers:

@@ -15,7 +15,7 @@ from django_leasejobs.management import argument_types, output, replay
 from django_leasejobs.management.commands import runjobs
 from django_leasejobs.models import DeadLetter, Job, Queue
 from django_leasejobs.monitoring import probes, verification
-from django_leasejobs.monitoring.health_report import read_checks
+from django_leasejobs.monitoring.health_report import CHECKS, read_checks
 from django_leasejobs.monitoring.queue_names import in_use, read_queues, warnings
 from django_leasejobs.values.text import suggestion
 
@@ -54,7 +54,7 @@ class Command(BaseCommand):
         )
         health = subcommand("health", "Exit with 1 unless work is getting done.", has_json=True)
         health.add_argument("--queue", action="append", default=[], help="only these queues")
-        checks = ", ".join(monitoring.CHECKS)
+        checks = ", ".join(CHECKS)
         health.add_argument("--check", action="append", default=[], help=f"only these: {checks}")
         why = subcommand("why", "Say why a job is not running.", has_json=True)
         why.add_argument("id", type=argument_types.job_id, metavar="ID")
