@@ -12,7 +12,8 @@ def test_the_public_interface_of_release_1_is_whole(project):
     frozen = json.loads((FROZEN / "interface.json").read_text(encoding="utf-8"))
     if project.vendor == "sqlite":
         frozen = {name: value for name, value in frozen.items() if "on PostgreSQL" not in name}
-    assert breaks(frozen, project.describe_interface()) == []
+    found = breaks(frozen, project.describe_interface())
+    assert not found, "\n".join(found)
 
 
 @pytest.mark.parametrize(
