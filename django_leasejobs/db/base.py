@@ -48,7 +48,7 @@ class Database(ABC):
 
     def __init__(self, connection: BaseDatabaseWrapper) -> None:
         self.connection = connection
-        # How many rows the last INSERT, UPDATE or DELETE changed.
+        # How many rows the last INSERT, UPDATE or DELETE changed. SQLite cannot tell after a WITH.
         self.changed = 0
 
     @abstractmethod

@@ -89,37 +89,30 @@ def create(
 def seal(batch_id: int, name: str, duplicates: int) -> None:
     """Count the members from the table, since a savepoint may have taken some back."""
     db = database()
-    db.write(
-        f"""UPDATE leasejobs_batch SET
-                name = %(name)s, duplicates = %(duplicates)s,
-                (total, first_member_id, last_member_id, awaited_job_id) = (
-                    SELECT count(*), min(id), max(id), max(id) FROM {_members("%(id)s")})
-            WHERE id = %(id)s""",
-        id=batch_id,
-        name=name,
-        duplicates=duplicates,
-    )
+    statement = f"""
+        UPDATE leasejobs_batch SET
+            name = %(name)s, duplicates = %(duplicates)s,
+            (total, first_member_id, last_member_id, awaited_job_id) = (
+                SELECT count(*), min(id), max(id), max(id) FROM {_members("%(id)s")})
+        WHERE id = %(id)s"""
+    db.write(statement, id=batch_id, name=name, duplicates=duplicates)
     notify.send(db, notify.POLL)
 
 
 def counts(batch_ids: list[int]) -> list[Row]:
     """Each batch's id, total, done, dead, cancelled and duplicates, from one snapshot."""
     db = database()
-    return db.read(
-        f"""WITH counted AS MATERIALIZED (
-                SELECT id, total, duplicates,
-                    pruned_dead + ({_count("state BETWEEN 'dead' AND 'dead'")}) AS dead,
-                    pruned_cancelled
-                        + ({_count("state BETWEEN 'cancelled' AND 'cancelled'")}) AS cancelled,
-                    pruned_dead + pruned_cancelled + ({_count("true")}) AS not_done
-                FROM leasejobs_batch AS batch WHERE {db.in_ids()})
-            SELECT id, total, total - not_done, dead, cancelled, duplicates FROM counted""",
-        ids=batch_ids,
-    )
-
-
-def _count(condition: str) -> str:
-    return f"SELECT count(*) FROM {_members('batch.id')} AND {condition}"
+    count = f"SELECT count(*) FROM {_members('batch.id')}"
+    statement = f"""
+        WITH counted AS MATERIALIZED (
+            SELECT id, total, duplicates,
+                pruned_dead + ({count} AND state BETWEEN 'dead' AND 'dead') AS dead,
+                pruned_cancelled + ({count} AND state BETWEEN 'cancelled' AND 'cancelled')
+                    AS cancelled,
+                pruned_dead + pruned_cancelled + ({count}) AS not_done
+            FROM leasejobs_batch AS batch WHERE {db.in_ids()})
+        SELECT id, total, total - not_done, dead, cancelled, duplicates FROM counted"""
+    return db.read(statement, ids=batch_ids)
 
 
 def take_due(limit: int) -> list[BatchStatus]:
@@ -133,23 +126,21 @@ def take_due(limit: int) -> list[BatchStatus]:
     ids = [batch_id for (batch_id,) in db.write(due, planner=STOP_EARLY, limit=limit)]
     if not ids:
         return []
+    # The states come in the order in which their jobs are likely to outlast one another.
     pending = ", ".join(f"({_members_in('batch.id', state)} LIMIT 1)" for state in UNFINISHED)
-    rows = db.read(
-        f"""SELECT id, finished_at IS NOT NULL, succeeded_at IS NOT NULL, cancelled_at IS NOT NULL,
-                pruned_dead + pruned_cancelled = 0
-                    AND (SELECT id FROM {_members("batch.id")} ORDER BY state DESC LIMIT 1) IS NULL,
-                coalesce({pending}),
-                coalesce(
-                    ({_members_in("batch.id", "dead", _has_open_letter("member"))} LIMIT 1),
-                    (SELECT id FROM leasejobs_job AS parent WHERE id = parent_job_id
-                     AND CASE WHEN state = 'dead' THEN {_has_open_letter("parent")}
-                              ELSE finished_at IS NULL END)),
-                on_finish, on_success
-            FROM leasejobs_batch AS batch WHERE {db.in_ids()} ORDER BY id""",
-        ids=ids,
-        planner=STOP_EARLY,
-    )
-    return [BatchStatus(*row) for row in rows]
+    statement = f"""
+        SELECT id, finished_at IS NOT NULL, succeeded_at IS NOT NULL, cancelled_at IS NOT NULL,
+            pruned_dead + pruned_cancelled = 0
+                AND (SELECT id FROM {_members("batch.id")} ORDER BY state DESC LIMIT 1) IS NULL,
+            coalesce({pending}),
+            coalesce(
+                ({_members_in("batch.id", "dead", _has_open_letter("member"))} LIMIT 1),
+                (SELECT id FROM leasejobs_job AS parent WHERE id = parent_job_id
+                 AND CASE WHEN state = 'dead' THEN {_has_open_letter("parent")}
+                          ELSE finished_at IS NULL END)),
+            on_finish, on_success
+        FROM leasejobs_batch AS batch WHERE {db.in_ids()} ORDER BY id"""
+    return [BatchStatus(*row) for row in db.read(statement, planner=STOP_EARLY, ids=ids)]
 
 
 class Step(NamedTuple):
@@ -171,18 +162,16 @@ def advance(steps: list[Step]) -> None:
         steps, stepping="bigint", finishes="boolean", succeeds="boolean", awaits="bigint",
         finish_job="bigint", success_job="bigint",
     )  # fmt: skip
-    db.write(
-        f"""UPDATE leasejobs_batch SET
-                awaited_job_id = awaits,
-                finished_at = CASE WHEN finishes THEN {db.now} ELSE finished_at END,
-                succeeded_at = CASE WHEN succeeds THEN {db.now} ELSE succeeded_at END,
-                closed_at = CASE WHEN awaits IS NULL THEN {db.now} END,
-                on_finish_job_id = coalesce(on_finish_job_id, finish_job),
-                on_success_job_id = coalesce(on_success_job_id, success_job)
-            FROM {rows.sql} WHERE id = stepping AND {db.in_ids()}""",
-        ids=[step.id for step in steps],
-        **rows.params,
-    )
+    statement = f"""
+        UPDATE leasejobs_batch SET
+            awaited_job_id = awaits,
+            finished_at = CASE WHEN finishes THEN {db.now} ELSE finished_at END,
+            succeeded_at = CASE WHEN succeeds THEN {db.now} ELSE succeeded_at END,
+            closed_at = CASE WHEN awaits IS NULL THEN {db.now} END,
+            on_finish_job_id = coalesce(on_finish_job_id, finish_job),
+            on_success_job_id = coalesce(on_success_job_id, success_job)
+        FROM {rows.sql} WHERE id = stepping AND {db.in_ids()}"""
+    db.write(statement, ids=[step.id for step in steps], **rows.params)
 
 
 def mark_cancelled(batch_ids: list[int]) -> list[int]:
@@ -191,13 +180,11 @@ def mark_cancelled(batch_ids: list[int]) -> list[int]:
     locked = f"""
         SELECT id FROM leasejobs_batch WHERE {db.in_ids()}
         ORDER BY id {db.lock("FOR NO KEY UPDATE")}"""
-    rows = db.write(
-        f"""UPDATE leasejobs_batch SET cancelled_at = {db.now}, awaited_job_id = NULL
-            WHERE {db.among("id", locked)}
-              AND coalesce(cancelled_at, succeeded_at, closed_at) IS NULL
-            RETURNING id""",
-        ids=batch_ids,
-    )
+    statement = f"""
+        UPDATE leasejobs_batch SET cancelled_at = {db.now}, awaited_job_id = NULL
+        WHERE {db.among("id", locked)} AND coalesce(cancelled_at, succeeded_at, closed_at) IS NULL
+        RETURNING id"""
+    rows = db.write(statement, ids=batch_ids)
     if rows:
         notify.send(db, notify.POLL)
     return [batch_id for (batch_id,) in rows]

@@ -151,24 +151,18 @@ def _holders(db: Database, settings: JobSettings, keys: list[str | None]) -> dic
         AND name IN ({db.listed("%(names)s", "text")})"""
     # Claims skip a locked row, so the waiting job cannot start before the caller has committed.
     lock = db.lock("FOR SHARE") if settings.key_until == "started" else ""
-    rows = db.write(
-        f"""UPDATE leasejobs_job SET key_held = false, key_expires_at = NULL
-            WHERE {holding} AND coalesce(key_expires_at <= {db.now}, false)""",
-        f"SELECT key, id FROM leasejobs_job WHERE {holding} ORDER BY key {lock}",
-        keys=keys,
-        names=[settings.name, *settings.aliases],
-    )
-    return dict(rows)
+    free = f"""
+        UPDATE leasejobs_job SET key_held = false, key_expires_at = NULL
+        WHERE {holding} AND coalesce(key_expires_at <= {db.now}, false)"""
+    find = f"SELECT key, id FROM leasejobs_job WHERE {holding} ORDER BY key {lock}"
+    return dict(db.write(free, find, keys=keys, names=[settings.name, *settings.aliases]))
 
 
 def _insert_chunk(db: Database, settings: JobSettings, rows: _Chunk, ids: list[int] | None) -> int:
-    names = rows[0]._fields
-    columns = {f"new_{name}": "bigint" if name == "id" else "text" for name in names}
-    used = (
-        name for name, values in zip(names, zip(*rows, strict=True), strict=True) if any(values)
-    )
-    statement = _insert(db, settings, {name: f"new_{name}" for name in used})
-    if "id" not in names and any(row.key for row in rows):
+    values = dict(zip(rows[0]._fields, zip(*rows, strict=True), strict=True))
+    columns = {f"new_{name}": "bigint" if name == "id" else "text" for name in values}
+    statement = _insert(db, settings, {name: f"new_{name}" for name in values if any(values[name])})
+    if "id" not in values and any(values["key"]):
         # With no ids reserved, a row that waited for its key to be freed would lose its place.
         _holders(db, settings, [row.key for row in rows if row.key])
     created = 0
@@ -180,10 +174,8 @@ def _insert_chunk(db: Database, settings: JobSettings, rows: _Chunk, ids: list[i
             db.write(f"{statement} FROM {table.sql}", **params)
             new, rows = len(rows), []
         else:
-            unless_taken = _unless_taken(db, settings, "new_key")
-            added = db.write(
-                f"{statement} FROM {table.sql} {unless_taken} RETURNING key, id", **params
-            )
+            source = f"{table.sql} {_unless_taken(db, settings, 'new_key')}"
+            added = db.write(f"{statement} FROM {source} RETURNING key, id", **params)
             if ids is not None:
                 ids.extend(job_id for _, job_id in added)
             if keys := keys - {key for key, _ in added}:

@@ -39,17 +39,13 @@ def waiting_limits(queue: str, after: str, count: int) -> list[tuple[str, int | 
 
     Each comes with the losses of its first job if that must run isolated, and otherwise None.
     """
-    return database().read(
-        f"""WITH RECURSIVE {distinct("keys", "limit_key", _BLOCKED, "%(after)s")}
-            SELECT value, (
-                SELECT CASE WHEN apart THEN losses END FROM leasejobs_job
-                WHERE {_BLOCKED} AND limit_key = value ORDER BY {ORDER} LIMIT 1)
-            FROM keys WHERE value IS NOT NULL LIMIT %(count)s""",
-        queue=queue,
-        after=after,
-        count=count,
-        planner=STOP_EARLY,
-    )
+    statement = f"""
+        WITH RECURSIVE {distinct("keys", "limit_key", _BLOCKED, "%(after)s")}
+        SELECT value, (
+            SELECT CASE WHEN apart THEN losses END FROM leasejobs_job
+            WHERE {_BLOCKED} AND limit_key = value ORDER BY {ORDER} LIMIT 1)
+        FROM keys WHERE value IS NOT NULL LIMIT %(count)s"""
+    return database().read(statement, queue=queue, after=after, count=count, planner=STOP_EARLY)
 
 
 def claim_limited(

@@ -30,12 +30,11 @@ def replay(
         delays = [(closed[letter], delay) for letter, delay in letters if letter in closed]
         rows = db.table(delays, job_id="bigint", delay="float8")
         if args is not None or kwargs is not None:
-            db.write(
-                f"""UPDATE leasejobs_deadletter SET (old_args, old_kwargs) = (
-                        SELECT args, kwargs FROM leasejobs_job AS job WHERE job.id = job_id)
-                    WHERE {db.in_ids()}""",
-                ids=list(closed),
-            )
+            statement = f"""
+                UPDATE leasejobs_deadletter SET (old_args, old_kwargs) = (
+                    SELECT args, kwargs FROM leasejobs_job AS job WHERE job.id = job_id)
+                WHERE {db.in_ids()}"""
+            db.write(statement, ids=list(closed))
         statement = f"""
             UPDATE leasejobs_job SET
                 state = CASE WHEN delay > 0 THEN 'scheduled' ELSE {DUE_STATE} END,
@@ -43,8 +42,7 @@ def replay(
                 failures = 0, losses = 0, apart = false, declined = NULL, leased_by = '',
                 key_held = key_held AND id NOT IN ({db.listed("%(freeing)s", "bigint")}),
                 args = coalesce(%(args)s, args), kwargs = coalesce(%(kwargs)s, kwargs)
-            FROM {rows.sql} WHERE {db.same_job} AND state = 'dead'
-            RETURNING state, queue"""
+            FROM {rows.sql} WHERE {db.same_job} AND state = 'dead' RETURNING state, queue"""
         places = write_joined(db, rows, statement, args=args, kwargs=kwargs, freeing=list(freeing))
         notify.waiting(db, places)
     return len(places)
@@ -55,38 +53,31 @@ def discard(letter_ids: list[int]) -> int:
     db = database()
     with db.transaction():
         closed = _close(db, letter_ids, "discarded")
-        db.write(
-            f"UPDATE leasejobs_job SET key_held = false WHERE {db.in_ids()}",
-            ids=list(closed.values()),
-        )
+        statement = f"UPDATE leasejobs_job SET key_held = false WHERE {db.in_ids()}"
+        db.write(statement, ids=list(closed.values()))
     return len(closed)
 
 
 def _close(db: Database, letter_ids: list[int], resolution: str) -> dict[int, int]:
     """Return the job of each letter that this call, and no other, has closed."""
-    rows = db.write(
-        f"""UPDATE leasejobs_deadletter SET closed_at = {db.now}, resolution = %(resolution)s
-            WHERE {_locked(db, "leasejobs_deadletter")} AND resolution = ''
-            RETURNING id, job_id""",
-        ids=letter_ids,
-        resolution=resolution,
-    )
-    return dict(rows)
+    statement = f"""
+        UPDATE leasejobs_deadletter SET closed_at = {db.now}, resolution = %(resolution)s
+        WHERE {_locked(db, "leasejobs_deadletter")} AND resolution = '' RETURNING id, job_id"""
+    return dict(db.write(statement, ids=letter_ids, resolution=resolution))
 
 
 def cancel(job_ids: list[int]) -> int:
     """Cancel jobs that wait, and tell the holders of those that are leased to stop them."""
     db = database()
-    rows = db.write(
-        f"""UPDATE leasejobs_job SET
-                cancel_requested = true,
-                state = CASE WHEN {_WAITING} THEN 'cancelled' ELSE state END,
-                finished_at = CASE WHEN {_WAITING} THEN {db.now} END,
-                key_held = key_held AND NOT ({_WAITING})
-            WHERE {_locked(db, "leasejobs_job")} AND finished_at IS NULL AND NOT cancel_requested
-            RETURNING state""",
-        ids=job_ids,
-    )
+    statement = f"""
+        UPDATE leasejobs_job SET
+            cancel_requested = true,
+            state = CASE WHEN {_WAITING} THEN 'cancelled' ELSE state END,
+            finished_at = CASE WHEN {_WAITING} THEN {db.now} END,
+            key_held = key_held AND NOT ({_WAITING})
+        WHERE {_locked(db, "leasejobs_job")} AND finished_at IS NULL AND NOT cancel_requested
+        RETURNING state"""
+    rows = db.write(statement, ids=job_ids)
     if ("leased",) in rows:
         notify.send(db, notify.CANCEL)
     return len(rows)
@@ -95,14 +86,12 @@ def cancel(job_ids: list[int]) -> int:
 def run_now(job_ids: list[int]) -> int:
     """Make scheduled jobs due. Limits and pauses still hold."""
     db = database()
-    places = db.write(
-        f"""UPDATE leasejobs_job SET
-                state = {DUE_STATE},
-                run_at = {db.least}(run_at, {db.now}), due_at = {db.least}(due_at, {db.now})
-            WHERE {_locked(db, "leasejobs_job")} AND state || '' = 'scheduled'
-            RETURNING state, queue""",
-        ids=job_ids,
-    )
+    statement = f"""
+        UPDATE leasejobs_job SET
+            state = {DUE_STATE},
+            run_at = {db.least}(run_at, {db.now}), due_at = {db.least}(due_at, {db.now})
+        WHERE {_locked(db, "leasejobs_job")} AND state || '' = 'scheduled' RETURNING state, queue"""
+    places = db.write(statement, ids=job_ids)
     notify.waiting(db, places)
     return len(places)
 

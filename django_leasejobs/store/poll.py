@@ -46,9 +46,8 @@ def find_work() -> Work:
         for place in _PLACES
     ]
     found += [f"SELECT '{chore}', NULL, ({probe})" for chore, probe in _probes(db).items()]
-    rows = db.read(
-        f"WITH RECURSIVE {', '.join(scans)} {' UNION ALL '.join(found)}", planner=STOP_EARLY
-    )
+    statement = f"WITH RECURSIVE {', '.join(scans)} {' UNION ALL '.join(found)}"
+    rows = db.read(statement, planner=STOP_EARLY)
     return Work(
         places=[(place, queue) for place, queue, _ in rows if queue is not None],
         chores={chore: seconds for chore, _, seconds in rows if seconds is not None},

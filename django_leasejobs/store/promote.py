@@ -15,18 +15,15 @@ def promote(limit: int, until: datetime | None = None) -> list[tuple[str, str]]:
     `until` replaces the present, for tests that look ahead.
     """
     db = database()
-    places = db.write(
-        f"""WITH picked AS MATERIALIZED (
-                SELECT id FROM leasejobs_job
-                WHERE state = 'scheduled'
-                  AND run_at <= coalesce({db.instant("%(until)s")}, {db.now})
-                ORDER BY run_at LIMIT %(limit)s {db.lock("FOR NO KEY UPDATE SKIP LOCKED")})
-            UPDATE leasejobs_job SET state = {DUE_STATE}
-            WHERE {db.among("id", "SELECT id FROM picked")}
-            RETURNING state, queue""",
-        limit=limit,
-        until=until,
-        planner=STOP_EARLY,
-    )
+    statement = f"""
+        WITH picked AS MATERIALIZED (
+            SELECT id FROM leasejobs_job
+            WHERE state = 'scheduled'
+              AND run_at <= coalesce({db.instant("%(until)s")}, {db.now})
+            ORDER BY run_at LIMIT %(limit)s {db.lock("FOR NO KEY UPDATE SKIP LOCKED")})
+        UPDATE leasejobs_job SET state = {DUE_STATE}
+        WHERE {db.among("id", "SELECT id FROM picked")}
+        RETURNING state, queue"""
+    places = db.write(statement, limit=limit, until=until, planner=STOP_EARLY)
     notify.waiting(db, places)
     return places

@@ -37,21 +37,15 @@ def _delete_jobs(db: Database, picked: str, keep: float, limit: int) -> int:
         rows = db.write(statement, planner=STOP_EARLY, keep=keep, limit=limit)
         # A job that was done under its first token has no history to delete.
         if ids := [job_id for job_id, token, state, _ in rows if (token, state) != (1, "done")]:
-            db.write(
-                f"DELETE FROM leasejobs_failure WHERE {db.in_ids('job_id')}",
-                f"DELETE FROM leasejobs_deadletter WHERE {db.in_ids('job_id')}",
-                ids=ids,
-            )
-        members = Counter(
-            (batch, state) for _, _, state, batch in rows if batch and state != "done"
-        )
+            failures = f"DELETE FROM leasejobs_failure WHERE {db.in_ids('job_id')}"
+            letters = f"DELETE FROM leasejobs_deadletter WHERE {db.in_ids('job_id')}"
+            db.write(failures, letters, ids=ids)
+        members = Counter((batch, state) for *_, state, batch in rows if batch and state != "done")
         for (batch, state), count in sorted(members.items()):
-            db.write(
-                f"""UPDATE leasejobs_batch SET pruned_{state} = pruned_{state} + %(count)s
-                    WHERE id = %(batch)s""",
-                batch=batch,
-                count=count,
-            )
+            statement = f"""
+                UPDATE leasejobs_batch SET pruned_{state} = pruned_{state} + %(count)s
+                WHERE id = %(batch)s"""
+            db.write(statement, batch=batch, count=count)
     return len(rows)
 
 

@@ -70,32 +70,27 @@ def probe(db: Database) -> str:
 def lock_due(db: Database, now: datetime, limit: int, leaving: list[int]) -> list[Locked]:
     """The schedules that have been due for longest, but none that another worker is firing."""
     size = f"{db.size('args')} + {db.size('kwargs')}"
-    rows = db.write(
-        f"""WITH picked AS MATERIALIZED (
-                SELECT {_COLUMNS}, next_run_at, {_DUE_AT} AS due_at FROM leasejobs_schedule
-                WHERE {_ACTIVE} AND {_DUE_AT} <= {db.instant("%(moment)s")}
-                  AND id NOT IN ({db.listed("%(leaving)s", "bigint")})
-                ORDER BY {_DUE_AT} LIMIT %(limit)s {db.lock("FOR NO KEY UPDATE SKIP LOCKED")})
-            SELECT {_COLUMNS}, {db.epoch("next_run_at")}
-            FROM (SELECT *, sum({size}) OVER (ORDER BY due_at, id) - ({size}) AS ahead FROM picked)
-                AS sized
-            WHERE ahead < {_BATCH_BYTES} ORDER BY due_at, id""",
-        moment=now,
-        limit=limit,
-        leaving=leaving,
-        planner=STOP_EARLY,
-    )
+    statement = f"""
+        WITH picked AS MATERIALIZED (
+            SELECT {_COLUMNS}, next_run_at, {_DUE_AT} AS due_at FROM leasejobs_schedule
+            WHERE {_ACTIVE} AND {_DUE_AT} <= {db.instant("%(moment)s")}
+              AND id NOT IN ({db.listed("%(leaving)s", "bigint")})
+            ORDER BY {_DUE_AT} LIMIT %(limit)s {db.lock("FOR NO KEY UPDATE SKIP LOCKED")})
+        SELECT {_COLUMNS}, {db.epoch("next_run_at")}
+        FROM (SELECT *, sum({size}) OVER (ORDER BY due_at, id) - ({size}) AS ahead FROM picked)
+            AS sized
+        WHERE ahead < {_BATCH_BYTES} ORDER BY due_at, id"""
+    rows = db.write(statement, moment=now, limit=limit, leaving=leaving, planner=STOP_EARLY)
     return [Locked._make((*columns, from_epoch(since))) for *columns, since in rows]
 
 
 def lock(db: Database, ids: list[int], condition: str = "true") -> list[Locked]:
     """Lock these schedules, waiting for whoever holds them."""
-    rows = db.write(
-        f"""SELECT {_COLUMNS}, {db.epoch(f"coalesce(next_run_at, stopped_from, {db.now})")}
-            FROM leasejobs_schedule WHERE {db.in_ids()} AND {condition}
-            ORDER BY id {db.lock("FOR NO KEY UPDATE")}""",
-        ids=ids,
-    )
+    statement = f"""
+        SELECT {_COLUMNS}, {db.epoch(f"coalesce(next_run_at, stopped_from, {db.now})")}
+        FROM leasejobs_schedule WHERE {db.in_ids()} AND {condition}
+        ORDER BY id {db.lock("FOR NO KEY UPDATE")}"""
+    rows = db.write(statement, ids=ids)
     return [Locked._make((*columns, from_epoch(since))) for *columns, since in rows]
 
 
@@ -116,14 +111,14 @@ def defer(db: Database, rows: Sequence[tuple[int, str, datetime]]) -> None:
 def note_latest(db: Database, rows: Sequence[tuple[int, datetime, int]]) -> None:
     """Make each (id, occurrence, job) the schedule's latest and watch it, unless one is later."""
     table = db.table(rows, target="bigint", moment="timestamptz", job="bigint")
-    db.write(
-        f"""UPDATE leasejobs_schedule SET last_occurrence = moment, last_job_id = job
-            FROM {table.sql} WHERE id = target AND coalesce(moment >= last_occurrence, true)""",
-        f"""INSERT INTO leasejobs_watchedjob (schedule_id, occurrence, job_id)
-            SELECT target, moment, job FROM {table.sql}
-            WHERE job = (SELECT last_job_id FROM leasejobs_schedule WHERE id = target)""",
-        **table.params,
-    )
+    update = f"""
+        UPDATE leasejobs_schedule SET last_occurrence = moment, last_job_id = job
+        FROM {table.sql} WHERE id = target AND coalesce(moment >= last_occurrence, true)"""
+    watch = f"""
+        INSERT INTO leasejobs_watchedjob (schedule_id, occurrence, job_id)
+        SELECT target, moment, job FROM {table.sql}
+        WHERE job = (SELECT last_job_id FROM leasejobs_schedule WHERE id = target)"""
+    db.write(update, watch, **table.params)
 
 
 def unwatch(db: Database, ids: list[int]) -> None:
@@ -161,12 +156,9 @@ def busy(db: Database, ids: list[int]) -> set[int]:
 def taken(db: Database, rows: Sequence[tuple[int, datetime]]) -> list[Record]:
     """For each (id, moment), the records of occurrences from then on that had a job."""
     table = db.table(rows, target="bigint", moment="timestamptz")
-    return _records(
-        db,
-        f"""{table.sql} JOIN leasejobs_occurrence ON schedule_id = incoming.target
-            WHERE last_at >= moment AND outcome IN ('fired', 'backfilled', 'forgotten')""",
-        **table.params,
-    )
+    source = f"""{table.sql} JOIN leasejobs_occurrence ON schedule_id = incoming.target
+        WHERE last_at >= moment AND outcome IN ('fired', 'backfilled', 'forgotten')"""
+    return _records(db, source, **table.params)
 
 
 def newest_records(db: Database, ids: list[int]) -> list[Record]:
@@ -181,11 +173,10 @@ def newest_records(db: Database, ids: list[int]) -> list[Record]:
 def extend_records(db: Database, records: Sequence[Record]) -> None:
     rows = [(record.id, record.last_at, record.size, record.job_id) for record in records]
     table = db.table(rows, target="bigint", moment="timestamptz", size="bigint", job="bigint")
-    db.write(
-        f"""UPDATE leasejobs_occurrence SET last_at = moment, count = size, job_id = job
-            FROM {table.sql} WHERE id = incoming.target""",
-        **table.params,
-    )
+    statement = f"""
+        UPDATE leasejobs_occurrence SET last_at = moment, count = size, job_id = job
+        FROM {table.sql} WHERE id = incoming.target"""
+    db.write(statement, **table.params)
 
 
 def add_records(db: Database, records: Sequence[Record]) -> None:
@@ -201,14 +192,10 @@ def add_records(db: Database, records: Sequence[Record]) -> None:
 
 
 def with_more_records(db: Database, ids: list[int], than: int) -> list[int]:
-    rows = db.read(
-        f"""SELECT id FROM leasejobs_schedule AS schedule WHERE {db.in_ids()}
-            AND (SELECT count(*) FROM leasejobs_occurrence WHERE schedule_id = schedule.id)
-                > %(than)s""",
-        ids=ids,
-        than=than,
-    )
-    return [schedule for (schedule,) in rows]
+    statement = f"""
+        SELECT id FROM leasejobs_schedule AS schedule WHERE {db.in_ids()}
+        AND (SELECT count(*) FROM leasejobs_occurrence WHERE schedule_id = schedule.id) > %(than)s"""
+    return [schedule for (schedule,) in db.read(statement, ids=ids, than=than)]
 
 
 def live_workers() -> int:
@@ -217,22 +204,18 @@ def live_workers() -> int:
 
 
 def _records(db: Database, source: str, **params: Any) -> list[Record]:
-    rows = db.read(
-        f"""SELECT id, schedule_id, outcome, cron, every, timezone,
-                {db.epoch("first_at")}, {db.epoch("last_at")}, count, job_id
-            FROM {source}""",
-        **params,
-    )
+    statement = f"""
+        SELECT id, schedule_id, outcome, cron, every, timezone,
+            {db.epoch("first_at")}, {db.epoch("last_at")}, count, job_id
+        FROM {source}"""
     return [
         Record._make((*columns, from_epoch(first_at), from_epoch(last_at), size, job_id))
-        for *columns, first_at, last_at, size, job_id in rows
+        for *columns, first_at, last_at, size, job_id in db.read(statement, **params)
     ]
 
 
 def _update(db: Database, changes: str, rows: Sequence[Row], /, **columns: str) -> None:
     if rows:
         table = db.table(rows, target="bigint", **columns)
-        db.write(
-            f"UPDATE leasejobs_schedule SET {changes} FROM {table.sql} WHERE id = incoming.target",
-            **table.params,
-        )
+        statement = f"UPDATE leasejobs_schedule SET {changes} FROM {table.sql} WHERE id = target"
+        db.write(statement, **table.params)

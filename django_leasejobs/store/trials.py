@@ -35,11 +35,8 @@ def start(pages: Iterable[list[int]], sample: int) -> int | None:
             _hold(db, trial, letter_ids)
         if _replay_sample(db, trial, sample):
             return int(trial)
-        db.write(
-            f"DELETE FROM {_REST} %(trial)s",
-            "DELETE FROM leasejobs_trial WHERE id = %(trial)s",
-            trial=trial,
-        )
+        delete_trial = "DELETE FROM leasejobs_trial WHERE id = %(trial)s"
+        db.write(f"DELETE FROM {_REST} %(trial)s", delete_trial, trial=trial)
     return None
 
 
@@ -54,16 +51,14 @@ def _prune(db: Database) -> None:
 
 def _hold(db: Database, trial: int, letter_ids: list[int]) -> None:
     """A letter is in one trial at a time, but a failed trial may not have released it yet."""
-    db.write(
-        f"""INSERT INTO leasejobs_trialletter (trial_id, letter_id)
-            SELECT %(trial)s, id FROM leasejobs_deadletter
-            WHERE {db.in_ids()} AND resolution = '' ORDER BY id
-            ON CONFLICT (letter_id) DO UPDATE SET trial_id = %(trial)s
-            WHERE leasejobs_trialletter.trial_id IN (
-                SELECT id FROM leasejobs_trial WHERE closed_at IS NULL AND state = 'failed')""",
-        trial=trial,
-        ids=letter_ids,
-    )
+    statement = f"""
+        INSERT INTO leasejobs_trialletter (trial_id, letter_id)
+        SELECT %(trial)s, id FROM leasejobs_deadletter
+        WHERE {db.in_ids()} AND resolution = '' ORDER BY id
+        ON CONFLICT (letter_id) DO UPDATE SET trial_id = %(trial)s
+        WHERE leasejobs_trialletter.trial_id IN (
+            SELECT id FROM leasejobs_trial WHERE closed_at IS NULL AND state = 'failed')"""
+    db.write(statement, trial=trial, ids=letter_ids)
 
 
 def _replay_sample(db: Database, trial: int, size: int) -> bool:
@@ -71,37 +66,32 @@ def _replay_sample(db: Database, trial: int, size: int) -> bool:
     # Lookups and not a join, for which the planner knows too little of the new rows.
     column = "(SELECT {0} FROM leasejobs_deadletter AS letter WHERE letter.id = letter_id) AS {0}"
     columns = ", ".join(map(column.format, ("job_id", "name", "cause")))
-    rows = db.read(
-        f"""WITH held AS MATERIALIZED (
-                SELECT letter_id, {columns} FROM {_REST} %(trial)s),
-            turns AS (
-                SELECT *, row_number() OVER (PARTITION BY cause ORDER BY letter_id) AS turn
-                FROM held WHERE job_id IS NOT NULL),
-            places AS (
-                SELECT *, row_number() OVER (ORDER BY turn, letter_id) AS place
-                FROM turns WHERE turn <= %(size)s)
-            SELECT letter_id, job_id, name, cause, (SELECT count(*) FROM held) FROM places
-            WHERE turn = 1 OR place <= %(size)s ORDER BY letter_id""",
-        trial=trial,
-        size=size,
-    )
+    statement = f"""
+        WITH held AS MATERIALIZED (
+            SELECT letter_id, {columns} FROM {_REST} %(trial)s),
+        turns AS (
+            SELECT *, row_number() OVER (PARTITION BY cause ORDER BY letter_id) AS turn
+            FROM held WHERE job_id IS NOT NULL),
+        places AS (
+            SELECT *, row_number() OVER (ORDER BY turn, letter_id) AS place
+            FROM turns WHERE turn <= %(size)s)
+        SELECT letter_id, job_id, name, cause, (SELECT count(*) FROM held) FROM places
+        WHERE turn = 1 OR place <= %(size)s ORDER BY letter_id"""
+    rows = db.read(statement, trial=trial, size=size)
     if not rows:
         return False
     letters, jobs, names, causes, totals = zip(*rows, strict=True)
     table = db.table(list(zip(letters, jobs, strict=True)), letter="bigint", job="bigint")
-    db.write(
-        f"""UPDATE leasejobs_trialletter SET sample_job_id = job
-            FROM {table.sql} WHERE letter_id = letter""",
-        """UPDATE leasejobs_trial
-           SET name = %(name)s, cause = %(cause)s, total = %(total)s, sample_job_ids = %(jobs)s
-           WHERE id = %(trial)s""",
-        trial=trial,
-        name=min(names) if len(set(names)) == 1 else "",
-        cause=min(causes) if len(set(causes)) == 1 else "",
-        total=max(totals),
-        jobs=list(jobs),
-        **table.params,
-    )
+    mark = f"""
+        UPDATE leasejobs_trialletter SET sample_job_id = job
+        FROM {table.sql} WHERE letter_id = letter"""
+    describe = """
+        UPDATE leasejobs_trial
+        SET name = %(name)s, cause = %(cause)s, total = %(total)s, sample_job_ids = %(jobs)s
+        WHERE id = %(trial)s"""
+    name, cause = (min(values) if len(set(values)) == 1 else "" for values in (names, causes))
+    params = table.params | {"name": name, "cause": cause, "total": max(totals), "jobs": list(jobs)}
+    db.write(mark, describe, trial=trial, **params)
     operate.replay([(letter, 0.0) for letter in letters])
     return True
 
@@ -117,39 +107,31 @@ def take_due() -> tuple[int, str] | None:
 
 def sample_of(trial: int) -> list[tuple[int, str | None, str | None]]:
     """The sample's jobs that are not known to be done: id, state, and any new death's error."""
-    return database().read(
-        f"""SELECT sample_job_id,
-                (SELECT state FROM leasejobs_job AS job WHERE job.id = sample_job_id),
-                (SELECT error FROM leasejobs_deadletter AS later
-                 WHERE job_id = sample_job_id AND later.id > letter_id ORDER BY token LIMIT 1)
-            FROM {_SAMPLE} %(trial)s ORDER BY letter_id""",
-        trial=trial,
-        planner=STOP_EARLY,
-    )
+    statement = f"""
+        SELECT sample_job_id,
+            (SELECT state FROM leasejobs_job AS job WHERE job.id = sample_job_id),
+            (SELECT error FROM leasejobs_deadletter AS later
+             WHERE job_id = sample_job_id AND later.id > letter_id ORDER BY token LIMIT 1)
+        FROM {_SAMPLE} %(trial)s ORDER BY letter_id"""
+    return database().read(statement, trial=trial, planner=STOP_EARLY)
 
 
 def note_done(trial: int, job_ids: list[int]) -> None:
     """Remove these jobs from the sample. With the last of them, the trial starts to release."""
     db = database()
-    db.write(
-        f"""DELETE FROM {_SAMPLE} %(trial)s
-            AND sample_job_id IN ({db.listed("%(ids)s", "bigint")})""",
-        f"""UPDATE leasejobs_trial SET state = 'releasing'
-            WHERE id = %(trial)s AND NOT EXISTS (SELECT 1 FROM {_SAMPLE} %(trial)s)""",
-        trial=trial,
-        ids=job_ids,
-    )
+    listed = db.listed("%(ids)s", "bigint")
+    drop = f"DELETE FROM {_SAMPLE} %(trial)s AND sample_job_id IN ({listed})"
+    advance = f"""
+        UPDATE leasejobs_trial SET state = 'releasing'
+        WHERE id = %(trial)s AND NOT EXISTS (SELECT 1 FROM {_SAMPLE} %(trial)s)"""
+    db.write(drop, advance, trial=trial, ids=job_ids)
 
 
 def fail(trial: int, job_id: int, error: str) -> None:
-    database().write(
-        f"DELETE FROM {_SAMPLE} %(trial)s",
-        """UPDATE leasejobs_trial SET state = 'failed', failed_job_id = %(job)s, error = %(error)s
-           WHERE id = %(trial)s""",
-        trial=trial,
-        job=job_id,
-        error=error,
-    )
+    mark = """
+        UPDATE leasejobs_trial SET state = 'failed', failed_job_id = %(job)s, error = %(error)s
+        WHERE id = %(trial)s"""
+    database().write(f"DELETE FROM {_SAMPLE} %(trial)s", mark, trial=trial, job=job_id, error=error)
 
 
 def release(trial: int, limit: int, *, replay: bool) -> None:
@@ -158,20 +140,13 @@ def release(trial: int, limit: int, *, replay: bool) -> None:
     oldest = f"""
         SELECT id FROM {_REST} %(trial)s
         ORDER BY letter_id LIMIT %(limit)s {db.lock("FOR UPDATE")}"""
-    rows = db.write(
-        f"DELETE FROM leasejobs_trialletter WHERE {db.among('id', oldest)} RETURNING letter_id",
-        trial=trial,
-        limit=limit,
-        planner=STOP_EARLY,
-    )
+    drop = f"DELETE FROM leasejobs_trialletter WHERE {db.among('id', oldest)} RETURNING letter_id"
+    rows = db.write(drop, planner=STOP_EARLY, trial=trial, limit=limit)
     released = operate.replay([(letter, 0.0) for (letter,) in rows]) if replay and rows else 0
-    db.write(
-        f"""UPDATE leasejobs_trial SET
-                released = released + %(released)s,
-                state = CASE WHEN %(last)s AND state = 'releasing' THEN 'passed' ELSE state END,
-                closed_at = CASE WHEN %(last)s THEN {db.now} END
-            WHERE id = %(trial)s""",
-        trial=trial,
-        released=released,
-        last=len(rows) < limit,
-    )
+    statement = f"""
+        UPDATE leasejobs_trial SET
+            released = released + %(released)s,
+            state = CASE WHEN %(last)s AND state = 'releasing' THEN 'passed' ELSE state END,
+            closed_at = CASE WHEN %(last)s THEN {db.now} END
+        WHERE id = %(trial)s"""
+    db.write(statement, trial=trial, released=released, last=len(rows) < limit)

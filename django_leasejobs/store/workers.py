@@ -28,46 +28,37 @@ def heartbeat(info: WorkerInfo, lease: float) -> None:
         UPDATE leasejobs_worker SET heartbeat_at = {db.now}, expires_at = {until}
         WHERE name = %(name)s RETURNING 1"""
     if not db.write(beat, name=info.name, lease=lease):
-        db.write(
-            f"""INSERT INTO leasejobs_worker
-                    ({", ".join(WorkerInfo._fields)}, started_at, heartbeat_at, expires_at)
-                VALUES ({", ".join(f"%({field})s" for field in WorkerInfo._fields)},
-                    {db.now}, {db.now}, {until})
-                ON CONFLICT DO NOTHING""",
-            lease=lease,
-            **info._asdict(),
-        )
+        statement = f"""
+            INSERT INTO leasejobs_worker
+                ({", ".join(WorkerInfo._fields)}, started_at, heartbeat_at, expires_at)
+            VALUES ({", ".join(f"%({field})s" for field in WorkerInfo._fields)},
+                {db.now}, {db.now}, {until})
+            ON CONFLICT DO NOTHING"""
+        db.write(statement, lease=lease, **info._asdict())
 
 
 def mark_stopped(name: str) -> None:
     db = database()
-    db.write(
-        f"""UPDATE leasejobs_worker SET stopped_at = {db.now}, expires_at = {db.now}
-            WHERE name = %(name)s""",
-        name=name,
-    )
+    statement = f"""
+        UPDATE leasejobs_worker SET stopped_at = {db.now}, expires_at = {db.now}
+        WHERE name = %(name)s"""
+    db.write(statement, name=name)
 
 
 def add_totals(worker: str, number: int, rows: Sequence[tuple[str, str, str, str, float]]) -> None:
     """Add each (span, queue, handler, measure, value), unless report `number` was added before."""
     db = database()
-    # In one order, so that two workers cannot deadlock.
     columns = dict.fromkeys(("of_span", "of_queue", "of_name", "of_measure"), "text")
+    # In one order, so that two workers cannot deadlock.
     table = db.table(sorted(rows), **columns, more="float8")
     start = db.start_of("of_span")
-    db.write(
-        f"""INSERT INTO leasejobs_total (span, start, queue, name, measure, value)
-            SELECT of_span,
-                CASE WHEN of_span = 'ever' THEN {db.instant("%(epoch)s")} ELSE {start} END,
-                of_queue, of_name, of_measure, more
-            FROM {table.sql}
-            WHERE NOT EXISTS (
-                SELECT 1 FROM leasejobs_worker WHERE name = %(worker)s AND tallies >= %(number)s)
-            ON CONFLICT (span, start, queue, name, measure)
-            DO UPDATE SET value = leasejobs_total.value + excluded.value""",
-        "UPDATE leasejobs_worker SET tallies = %(number)s WHERE name = %(worker)s",
-        worker=worker,
-        number=number,
-        epoch=from_epoch(0),
-        **table.params,
-    )
+    add = f"""
+        INSERT INTO leasejobs_total (span, start, queue, name, measure, value)
+        SELECT of_span, CASE WHEN of_span = 'ever' THEN {db.instant("%(epoch)s")} ELSE {start} END,
+            of_queue, of_name, of_measure, more
+        FROM {table.sql} WHERE NOT EXISTS (
+            SELECT 1 FROM leasejobs_worker WHERE name = %(worker)s AND tallies >= %(number)s)
+        ON CONFLICT (span, start, queue, name, measure)
+        DO UPDATE SET value = leasejobs_total.value + excluded.value"""
+    mark = "UPDATE leasejobs_worker SET tallies = %(number)s WHERE name = %(worker)s"
+    db.write(add, mark, worker=worker, number=number, epoch=from_epoch(0), **table.params)

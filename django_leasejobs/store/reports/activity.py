@@ -37,11 +37,9 @@ def deaths_last_hour(cap: int) -> dict[str, int]:
 
 def recent_queues() -> list[str]:
     """The queues in which a job has ended in the last two days."""
-    rows = database().read(
-        """SELECT DISTINCT queue FROM leasejobs_total
-           WHERE span = 'hour' AND measure = 'run_count'"""
-    )
-    return [queue for (queue,) in rows]
+    query = """
+        SELECT DISTINCT queue FROM leasejobs_total WHERE span = 'hour' AND measure = 'run_count'"""
+    return [queue for (queue,) in database().read(query)]
 
 
 def used_queues() -> list[str]:

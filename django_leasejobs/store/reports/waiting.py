@@ -58,17 +58,15 @@ def limit_heads(queue: str) -> list[Head]:
     beyond = f"""(
         SELECT {db.greatest}(limit_key, name || ' zzzzzzzz') FROM leasejobs_job
         WHERE id = job_id)"""
-    rows = db.read(
-        f"""WITH RECURSIVE found (job_id, probes) AS (
-                SELECT (SELECT id {blocked} {first}), 1
-                UNION ALL
-                SELECT (SELECT id {blocked} AND limit_key > {beyond} {first}), probes + 1
-                FROM found WHERE job_id IS NOT NULL AND probes < {_MOST_LIMITS})
-            SELECT {_head_columns(db)} FROM leasejobs_job
-            WHERE {db.among("id", "SELECT job_id FROM found")}""",
-        queue=queue,
-        planner=STOP_EARLY,
-    )
+    statement = f"""
+        WITH RECURSIVE found (job_id, probes) AS (
+            SELECT (SELECT id {blocked} {first}), 1
+            UNION ALL
+            SELECT (SELECT id {blocked} AND limit_key > {beyond} {first}), probes + 1
+            FROM found WHERE job_id IS NOT NULL AND probes < {_MOST_LIMITS})
+        SELECT {_head_columns(db)} FROM leasejobs_job
+        WHERE {db.among("id", "SELECT job_id FROM found")}"""
+    rows = db.read(statement, queue=queue, planner=STOP_EARLY)
     return [Head(*row) for row in rows]
 
 
