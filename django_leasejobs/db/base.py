@@ -105,6 +105,10 @@ class Database(ABC):
         """Ids for jobs that will be inserted in another order. Empty if no order can deadlock."""
         return []
 
+    def estimate_rows(self, query: str, /, **params: Any) -> int:
+        """How many rows the planner's statistics expect a query to return, or 0 without any."""
+        return 0
+
     @contextmanager
     def transaction(self, *, idle: float | None = None, tag: str = "") -> Iterator[None]:
         """A transaction of several messages, which the server ends if its client falls silent.

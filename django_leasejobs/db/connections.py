@@ -48,9 +48,8 @@ def worker_settings(settings: dict[str, Any], timeout: float) -> dict[str, Any]:
 def probe_settings(timeout: float) -> dict[str, Any]:
     """The jobs database's entry of DATABASES, with short timeouts in place of the project's."""
     settings: dict[str, Any] = connections.settings[conf.alias()]
-    limit = (
-        {"connect_timeout": 2} if is_postgres(connections[conf.alias()]) else {"timeout": timeout}
-    )
+    postgres = is_postgres(connections[conf.alias()])
+    limit = {"connect_timeout": 2} if postgres else {"timeout": timeout}
     return settings | {"OPTIONS": settings["OPTIONS"] | limit}
 
 
@@ -81,10 +80,8 @@ def is_direct(connection: BaseDatabaseWrapper) -> bool:
 
 def in_transaction(connection: BaseDatabaseWrapper) -> bool:
     """Whether a transaction is open, be it by `atomic`, `set_autocommit` or a raw BEGIN."""
-    if (
-        connection.in_atomic_block
-        or connection.autocommit != connection.settings_dict["AUTOCOMMIT"]
-    ):
+    autocommit_changed = connection.autocommit != connection.settings_dict["AUTOCOMMIT"]
+    if connection.in_atomic_block or autocommit_changed:
         return True
     if is_postgres(connection):
         return connection.connection.pgconn.transaction_status in _OPEN_OR_FAILED

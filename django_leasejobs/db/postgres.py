@@ -128,6 +128,10 @@ class Postgres(Database):
                 generate_series(1, %(count)s)"""
         return [job_id for (job_id,) in self.read(statement, count=count)]
 
+    def estimate_rows(self, query: str, /, **params: Any) -> int:
+        [plan] = self.value(f"EXPLAIN (FORMAT JSON) {query}", **params)
+        return int(plan["Plan"]["Plan Rows"])
+
     def _cursor(self) -> CursorWrapper:
         connection: Any = self.connection
         if not connection.features.uses_server_side_binding:

@@ -1,4 +1,4 @@
-"""The PostgreSQL server and its sessions: setting ours up, and ending those that are stale."""
+"""The PostgreSQL server and its sessions: setting ours up, and finding and ending stale ones."""
 
 from contextlib import suppress
 from typing import NamedTuple
@@ -6,6 +6,7 @@ from typing import NamedTuple
 from django.db import ProgrammingError
 
 from . import database
+from .planner import STOP_EARLY
 from .postgres import Postgres, prepared_sessions
 
 
@@ -76,3 +77,33 @@ def end_tagged(tags: list[str]) -> None:
             SELECT pg_terminate_backend(pid) FROM stale"""
         with suppress(ProgrammingError):  # Not permitted: then their idle timeout ends them.
             db.write(statement, tags=tags)
+
+
+def oldest_snapshot(seconds: float, transactions: int) -> tuple[object, ...] | None:
+    """What has kept vacuum waiting longest, if for `seconds`, or else for so many transactions.
+
+    The row is (kind, name, pid, user, state, seconds, transactions). PostgreSQL hides the start
+    and the state of other users' sessions, and a slot has neither.
+    """
+    db = database()
+    if not isinstance(db, Postgres):
+        return None
+    statement = f"""
+        SELECT kind, name, pid, usename, state, -{db.seconds_until("began")}, behind FROM (
+            SELECT 'session', application_name, pid, usename, state, xact_start,
+                greatest(age(backend_xmin), age(backend_xid))
+            FROM pg_stat_activity
+            WHERE pid <> pg_backend_pid() AND backend_type IS DISTINCT FROM 'autovacuum worker'
+              AND (datname = current_database() OR datname IS NULL OR backend_xid IS NOT NULL)
+            UNION ALL
+            SELECT 'prepared', gid, NULL, owner, NULL, prepared, age(transaction)
+            FROM pg_prepared_xacts
+            UNION ALL
+            SELECT 'slot', CAST(slot_name AS text), active_pid, NULL, NULL, NULL, age(xmin)
+            FROM pg_replication_slots
+        ) AS holders (kind, name, pid, usename, state, began, behind)
+        WHERE behind IS NOT NULL
+          AND coalesce(began < {db.after("-CAST(%(seconds)s AS float8)")}, behind > %(behind)s)
+        ORDER BY behind DESC, began LIMIT 1"""
+    rows = db.read(statement, planner=STOP_EARLY, seconds=seconds, behind=transactions)
+    return next(iter(rows), None)

@@ -65,12 +65,8 @@ class ClaimingWorker:
     declined_shapes: set[str] = field(default_factory=set)
 
     def params(self) -> dict[str, Any]:
-        return {
-            "worker": self.name,
-            "lease": self.lease,
-            "unknown": list(self.unknown_names),
-            "declined": list(self.declined_shapes),
-        }
+        unknown, declined = list(self.unknown_names), list(self.declined_shapes)
+        return {"worker": self.name, "lease": self.lease, "unknown": unknown, "declined": declined}
 
 
 def claim(

@@ -113,11 +113,8 @@ def _values(name: str, outcome: Unsuccessful) -> dict[str, Any]:
                 "new_limit_key": outcome.limit_key,
             } | ({"new_losses": 0, "isolated": False} if outcome.clears_losses else {})
         case Retrying():
-            own = {
-                "counts": outcome.counted,
-                "delay": outcome.delay,
-                "keeps_age": outcome.keeps_age,
-            }
+            own: dict[str, Any] = {"counts": outcome.counted, "keeps_age": outcome.keeps_age}
+            own["delay"] = outcome.delay
         case Dead():
             own = {"counts": True, "dead": True}
     blame = {"new_losses": outcome.losses, "isolated": outcome.isolated}

@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+from collections import namedtuple
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from datetime import datetime, timedelta
@@ -40,18 +41,9 @@ class JobData(NamedTuple):
     meta: str | None = None
 
 
-class _NumberedJob(NamedTuple):
-    """A JobData with the id that is reserved for it."""
-
-    args: str
-    kwargs: str
-    key: str | None
-    limit_key: str | None
-    meta: str | None
-    id: int
-
-
-_Chunk = list[JobData | _NumberedJob]
+# A JobData with the id that is reserved for it.
+_NumberedJob = namedtuple("_NumberedJob", (*JobData._fields, "id"))  # type: ignore[misc]
+_Chunk = list[Any]  # of JobData, or of _NumberedJob
 
 
 class Inserted(NamedTuple):
@@ -205,7 +197,7 @@ def _in_locking_order(db: Database, jobs: Iterable[JobData]) -> Iterator[_Chunk]
         yield from _chunks(_NumberedJob._make(json.loads(row)) for (row,) in waiting)
 
 
-def _chunks(rows: Iterable[JobData | _NumberedJob]) -> Iterator[_Chunk]:
+def _chunks(rows: Iterable[Any]) -> Iterator[_Chunk]:
     chunk, size = [], 0
     for row in rows:
         chunk.append(row)

@@ -28,7 +28,7 @@ class LimitRequest(NamedTuple):
 
     limit_key: str
     most: int
-    apart: bool
+    apart: bool  # whether to take jobs that must run isolated, or the others
     max_running: int | None
     starts: int | None
     period: float | None

@@ -193,8 +193,8 @@ def add_records(db: Database, records: Sequence[Record]) -> None:
 
 def with_more_records(db: Database, ids: list[int], than: int) -> list[int]:
     statement = f"""
-        SELECT id FROM leasejobs_schedule AS schedule WHERE {db.in_ids()}
-        AND (SELECT count(*) FROM leasejobs_occurrence WHERE schedule_id = schedule.id) > %(than)s"""
+        SELECT id FROM leasejobs_schedule AS schedule WHERE {db.in_ids()} AND %(than)s < (
+            SELECT count(*) FROM leasejobs_occurrence WHERE schedule_id = schedule.id)"""
     return [schedule for (schedule,) in db.read(statement, ids=ids, than=than)]
 
 

@@ -90,8 +90,8 @@ def _replay_sample(db: Database, trial: int, size: int) -> bool:
         SET name = %(name)s, cause = %(cause)s, total = %(total)s, sample_job_ids = %(jobs)s
         WHERE id = %(trial)s"""
     name, cause = (min(values) if len(set(values)) == 1 else "" for values in (names, causes))
-    params = table.params | {"name": name, "cause": cause, "total": max(totals), "jobs": list(jobs)}
-    db.write(mark, describe, trial=trial, **params)
+    table.params.update(name=name, cause=cause, total=max(totals), jobs=list(jobs))
+    db.write(mark, describe, trial=trial, **table.params)
     operate.replay([(letter, 0.0) for letter in letters])
     return True
 

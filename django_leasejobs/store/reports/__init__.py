@@ -1,6 +1,6 @@
 """What monitoring and the admin read. Nothing here writes."""
 
-from django_leasejobs.db.statistics import oldest_snapshot
+from django_leasejobs.db.session import oldest_snapshot
 
 from .activity import (
     deaths_last_hour,

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from django_leasejobs.db import Database, database
 from django_leasejobs.db.planner import NO_JIT, STOP_EARLY
-from django_leasejobs.db.statistics import estimate_rows
 from django_leasejobs.store.fragments import IS_WAITING, ORDER, distinct
 from django_leasejobs.values.states import WAITING
 
@@ -91,7 +90,7 @@ def counts(cap: int) -> list[tuple[str, str, int]]:
 def estimate(queue: str, state: str) -> int:
     """How many such jobs the planner's statistics expect."""
     query = "SELECT 1 FROM leasejobs_job WHERE queue = %(queue)s AND state = %(state)s"
-    return estimate_rows(query, queue=queue, state=state)
+    return database().estimate_rows(query, queue=queue, state=state)
 
 
 def depths(caps: Mapping[str, int]) -> dict[str, int]:
