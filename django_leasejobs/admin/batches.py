@@ -19,6 +19,8 @@ from .operations import Confirmation, operation
 from .pagination import QUERY_TIMEOUT, IndexedQueries, find_page
 from .read_only_admin import ReadOnlyAdmin
 
+_CANCEL = gettext_lazy("Cancel")
+
 
 def _add_counts(rows: list[Any], seconds: float) -> None:
     """Set `counts` on each batch, unless counting takes longer than `seconds`."""
@@ -67,13 +69,7 @@ class BatchAdmin(ReadOnlyAdmin):
         title, live = _("Batch #%(id)s") % {"id": row.pk}, row.closed_at is None
         return self.render(request, "batch", title, row, live=live, batch=row, callbacks=callbacks)
 
-    @operation(
-        "cancel",
-        gettext_lazy("Cancel"),
-        "cancel_batch",
-        when=lambda batch: batch.can_be_cancelled,
-        danger=True,
-    )
+    @operation("cancel", _CANCEL, "cancel_batch", when=lambda b: b.can_be_cancelled, danger=True)
     def leasejobs_cancel_batch(self, request: HttpRequest, batch: Batch) -> Confirmation:
         done = _("Cancelled batch #%(id)s.") % {"id": batch.pk}
         return Confirmation(

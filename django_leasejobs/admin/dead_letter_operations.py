@@ -1,6 +1,5 @@
 """The operations on dead letters: replay, edit and replay, try a few, and discard."""
 
-from collections.abc import Callable
 from typing import Any
 
 from django.db.models import Q, QuerySet
@@ -20,13 +19,12 @@ from .filters import LetterFilters
 from .forms import ArgumentsForm, DiscardForm, ReplayForm, TrialForm, as_json
 from .job_details import job_call
 from .masking import Call
-from .operations import Confirmation, operation
+from .operations import Confirm, Confirmation, GetRows, operation
 from .read_only_admin import GoBack, ReadOnlyAdmin
 from .selection import Selection, read_selection
 
 _REPLAY, _DISCARD = gettext_lazy("Replay"), gettext_lazy("Discard")
-_Letters = Callable[[dict[str, Any]], Any]
-_Confirm = Callable[..., Confirmation]
+_EDIT = gettext_lazy("Edit and replay")
 
 
 def _is_open(letter: DeadLetter) -> bool:
@@ -71,13 +69,7 @@ class DeadLetterOperations(ReadOnlyAdmin):
     def leasejobs_discard_letters(self, request: HttpRequest) -> Confirmation:
         return self._many(request, _confirm_discard, form=DiscardForm)
 
-    @operation(
-        "edit",
-        gettext_lazy("Edit and replay"),
-        "edit_deadletter",
-        "replay_deadletter",
-        when=_is_open,
-    )
+    @operation("edit", _EDIT, "edit_deadletter", "replay_deadletter", when=_is_open)
     def leasejobs_edit_letter(self, request: HttpRequest, letter: DeadLetter) -> Confirmation:
         job = get_job(letter)
 
@@ -89,12 +81,9 @@ class DeadLetterOperations(ReadOnlyAdmin):
             return text % {"id": job.pk, "names": changed or _("none")}
 
         handler = registry.find_quietly(job.name)
-        signature = (
-            f"{job.name}{handler.parameters.signature}"
-            if handler
-            else _("This process does not know %(name)s, so it cannot check the arguments.")
-            % {"name": job.name}
-        )
+        text = _("This process does not know %(name)s, so it cannot check the arguments.")
+        unknown = text % {"name": job.name}
+        signature = f"{job.name}{handler.parameters.signature}" if handler else unknown
         return Confirmation(
             _("Edit the arguments of job #%(id)s") % {"id": job.pk},
             _("The job runs again with these arguments. Its history keeps the former ones."),
@@ -105,7 +94,7 @@ class DeadLetterOperations(ReadOnlyAdmin):
             facts=[(_("Handler"), signature), (_("Error"), letter.error)],
         )
 
-    def _one(self, request: HttpRequest, letter: DeadLetter, confirm: _Confirm) -> Confirmation:
+    def _one(self, request: HttpRequest, letter: DeadLetter, confirm: Confirm) -> Confirmation:
         job = get_job(letter)
         call = job_call(job, self.reveals(request))
         facts = [
@@ -115,7 +104,7 @@ class DeadLetterOperations(ReadOnlyAdmin):
         ]
         return confirm(lambda data: letter, _("job #%(id)s") % {"id": job.pk}, facts=facts)
 
-    def _many(self, request: HttpRequest, confirm: _Confirm, **rest: Any) -> Confirmation:
+    def _many(self, request: HttpRequest, confirm: Confirm, **rest: Any) -> Confirmation:
         form = LetterFilters(request.GET)
         selection = read_selection(request, DeadLetter.objects.all(), form)
         still_open, which = selection.rows.filter(closed_at=None), selection.description
@@ -155,7 +144,7 @@ def _changed_names(job: Job, args: list[Any], kwargs: dict[str, Any]) -> list[st
     return [name for name in old | new if old.get(name) != new.get(name)]
 
 
-def _confirm_replay(letters: _Letters, which: str, **rest: Any) -> Confirmation:
+def _confirm_replay(letters: GetRows, which: str, **rest: Any) -> Confirmation:
     def act(data: dict[str, Any]) -> str | None:
         spread = data.get("spread") or 0
         if not (count := actions.replay(letters(data), spread=spread)):
@@ -172,7 +161,7 @@ def _confirm_replay(letters: _Letters, which: str, **rest: Any) -> Confirmation:
     return Confirmation(_("Replay?"), text, _("Replay"), act, **rest)
 
 
-def _confirm_trial(letters: _Letters, which: str, **rest: Any) -> Confirmation:
+def _confirm_trial(letters: GetRows, which: str, **rest: Any) -> Confirmation:
     def act(data: dict[str, Any]) -> str | None:
         if (trial := trial_replay(letters(data), data["sample"])) is None:
             return None
@@ -187,7 +176,7 @@ def _confirm_trial(letters: _Letters, which: str, **rest: Any) -> Confirmation:
     return Confirmation(_("Try a few first?"), text, _("Begin the trial"), act, **rest)
 
 
-def _confirm_discard(letters: _Letters, which: str, **rest: Any) -> Confirmation:
+def _confirm_discard(letters: GetRows, which: str, **rest: Any) -> Confirmation:
     def act(data: dict[str, Any]) -> str | None:
         count = actions.discard(letters(data))
         text = ngettext(

@@ -1,6 +1,6 @@
 """The pages of jobs, with the operations "Run now" and "Cancel"."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from django.db.models import F, QuerySet
@@ -16,14 +16,13 @@ from .filters import JobFilters, suggestions
 from .forms import SelectionForm
 from .job_details import job_call, job_context
 from .masking import Call, with_small_arguments
-from .operations import Confirmation, operation
+from .operations import Confirm, Confirmation, GetRows, operation
 from .pagination import ALL_IDS, IndexedQueries, find_page
 from .read_only_admin import ReadOnlyAdmin
 from .search import Search
 from .selection import read_selection
 
 _LARGE_COLUMNS = ("args", "kwargs", "meta", "checkpoint", "result")
-_Confirm = Callable[..., Confirmation]
 
 
 def _indexed_queries(chosen: dict[str, Any]) -> IndexedQueries | None:
@@ -139,7 +138,7 @@ class JobAdmin(ReadOnlyAdmin):
     def leasejobs_cancel_jobs(self, request: HttpRequest) -> Confirmation:
         return self._many(request, UNFINISHED, _confirm_cancel)
 
-    def _one(self, request: HttpRequest, job: Job, confirm: _Confirm) -> Confirmation:
+    def _one(self, request: HttpRequest, job: Job, confirm: Confirm) -> Confirmation:
         facts = [
             (_("Job"), str(job)),
             (_("State"), job.get_state_display()),
@@ -147,7 +146,7 @@ class JobAdmin(ReadOnlyAdmin):
         ]
         return confirm(lambda data: job, f"#{job.pk}", facts=facts)
 
-    def _many(self, request: HttpRequest, states: Sequence[str], confirm: _Confirm) -> Confirmation:
+    def _many(self, request: HttpRequest, states: Sequence[str], confirm: Confirm) -> Confirmation:
         filters = JobFilters(request.GET)
         selection = read_selection(request, Job.objects.filter(state__in=states), filters)
         return confirm(
@@ -161,7 +160,7 @@ class JobAdmin(ReadOnlyAdmin):
         )
 
 
-def _confirm_run(jobs: Callable[[Any], Any], which: str, **rest: Any) -> Confirmation:
+def _confirm_run(jobs: GetRows, which: str, **rest: Any) -> Confirmation:
     def act(data: dict[str, Any]) -> str | None:
         count = actions.run_now(jobs(data))
         text = ngettext(
@@ -173,7 +172,7 @@ def _confirm_run(jobs: Callable[[Any], Any], which: str, **rest: Any) -> Confirm
     return Confirmation(_("Run now?"), text, _("Run now"), act, **rest)
 
 
-def _confirm_cancel(jobs: Callable[[Any], Any], which: str, **rest: Any) -> Confirmation:
+def _confirm_cancel(jobs: GetRows, which: str, **rest: Any) -> Confirmation:
     def act(data: dict[str, Any]) -> str | None:
         count = actions.cancel(jobs(data))
         text = ngettext(

@@ -44,20 +44,24 @@ class Confirmation:
     log_flag: int = CHANGED
 
 
+Confirm = Callable[..., Confirmation]
+GetRows = Callable[[dict[str, Any]], Any]  # From the form's data to the rows to act on.
+
+
 def operation(
     path: str,
     title: object,
     *permissions: str,
     when: Callable[[Any], object] = lambda row: True,
     danger: bool = False,
-) -> Callable[[Callable[..., Confirmation]], Any]:
+) -> Callable[[Confirm], Any]:
     """Turn a method that returns a Confirmation into a view with a button.
 
     If the URL has an id, the method also receives that row. Only rows that pass `when` show the
     button. The user needs `permissions`, and the permission to view the model.
     """
 
-    def decorate(method: Callable[..., Confirmation]) -> Any:
+    def decorate(method: Confirm) -> Any:
         @wraps(method)
         def view(admin: ReadOnlyAdmin, request: HttpRequest, pk: int | None = None) -> HttpResponse:
             request.sensitive_post_parameters = "__ALL__"  # type: ignore[attr-defined]

@@ -117,10 +117,10 @@ def _from_index(
     return page
 
 
-def _matching(rows: QuerySet[Any], search: Search | None, most: int | None) -> list[int]:
-    if search and most:
-        return search.newest_ids(rows, most)
-    return list(rows.order_by("-pk").values_list("pk", flat=True)[:most])
+def _matching(rows: QuerySet[Any], search: Search | None, limit: int | None) -> list[int]:
+    if search and limit:
+        return search.newest_ids(rows, limit)
+    return list(rows.order_by("-pk").values_list("pk", flat=True)[:limit])
 
 
 def _scan(rows: QuerySet[Any], search: Search | None, id_range: range, seconds: float) -> Page:
@@ -151,9 +151,9 @@ def _scan(rows: QuerySet[Any], search: Search | None, id_range: range, seconds: 
             return Page(ids, {"before": lowest_id, "further": 1}, unfinished=True, notes=notes)
 
 
-def capped_count(rows: QuerySet[Any], most: int = 1_000_000) -> str | None:
+def capped_count(rows: QuerySet[Any], limit: int = 1_000_000) -> str | None:
     """The number of rows for people to read, or None if counting takes too long."""
     with suppress(TooSlow), within(0.3):
-        count = rows.order_by()[: most + 1].count()
-        return f"{most:,}+" if count > most else f"{count:,}"
+        count = rows.order_by()[: limit + 1].count()
+        return f"{limit:,}+" if count > limit else f"{count:,}"
     return None

@@ -18,6 +18,7 @@ from django_leasejobs.db import clock
 from django_leasejobs.exceptions import InvalidOption
 from django_leasejobs.models import Schedule
 from django_leasejobs.schedules import actions
+from django_leasejobs.values.durations import format_instant
 
 from .filters import Filters, suggestions
 from .masking import Call
@@ -34,10 +35,6 @@ def _zone(name: str) -> tzinfo:
         return get_zone(name)
     except ValueError:
         return timezone.get_default_timezone()
-
-
-def _local_time(instant: datetime, zone: str) -> str:
-    return f"{instant.astimezone(_zone(zone)):%Y-%m-%d %H:%M:%S %Z}"
 
 
 def _add_badges(schedules: list[Any]) -> None:
@@ -118,15 +115,9 @@ class ScheduleAdmin(ReadOnlyAdmin):
             known=registry.find_quietly(row.handler) is not None,
             call=call,
             error=call.scrub(row.error),
-            upcoming=[(at, _local_time(at, row.timezone)) for at in actions.upcoming(row)],
-            history=[
-                (
-                    past,
-                    _local_time(past.first_at, row.timezone),
-                    _local_time(past.last_at, row.timezone),
-                )
-                for past in history[:_MAX_OUTCOMES]
-            ],
+            zone=_zone(row.timezone),
+            upcoming=actions.upcoming(row),
+            history=history[:_MAX_OUTCOMES],
         )
 
     @operation("pause", gettext_lazy("Pause"), "pause_schedule", when=lambda s: s.next_run_at)
@@ -158,7 +149,8 @@ class ScheduleAdmin(ReadOnlyAdmin):
                 "Added %(n)s jobs for occurrences from %(start)s to %(end)s.",
                 count,
             )
-            ends = {end: _local_time(data[end], row.timezone) for end in ("start", "end")}
+            with timezone.override(zone):
+                ends = {end: format_instant(data[end]) for end in ("start", "end")}
             return text % {"n": f"{count:,}", **ends} if count else None
 
         zone = _zone(row.timezone)

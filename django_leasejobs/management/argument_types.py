@@ -1,4 +1,4 @@
-"""Values as people type them on a command line."""
+"""Parsers for command-line values, for argparse's `type=`."""
 
 import re
 from argparse import ArgumentTypeError
@@ -10,19 +10,19 @@ from django.utils.dateparse import parse_datetime
 
 from django_leasejobs.values.durations import LONGEST, parse
 
-_LARGEST_ID = 2**63 - 1
+_MAX_ID = 2**63 - 1
 
 
 def job_id(text: str) -> int:
-    """An id, also as logs write it: "#12"."""
+    """A job's id: "12", or "#12" as in the logs."""
     digits = text.strip().removeprefix("#")
-    if not re.fullmatch(r"[0-9]{1,19}", digits) or int(digits) > _LARGEST_ID:
+    if not re.fullmatch(r"[0-9]{1,19}", digits) or int(digits) > _MAX_ID:
         raise ArgumentTypeError(f"{text!r:.60} is not a job's id, such as 1234.")
     return int(digits)
 
 
 def job_ids(text: str) -> list[int]:
-    """One id, or several between commas."""
+    """One id, or several separated by commas."""
     return [job_id(word) for word in text.replace(",", " ").split() or [text]]
 
 
@@ -32,8 +32,22 @@ def seconds(text: str) -> float:
     return found
 
 
+def signed_seconds(text: str) -> float:
+    if (found := parse(text.strip().removeprefix("-"))) is None:
+        raise ArgumentTypeError(f"{text!r} is not a time such as 30, 30s or 5m.")
+    return -found if "-" in text else found
+
+
+def megabytes(text: str) -> int:
+    number = text.strip().lower().removesuffix("b").removesuffix("i")
+    try:
+        return round(float(number.rstrip("mg")) * (1024 if number.endswith("g") else 1))
+    except (ValueError, OverflowError):
+        raise ArgumentTypeError(f"{text!r} is not a size such as 512, 512MB or 2GB.") from None
+
+
 def moment(text: str) -> datetime | timedelta:
-    """An instant, in TIME_ZONE unless it has an offset, or how long ago it was."""
+    """A date and time (in TIME_ZONE unless it has an offset), or a duration such as "2h ago"."""
     words = text.strip()
     # A bare number could be seconds, a year or a date.
     if not words.isdecimal():

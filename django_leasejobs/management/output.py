@@ -1,4 +1,4 @@
-"""The snapshot for a terminal. Stored text is escaped, so that it cannot drive one."""
+"""Text for a terminal. Stored text is escaped, so that it cannot send control codes."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
@@ -8,12 +8,12 @@ from django_leasejobs.monitoring.snapshot_types import LeasedJob, QueueStatus
 from django_leasejobs.values.durations import describe, format_instant
 from django_leasejobs.values.text import one_line
 
-_MOST_RUNNING = 20
-_LONGEST_LINE = 2000
+_MAX_RUNNING = 20
+_MAX_LINE_LENGTH = 2000
 
 
-def line(text: object) -> str:
-    return one_line(str(text), _LONGEST_LINE)
+def safe_line(text: object) -> str:
+    return one_line(str(text), _MAX_LINE_LENGTH)
 
 
 def counted(number: int, noun: str) -> str:
@@ -21,7 +21,7 @@ def counted(number: int, noun: str) -> str:
 
 
 def table(headings: str, rows: Iterable[Sequence[object]]) -> Iterator[str]:
-    """Lines in columns. `headings` are split at commas; one that ends in ">" aligns right."""
+    """The lines of a table. `headings` is split at commas. A trailing ">" aligns right."""
     titles = headings.split(",")
     cells = [[title.rstrip(">") for title in titles]]
     cells += [[one_line(str(cell)) for cell in row] for row in rows]
@@ -33,20 +33,20 @@ def table(headings: str, rows: Iterable[Sequence[object]]) -> Iterator[str]:
         ).rstrip()
 
 
-def verdict(health: Health) -> Iterator[str]:
-    yield "Health: ok" if health.ok else f"Health: FAILING ({', '.join(health.failing)})"
-    yield from (f"  {problem.check}: {line(problem)}" for problem in health.problems)
+def health_text(health: Health) -> str:
+    verdict = "Health: ok" if health.ok else f"Health: FAILING ({', '.join(health.failing)})"
+    return verdict + "".join(f"\n  {p.check}: {safe_line(p)}" for p in health.problems)
 
 
-def status(now: Snapshot) -> str:
-    head = [format_instant(now.taken_at), *verdict(now.health)]
+def status_text(now: Snapshot) -> str:
+    head = [format_instant(now.taken_at), health_text(now.health)]
     if now.old_transaction:
-        head.append(f"Warning: {line(now.old_transaction)}")
+        head.append(f"Warning: {safe_line(now.old_transaction)}")
     parts = (head, _queues(now), _workers(now), _schedules(now), _running(now))
     return "\n\n".join(filter(None, map("\n".join, parts)))
 
 
-def as_json(now: Snapshot) -> dict[str, object]:
+def status_json(now: Snapshot) -> dict[str, object]:
     return asdict(now) | {
         "health": now.health.as_json(),
         "schedules": [asdict(s) | {"overdue": s.overdue} for s in now.schedules],
@@ -54,18 +54,15 @@ def as_json(now: Snapshot) -> dict[str, object]:
 
 
 def _queues(now: Snapshot) -> Iterable[str]:
-    if not now.queues:
-        return ["No queue has any jobs."]
-    return table(
-        "QUEUE,OLDEST>,READY>,BLOCKED>,SCHEDULED>,RUNNING>,DEAD>,DEAD/H>,WORKERS>,",
+    rows = [
         (
-            (
-                q.name, "-" if q.age is None else describe(q.age), q.ready, q.blocked, q.scheduled,
-                f"{q.running:,}", q.dead, q.dead_last_hour, q.workers, _notes(q),
-            )
-            for q in now.queues
-        ),
-    )  # fmt: skip
+            q.name, "-" if q.age is None else describe(q.age), q.ready, q.blocked, q.scheduled,
+            f"{q.running:,}", q.dead, q.dead_last_hour, q.workers, _notes(q),
+        )
+        for q in now.queues
+    ]  # fmt: skip
+    headings = "QUEUE,OLDEST>,READY>,BLOCKED>,SCHEDULED>,RUNNING>,DEAD>,DEAD/H>,WORKERS>,"
+    return table(headings, rows) if rows else ["No queue has any jobs."]
 
 
 def _notes(queue: QueueStatus) -> str:
@@ -74,23 +71,18 @@ def _notes(queue: QueueStatus) -> str:
         "paused": queue.paused,
         counted(queue.expired, "expired lease"): queue.expired > 0,
     }
-    return ", ".join(note for note, holds in notes.items() if holds)
+    return ", ".join(note for note, applies in notes.items() if applies)
 
 
 def _workers(now: Snapshot) -> Iterable[str]:
     if not now.workers:
         return ["No worker is live. Start one with `manage.py runjobs`."]
-    return table(
-        "WORKER,QUEUES,JOBS>,THREADS>,HEARTBEAT>,VERSION,",
-        (
-            (
-                w.name, ",".join(w.queues or ["(all)"]), w.jobs, w.threads,
-                f"{describe(max((now.taken_at - w.heartbeat_at).total_seconds(), 0))} ago",
-                w.version, "" if w.live else "SILENT",
-            )
-            for w in now.workers
-        ),
-    )  # fmt: skip
+    rows = []
+    for w in now.workers:
+        age = describe(max((now.taken_at - w.heartbeat_at).total_seconds(), 0))
+        queues, note = ",".join(w.queues or ["(all)"]), "" if w.live else "SILENT"
+        rows.append((w.name, queues, w.jobs, w.threads, f"{age} ago", w.version, note))
+    return table("WORKER,QUEUES,JOBS>,THREADS>,HEARTBEAT>,VERSION,", rows)
 
 
 def _schedules(now: Snapshot) -> Iterable[str]:
@@ -102,7 +94,7 @@ def _schedules(now: Snapshot) -> Iterable[str]:
 
 
 def _running(now: Snapshot) -> Iterator[str]:
-    if shown := now.running[:_MOST_RUNNING]:
+    if shown := now.running[:_MAX_RUNNING]:
         yield from table(
             "JOB>,HANDLER,QUEUE,ATTEMPT>,FOR>,PROGRESS",
             ((j.id, j.name, j.queue, j.attempt, describe(j.seconds), _progress(j)) for j in shown),

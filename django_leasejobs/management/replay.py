@@ -1,4 +1,4 @@
-"""`leasejobs replay`: choosing dead letters, and showing what is chosen."""
+"""`leasejobs replay`: select dead letters, then replay them or list their causes."""
 
 from argparse import ArgumentParser
 from collections.abc import Iterator
@@ -18,31 +18,29 @@ from django_leasejobs.monitoring.queue_names import read_queues, split_names
 from django_leasejobs.values.durations import describe, format_instant
 from django_leasejobs.values.text import clean_name, one_line
 
-from . import argument_types
+from .argument_types import job_ids, moment, seconds
 from .output import counted, table
 
 _SELECTORS = ("ids", "cause", "handler", "queue", "since", "until", "all")
-_MOST_CAUSES = 50
+_MAX_CAUSES = 50
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("ids", nargs="*", type=argument_types.job_ids, metavar="ID", help="ids of dead jobs")
+    add("ids", nargs="*", type=job_ids, metavar="ID", help="ids of dead jobs")
     add("--cause", action="append", help="a cause, as --dry-run and the admin show it")
     add("--handler", action="append", metavar="NAME", help="a handler's name or alias")
     add("--queue", action="append", metavar="NAME")
     add(
         "--since",
-        type=argument_types.moment,
+        type=moment,
         metavar="TIME",
         help="died at or after: 2h, or 2027-01-31",
     )
-    add("--until", type=argument_types.moment, metavar="TIME", help="died before")
+    add("--until", type=moment, metavar="TIME", help="died before")
     add("--all", action="store_true", help="every open dead letter")
     add("--limit", type=int, metavar="N", help="only the first N")
-    add(
-        "--spread", type=argument_types.seconds, default=0.0, metavar="DURATION", help="such as 10m"
-    )
+    add("--spread", type=seconds, default=0.0, metavar="DURATION", help="such as 10m")
     add("--trial", type=int, metavar="N", help="replay N, and the rest only if those succeed")
     add("--dry-run", action="store_true", help="list the causes, and replay nothing")
 
@@ -58,15 +56,15 @@ def replay(options: dict[str, Any], out: OutputWrapper, progress: OutputWrapper)
     sample = None if options["trial"] is None else whole_number(options["trial"], "--trial")
     if sample and (limit or options["spread"]):
         raise CommandError("--trial cannot go with --limit or --spread.", returncode=2)
-    letters = _chosen(options)
+    letters = _select_letters(options)
     total = letters[:limit].count()
     if not total:
-        out.write(f"No open dead letter matches.{_meant(options['handler'] or [])}")
+        out.write(f"No open dead letter matches.{_suggest_handler(options['handler'] or [])}")
     elif options["dry_run"]:
         if limit is not None:
             last = letters.order_by("pk").values_list("pk", flat=True)[total - 1]
             letters = letters.filter(pk__lte=last)
-        out.write("\n".join(_causes(letters)))
+        out.write("\n".join(_causes_table(letters)))
         out.write(f"Would replay {counted(total, 'job')}.")
     elif sample:
         if trial := actions.trial_replay(letters, sample):
@@ -76,12 +74,12 @@ def replay(options: dict[str, Any], out: OutputWrapper, progress: OutputWrapper)
     else:
         ending = "\r" if progress.isatty() else "\n"
 
-        def tell(count: int) -> None:
+        def report(count: int) -> None:
             if options["verbosity"] and count < total:
                 progress.write(f"Replayed {count:,} of {total:,}", str, ending)
                 progress.flush()
 
-        count = actions.replay(letters, limit=limit, spread=options["spread"], progress=tell)
+        count = actions.replay(letters, limit=limit, spread=options["spread"], progress=report)
         over = f", due over {describe(options['spread'])}" if options["spread"] else ""
         if ending == "\r":
             progress.write("\x1b[K", str, "")
@@ -89,13 +87,13 @@ def replay(options: dict[str, Any], out: OutputWrapper, progress: OutputWrapper)
         out.write(f"Replayed {counted(count, 'job')}{over}.")
 
 
-def _meant(typed_names: list[str]) -> str:
-    """A handler's whole name, for one that was typed without its module."""
+def _suggest_handler(typed_names: list[str]) -> str:
+    """Suggest a handler's full name if the user typed the name without its module."""
     names = [name for name in registry.names() if name.rpartition(".")[2] in typed_names]
     return f" Did you mean {names[0]}?" if names else ""
 
 
-def _chosen(options: dict[str, Any]) -> QuerySet[DeadLetter]:
+def _select_letters(options: dict[str, Any]) -> QuerySet[DeadLetter]:
     letters: QuerySet[DeadLetter] = DeadLetter.objects.open()
     if ids := set(chain.from_iterable(options["ids"])):
         letters = letters.filter(job_id__in=ids)
@@ -126,27 +124,19 @@ def _with_aliases(names: list[str]) -> Iterator[str]:
             yield from (handler.name, *handler.options.aliases)
 
 
-def _instant(moment: datetime | timedelta) -> datetime:
-    return clock() - moment if isinstance(moment, timedelta) else moment
+def _instant(given: datetime | timedelta) -> datetime:
+    return clock() - given if isinstance(given, timedelta) else given
 
 
-def _causes(letters: QuerySet[DeadLetter]) -> Iterator[str]:
+def _causes_table(letters: QuerySet[DeadLetter]) -> Iterator[str]:
     groups = letters.values("cause").annotate(jobs=Count("*"), one=Min("id"), last=Max("died_at"))
-    largest = list(groups.order_by("-jobs", "cause")[: _MOST_CAUSES + 1])
+    largest = list(groups.order_by("-jobs", "cause")[: _MAX_CAUSES + 1])
     samples = DeadLetter.objects.only("name", "error").in_bulk([g["one"] for g in largest])
-    yield from table(
-        "CAUSE,JOBS>,LAST DIED,HANDLER,ERROR",
-        (
-            (
-                g["cause"],
-                f"{g['jobs']:,}",
-                format_instant(g["last"]),
-                one.name,
-                one_line(one.error, 120),
-            )
-            for g in largest[:_MOST_CAUSES]
-            if (one := samples.get(g["one"]))
-        ),
-    )
-    if len(largest) > _MOST_CAUSES:
+    rows = [
+        (g["cause"], f"{g['jobs']:,}", format_instant(g["last"]), s.name, one_line(s.error, 120))
+        for g in largest[:_MAX_CAUSES]
+        if (s := samples.get(g["one"]))
+    ]
+    yield from table("CAUSE,JOBS>,LAST DIED,HANDLER,ERROR", rows)
+    if len(largest) > _MAX_CAUSES:
         yield "and more causes with fewer jobs"

@@ -1,4 +1,4 @@
-"""For the admin's templates. Every template engine imports this, with or without the admin."""
+"""Tags and filters for the admin's templates. Django imports this even without the admin."""
 
 import re
 from collections.abc import Collection
@@ -69,7 +69,7 @@ def breakable(name: object) -> str:
 
 @register.simple_tag(takes_context=True)
 def link(context: Any, model: str, text: object, pk: object = None, **query: Any) -> str:
-    """A link to a row or a filtered list, or the text alone if this user cannot go there."""
+    """A link to a row or a filtered list, or plain text if this user may not open it."""
     if not (url := context["links"].get(model)):
         return format_html("{}", text)
     if pk is not None:
@@ -85,14 +85,14 @@ def job_link(context: Any, pk: object) -> str:
 
 @register.simple_tag(takes_context=True)
 def with_job_links(context: Any, text: str, ids: Collection[int]) -> str:
-    """The text, with a link wherever it says "#4" of one of these jobs."""
+    """The text, with a link on each "#4" whose number is in `ids`."""
     links = {f"#{pk}": job_link(context, pk) for pk in ids}
     return format_html_join("", "{}", ([links.get(p, p)] for p in re.split(r"(#\d+)", text)))
 
 
 @register.inclusion_tag("leasejobs/admin/parts/progress_bar.html")
 def bar(total: int | None, **shares: int | None) -> dict[str, object]:
-    """A progress bar with a segment for each state. The first is the progress."""
+    """A progress bar with a segment for each state. The first state counts as the progress."""
     segments, x = [], 0.0
     for state, count in shares.items():
         if total and total > 0 and count and count > 0:

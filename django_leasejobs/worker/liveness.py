@@ -1,29 +1,32 @@
-"""The worker's own probe: is the coordinator's loop still turning? It asks no database."""
+"""The worker's liveness probes, by HTTP and by file. They never query the database.
+
+A probe passes as long as the coordinator's loop keeps running.
+"""
 
 import select
 import socket
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from django_leasejobs.core import logs
-from django_leasejobs.db.connections import worker_settings
+from django_leasejobs.db.connections import longest_connect
 from django_leasejobs.exceptions import InvalidOption
 from django_leasejobs.values.durations import describe
 
 from .plan import Plan
 
-_BEAT = 1.0
-_LOOK_EVERY = 0.1
-_MOST_CLIENTS = 64
-_LONGEST_REQUEST = 16_384
+_TOUCH_INTERVAL = 1.0
+_POLL_INTERVAL = 0.1
+_MAX_CLIENTS = 64
+_MAX_REQUEST = 16_384
 
 
 class Probes(NamedTuple):
-    """Where to tell that the worker is alive."""
+    """Where the worker reports that it is alive."""
 
     host: str = "127.0.0.1"
     port: int | None = None
@@ -31,19 +34,13 @@ class Probes(NamedTuple):
 
 
 def stall_limit(plan: Plan, database: dict[str, Any]) -> float:
-    """The seconds without a turn that make a stall: a lease more than an outage can explain."""
-    options: Mapping[str, Any] = worker_settings(database, plan.patience)["OPTIONS"]
-    if "sqlite" in database["ENGINE"]:
-        connecting = float(options.get("timeout", 5))
-    else:
-        hosts = str(database.get("HOST") or options.get("host", "")).count(",") + 1
-        connecting = hosts * float(options.get("connect_timeout") or 130)  # psycopg's own limit
-    return max(plan.lease, 3.0) + plan.patience + connecting
+    """How long the loop may stand still: one lease longer than any wait for the database."""
+    return max(plan.lease, 3.0) + plan.patience + longest_connect(database, plan.patience)
 
 
 @contextmanager
-def watching(probes: Probes, ticked_at: Callable[[], float], limit: float) -> Iterator[None]:
-    """Serve the probes from threads of their own. Raise InvalidOption if one cannot be set up."""
+def serving(probes: Probes, ticked_at: Callable[[], float], limit: float) -> Iterator[None]:
+    """Serve each probe from its own thread. Raise InvalidOption if a probe cannot be set up."""
 
     def stall() -> float | None:
         seconds = time.monotonic() - ticked_at()
@@ -57,11 +54,10 @@ def watching(probes: Probes, ticked_at: Callable[[], float], limit: float) -> It
             try:
                 file.touch()
             except OSError as error:
-                raise InvalidOption(
-                    f"--heartbeat-file: cannot write {file}: {error.strerror}."
-                ) from None
+                message = f"--heartbeat-file: cannot write {file}: {error.strerror}."
+                raise InvalidOption(message) from None
             stack.callback(_remove, file)
-            stack.enter_context(_thread(lambda closed: _beat(file, stall, closed)))
+            stack.enter_context(_thread(lambda closed: _keep_touching(file, stall, closed)))
         yield
 
 
@@ -74,26 +70,25 @@ def _thread(work: Callable[[threading.Event], None]) -> Iterator[None]:
         yield
     finally:
         closed.set()
-        thread.join(_BEAT)
+        thread.join(_TOUCH_INTERVAL)
 
 
-def _beat(file: Path, stall: Callable[[], float | None], closed: threading.Event) -> None:
+def _keep_touching(file: Path, stall: Callable[[], float | None], closed: threading.Event) -> None:
     failing = False
-    while not closed.wait(_BEAT):
+    while not closed.wait(_TOUCH_INTERVAL):
         if stall() is None:
             try:
                 file.touch()
+                failing = False
             except OSError as error:
                 if not failing:
                     logs.logger.error("Cannot touch the heartbeat file: %s", error)
                 failing = True
-            else:
-                failing = False
 
 
 def _remove(file: Path) -> None:
     with suppress(OSError):
-        if file.stat().st_size == 0:  # Anything else was someone's file before it was ours.
+        if file.stat().st_size == 0:  # A file with content was not created by the worker.
             file.unlink()
 
 
@@ -112,11 +107,14 @@ def _listen(host: str, port: int) -> socket.socket:
 
 
 class _Server:
-    """Answers any HTTP request. It never waits for a client, so none can hold up another."""
+    """Answers any HTTP request from one thread, and never waits for a slow client.
+
+    `http.server` would keep a thread and a socket for every idle client, without a limit.
+    """
 
     def __init__(self, listener: socket.socket, stall: Callable[[], float | None]) -> None:
         self._listener, self._stall = listener, stall
-        # What each has sent so far, the oldest client first.
+        # What each client has sent so far, oldest client first.
         self._requests: dict[socket.socket, bytes] = {}
 
     def serve(self, closed: threading.Event) -> None:
@@ -124,7 +122,7 @@ class _Server:
             poll = select.poll()
             for peer in (self._listener, *self._requests):
                 poll.register(peer, select.POLLIN)
-            ready = {fd for fd, _ in poll.poll(_LOOK_EVERY * 1000)}
+            ready = {fd for fd, _ in poll.poll(_POLL_INTERVAL * 1000)}
             for client in [client for client in self._requests if client.fileno() in ready]:
                 self._read(client)
             if self._listener.fileno() in ready:
@@ -135,19 +133,20 @@ class _Server:
     def _accept(self) -> None:
         try:
             client, _ = self._listener.accept()
-        except OSError:  # The client has left, or there are no descriptors to spare.
-            time.sleep(_LOOK_EVERY)
+        except OSError:  # The client has left, or the process is out of file descriptors.
+            time.sleep(_POLL_INTERVAL)
             return
         client.setblocking(False)
         self._requests[client] = b""
-        if len(self._requests) > _MOST_CLIENTS:
+        if len(self._requests) > _MAX_CLIENTS:
             self._drop(next(iter(self._requests)))
 
     def _read(self, client: socket.socket) -> None:
         with suppress(OSError):
-            data = client.recv(_LONGEST_REQUEST)
+            data = client.recv(_MAX_REQUEST)
             request = self._requests[client] = self._requests[client] + data
-            if data and len(request) < _LONGEST_REQUEST and not _is_whole(request):
+            complete = b"\n\r\n" in request or b"\n\n" in request
+            if data and len(request) < _MAX_REQUEST and not complete:
                 return
             client.send(_response(self._stall(), head=request.startswith(b"HEAD ")))
         self._drop(client)
@@ -155,10 +154,6 @@ class _Server:
     def _drop(self, client: socket.socket) -> None:
         del self._requests[client]
         client.close()
-
-
-def _is_whole(request: bytes) -> bool:
-    return b"\n\r\n" in request or b"\n\n" in request
 
 
 def _response(stall: float | None, *, head: bool) -> bytes:

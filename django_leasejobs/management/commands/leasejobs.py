@@ -11,7 +11,8 @@ from django.db import InterfaceError, OperationalError, ProgrammingError
 
 from django_leasejobs import actions, monitoring
 from django_leasejobs.exceptions import InvalidOption
-from django_leasejobs.management import argument_types, output, replay
+from django_leasejobs.management import output, replay
+from django_leasejobs.management.argument_types import job_id, seconds
 from django_leasejobs.management.commands import runjobs
 from django_leasejobs.models import DeadLetter, Job, Queue
 from django_leasejobs.monitoring import probes, verification
@@ -21,9 +22,16 @@ from django_leasejobs.values.text import suggestion
 
 _Options = dict[str, Any]
 
-_STATUS_DEADLINE = 15.0
-_SHORTEST_WATCH = 0.5
+_STATUS_TIMEOUT = 15.0
+_MIN_WATCH = 0.5
 _CLEAR_SCREEN = "\x1b[H\x1b[2J"
+
+
+class _WithoutDefaults(BaseCommand):
+    """A subcommand's default would overwrite an option that was given before the subcommand."""
+
+    def add_base_argument(self, parser: ArgumentParser, *args: Any, **kwargs: Any) -> None:
+        parser.add_argument(*args, **kwargs).default = SUPPRESS
 
 
 class Command(BaseCommand):
@@ -32,9 +40,7 @@ class Command(BaseCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         subparsers = parser.add_subparsers(dest="subcommand", required=True, metavar="SUBCOMMAND")
         # Django's own options, so that they may also follow the subcommand.
-        common = BaseCommand().create_parser("", "", add_help=False)
-        for action in common._actions:
-            action.default = SUPPRESS
+        common = _WithoutDefaults().create_parser("", "", add_help=False, argument_default=SUPPRESS)
 
         def subcommand(name: str, text: str, *, has_json: bool = False) -> ArgumentParser:
             added = subparsers.add_parser(name, help=text, description=text, parents=[common])
@@ -44,20 +50,14 @@ class Command(BaseCommand):
 
         runjobs.Command().add_arguments(subcommand("run", "Run a worker, as runjobs does."))
         status = subcommand("status", "Show queues, workers and running jobs.", has_json=True)
-        status.add_argument(
-            "--watch",
-            nargs="?",
-            type=argument_types.seconds,
-            const=2.0,
-            metavar="SECONDS",
-            help="show it again and again (2)",
-        )
+        add, text = status.add_argument, "show it again and again (2)"
+        add("--watch", nargs="?", type=seconds, const=2.0, metavar="SECONDS", help=text)
         health = subcommand("health", "Exit with 1 unless work is getting done.", has_json=True)
         health.add_argument("--queue", action="append", default=[], help="only these queues")
         checks = ", ".join(CHECKS)
         health.add_argument("--check", action="append", default=[], help=f"only these: {checks}")
         why = subcommand("why", "Say why a job is not running.", has_json=True)
-        why.add_argument("id", type=argument_types.job_id, metavar="ID")
+        why.add_argument("id", type=job_id, metavar="ID")
         replay.add_arguments(subcommand("replay", "Let dead jobs run again."))
         for name, text in ("pause", "Stop claims in queues."), ("resume", "Let them go on."):
             subcommand(name, text).add_argument("queues", nargs="+", metavar="QUEUE")
@@ -68,7 +68,7 @@ class Command(BaseCommand):
     def execute(self, *args: Any, **options: Any) -> Any:
         if options["subcommand"] == "run":
             return runjobs.Command().execute(*args, **options)
-        # Checks take long, may query without a deadline, and must not stop a repair.
+        # System checks are slow, may query without a timeout, and must not block a repair.
         if options["subcommand"] != "verify":
             options["skip_checks"] = True
         return super().execute(*args, **options)
@@ -77,7 +77,7 @@ class Command(BaseCommand):
         try:
             getattr(self, f"_{options['subcommand']}")(options)
         except InvalidOption as error:
-            raise CommandError(output.line(error), returncode=2) from None
+            raise CommandError(output.safe_line(error), returncode=2) from None
         except (InterfaceError, OperationalError, ProgrammingError) as error:
             raise CommandError(probes.unavailable(error)) from error
 
@@ -86,49 +86,49 @@ class Command(BaseCommand):
 
     def _warn(self, texts: tuple[str, ...]) -> None:
         for text in texts:
-            self.stderr.write(f"Warning: {output.line(text)}")
+            self.stderr.write(f"Warning: {output.safe_line(text)}")
 
     def _status(self, options: _Options) -> None:
-        probe = probes.Probe(monitoring.snapshot, _STATUS_DEADLINE, logged=False)
+        probe = probes.Probe(monitoring.snapshot, _STATUS_TIMEOUT, logged=False)
         if options["watch"] is None:
-            if isinstance(now := probe(), probes.Unavailable):
-                raise CommandError(now)
-            self._show(now, as_json=options["json"])
+            if isinstance(snapshot := probe(), probes.Unavailable):
+                raise CommandError(snapshot)
+            self._show(snapshot, options)
             return
-        if options["watch"] < _SHORTEST_WATCH:
-            raise InvalidOption(f"--watch must be at least {_SHORTEST_WATCH} seconds.")
+        if options["watch"] < _MIN_WATCH:
+            raise InvalidOption(f"--watch must be at least {_MIN_WATCH} seconds.")
         with suppress(KeyboardInterrupt, BrokenPipeError):
             while True:
-                now = probe()
+                snapshot = probe()
                 if not options["json"]:
                     self.stdout.write(_CLEAR_SCREEN if self.stdout.isatty() else "\n", ending="")
-                self._show(now, as_json=options["json"])
+                self._show(snapshot, options)
                 self.stdout.flush()
                 time.sleep(options["watch"])
 
-    def _show(self, now: monitoring.Snapshot | probes.Unavailable, *, as_json: bool) -> None:
-        if isinstance(now, probes.Unavailable):
-            health = probes.to_health(now)
-            if as_json:
+    def _show(self, snapshot: monitoring.Snapshot | probes.Unavailable, options: _Options) -> None:
+        if isinstance(snapshot, probes.Unavailable):
+            health = probes.to_health(snapshot)
+            if options["json"]:
                 self._json({"health": health.as_json()})
             else:
-                self.stdout.write("\n".join(output.verdict(health)))
-        elif as_json:
-            self._json(output.as_json(now))
+                self.stdout.write(output.health_text(health))
+        elif options["json"]:
+            self._json(output.status_json(snapshot))
         else:
-            self.stdout.write(output.status(now))
+            self.stdout.write(output.status_text(snapshot))
 
     def _health(self, options: _Options) -> None:
         queues, checks = read_queues(options["queue"]), read_checks(options["check"])
         probe = probes.Probe(monitoring.health, logged=False)
         health = probes.to_health(probe()).narrowed(queues, checks)
-        doubts = probes.warnings(queues, health)
+        notes = probes.warnings(queues, health)
         if options["json"]:
-            self._json(health.as_json(warnings=doubts))
+            self._json(health.as_json(warnings=notes))
         else:
             if options["verbosity"] or not health.ok:
-                self.stdout.write("\n".join(output.verdict(health)))
-            self._warn(doubts)
+                self.stdout.write(output.health_text(health))
+            self._warn(notes)
         if not health.ok:
             raise CommandError(f"Failing checks: {', '.join(health.failing)}.")
 
@@ -146,9 +146,9 @@ class Command(BaseCommand):
         if options["json"]:
             self._json({**job, "reasons": list(map(asdict, reasons)), "error": error})
             return
-        self.stdout.write(output.line("{name} #{id} is {state} in “{queue}”.".format_map(job)))
+        self.stdout.write(output.safe_line("{name} #{id} is {state} in “{queue}”.".format_map(job)))
         for reason in (*reasons, error) if error else reasons:
-            self.stdout.write(f"  {output.line(reason)}")
+            self.stdout.write(f"  {output.safe_line(reason)}")
 
     def _replay(self, options: _Options) -> None:
         replay.replay(options, self.stdout, self.stderr)
@@ -176,7 +176,7 @@ class Command(BaseCommand):
         else:
             for misfit in misfits:
                 level = "Error" if misfit in fatal else "Warning"
-                self.stdout.write(output.line(f"{level}: {_subject(misfit)}: {misfit.error}"))
+                self.stdout.write(output.safe_line(f"{level}: {_subject(misfit)}: {misfit.error}"))
             if not fatal and options["verbosity"]:
                 self.stdout.write("This code can run every waiting job and every schedule.")
         if fatal:

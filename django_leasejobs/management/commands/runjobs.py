@@ -2,9 +2,9 @@ import os
 import signal
 import sys
 import threading
-from argparse import ArgumentParser, ArgumentTypeError
+from argparse import ArgumentParser
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +15,11 @@ from django.db import connections
 from django_leasejobs import conf
 from django_leasejobs.core import logs
 from django_leasejobs.core.options import whole_number
+from django_leasejobs.db.connections import is_in_memory
 from django_leasejobs.exceptions import InvalidOption
+from django_leasejobs.management.argument_types import megabytes, signed_seconds
 from django_leasejobs.monitoring.queue_names import read_queues
-from django_leasejobs.values.durations import parse, to_seconds
+from django_leasejobs.values.durations import to_seconds
 from django_leasejobs.worker import liveness, reload
 from django_leasejobs.worker.plan import Plan
 
@@ -30,17 +32,12 @@ class Command(BaseCommand):
         add("--queues", nargs="+", action="extend", metavar="A,B", help="default: all queues")
         add("--concurrency", type=int, default=Plan.concurrency, help="threads per runner (8)")
         add("--processes", type=int, default=Plan.processes, help="runner processes (1)")
-        add("--lease", type=_seconds, metavar="SECONDS", help="how long a claim lasts (30)")
-        add(
-            "--grace",
-            type=_seconds,
-            default=Plan.grace,
-            metavar="SECONDS",
-            help="how long a job may take to stop, at shutdown or after its timeout (25)",
-        )
+        add("--lease", type=signed_seconds, metavar="SECONDS", help="how long a claim lasts (30)")
+        text = "how long a job may take to stop, at shutdown or after its timeout (25)"
+        add("--grace", type=signed_seconds, default=Plan.grace, metavar="SECONDS", help=text)
         add("--burst", action="store_true", help="exit when nothing is due or running")
         add("--max-jobs", type=int, metavar="N", help="replace a runner after this many jobs")
-        add("--max-memory", type=_megabytes, metavar="MB", help="replace a runner above this size")
+        add("--max-memory", type=megabytes, metavar="MB", help="replace a runner above this size")
         add("--health-port", type=int, metavar="PORT", help="answer liveness probes over HTTP")
         add("--health-host", metavar="ADDRESS", help="where --health-port listens (127.0.0.1)")
         add("--heartbeat-file", metavar="PATH", help="touch this file every second while alive")
@@ -57,23 +54,24 @@ class Command(BaseCommand):
             logs.configure(plan.verbosity)
             watched = reload.is_watched()
             if options["reload"] and not watched:
-                _watch(plan)
+                _run_watcher(plan)
             else:
-                _work(plan, probes, watched=watched)
+                _run_worker(plan, probes, watched=watched)
         except InvalidOption as error:
             raise CommandError(error) from None
 
 
-def _work(plan: Plan, probes: liveness.Probes, *, watched: bool) -> None:
+def _run_worker(plan: Plan, probes: liveness.Probes, *, watched: bool) -> None:
+    # Not imported at the top: it fails on Windows, where the other subcommands must work.
     from django_leasejobs.worker.coordinator import Coordinator, RunnersCannotStart
 
     coordinator = Coordinator(plan)
     if watched:
-        reload.when_dismissed(coordinator.stop_now)
+        reload.on_restart(coordinator.stop_now)
     limit = liveness.stall_limit(plan, connections.settings[conf.alias()])
     with (
         _stop_on_signals(coordinator.stop),
-        liveness.watching(probes, lambda: coordinator.ticked_at, limit),
+        liveness.serving(probes, lambda: coordinator.ticked_at, limit),
     ):
         try:
             coordinator.run()
@@ -81,7 +79,7 @@ def _work(plan: Plan, probes: liveness.Probes, *, watched: bool) -> None:
             raise CommandError(error) from None
 
 
-def _watch(plan: Plan) -> None:
+def _run_watcher(plan: Plan) -> None:
     if plan.burst:
         raise InvalidOption("--reload keeps a worker running and --burst ends it. Choose one.")
     watcher = reload.Watcher()
@@ -95,8 +93,7 @@ def _check_environment() -> None:
         raise CommandError("The worker needs Linux or macOS. On Windows, run it under WSL.")
     if not (settings.SETTINGS_MODULE or os.environ.get("DJANGO_SETTINGS_MODULE")):
         raise CommandError("Runners are separate processes, and need DJANGO_SETTINGS_MODULE.")
-    connection: Any = connections[conf.alias()]
-    if connection.vendor == "sqlite" and connection.is_in_memory_db():
+    if is_in_memory(connections[conf.alias()]):
         raise CommandError(
             "Runners are separate processes, and cannot share an in-memory database. "
             "Use a file, or in a test django_leasejobs.testing.drain()."
@@ -105,7 +102,7 @@ def _check_environment() -> None:
 
 def _plan(options: dict[str, Any]) -> Plan:
     lease = conf.config().lease if options["lease"] is None else options["lease"]
-    limits = {
+    limits: dict[str, Any] = {
         name: whole_number(options[name], f"--{name.replace('_', '-')}")
         for name in ("max_jobs", "max_memory")
         if options[name] is not None
@@ -118,8 +115,7 @@ def _plan(options: dict[str, Any]) -> Plan:
         grace=to_seconds(options["grace"], "--grace"),
         burst=options["burst"],
         verbosity=options["verbosity"],
-        max_jobs=limits.get("max_jobs"),
-        max_memory=limits.get("max_memory"),
+        **limits,
     )
 
 
@@ -128,7 +124,7 @@ def _probes(options: dict[str, Any]) -> liveness.Probes:
     if host is not None:
         if port is None:
             raise InvalidOption("--health-host needs --health-port.")
-        # An empty address would mean every interface, and is likelier an unset variable.
+        # An empty address would mean every interface, and probably comes from an unset variable.
         if not (host := host.strip().strip("[]")):
             raise InvalidOption("--health-host is empty. For every interface, give 0.0.0.0.")
     if file is not None and (file := Path(file).expanduser().absolute()).is_dir():
@@ -140,33 +136,17 @@ def _probes(options: dict[str, Any]) -> liveness.Probes:
     )
 
 
-def _seconds(text: str) -> float:
-    if (seconds := parse(text.strip().removeprefix("-"))) is None:
-        raise ArgumentTypeError(f"{text!r} is not a time such as 30, 30s or 5m.")
-    return -seconds if "-" in text else seconds
-
-
 def _queues(given: str | list[str]) -> tuple[str, ...]:
     if not (queues := read_queues(given, "--queues")):
         raise InvalidOption("--queues names no queue. Leave it out to serve them all.")
     return tuple(queues)
 
 
-def _megabytes(text: str) -> int:
-    number = text.strip().lower().removesuffix("b").removesuffix("i")
-    try:
-        return round(float(number.rstrip("mg")) * (1024 if number.endswith("g") else 1))
-    except (ValueError, OverflowError):
-        raise ArgumentTypeError(f"{text!r} is not a size such as 512, 512MB or 2GB.") from None
-
-
 @contextmanager
 def _stop_on_signals(stop: Callable[[], None]) -> Iterator[None]:
-    in_main = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGTERM, signal.SIGINT) if in_main else ()
-    former = {number: signal.signal(number, lambda *_: stop()) for number in numbers}
-    try:
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGTERM, signal.SIGINT):
+                previous = signal.signal(number, lambda *_: stop())
+                stack.callback(signal.signal, number, previous)
         yield
-    finally:
-        for number, handler in former.items():
-            signal.signal(number, handler)

@@ -1,43 +1,43 @@
-// Every page works without this: it refreshes live pages and helps with ticking rows.
+// Refreshes live pages and helps with ticking rows. Every page also works without this script.
 "use strict";
 
 (() => {
   const all = (selector, root = document) => [...root.querySelectorAll(selector)];
-  const PATIENCE = 30000;
+  const TIMEOUT_MS = 30000;
 
   function isBeingRead() {
     const selection = getSelection();
     return document.hidden || (selection && !selection.isCollapsed);
   }
 
-  // Takes a region from the new page, and keeps what the reader has opened, scrolled or focused.
-  function swap(region, fresh) {
+  // Replaces a region with its new version. Keeps what the reader has opened, scrolled or focused.
+  function replaceRegion(region, fresh) {
     for (const old of all("details[id]", region)) {
       fresh.querySelector(`#${old.id}`)?.toggleAttribute("open", old.open);
     }
     const scrollers = ".lj-table, pre";
-    const stops = "a, summary";
+    const focusable = "a, summary";
     const offsets = all(scrollers, region).map((box) => [box.scrollLeft, box.scrollTop]);
-    const focused = all(stops, region).find((stop) => stop === document.activeElement);
+    const focused = all(focusable, region).find((element) => element === document.activeElement);
     region.replaceChildren(...fresh.childNodes);
     all(scrollers, region).forEach((box, place) => offsets[place] && box.scrollTo(...offsets[place]));
-    const same = (stop) => stop.href === focused.href && stop.textContent === focused.textContent;
-    if (focused) all(stops, region).find(same)?.focus({ preventScroll: true });
+    const same = (element) => element.href === focused.href && element.textContent === focused.textContent;
+    if (focused) all(focusable, region).find(same)?.focus({ preventScroll: true });
   }
 
   async function refresh() {
-    const response = await fetch(location.href, { signal: AbortSignal.timeout(PATIENCE) });
+    const response = await fetch(location.href, { signal: AbortSignal.timeout(TIMEOUT_MS) });
     // A redirect leads to the login page, or away from a row that was pruned.
     if (!response.ok || response.redirected) throw new Error(`Status ${response.status}`);
     const page = new DOMParser().parseFromString(await response.text(), "text/html");
-    for (const region of all("[data-region]")) swap(region, page.getElementById(region.id));
+    for (const region of all("[data-region]")) replaceRegion(region, page.getElementById(region.id));
   }
 
   async function keepFresh() {
     const stale = document.getElementById("lj-stale");
     let spent = 0;
     for (let live; (live = document.querySelector("[data-live]")); ) {
-      // A slow database is asked less often.
+      // Refresh less often when the server is slow.
       const pause = Math.max(live.dataset.live * 1000, 4 * spent);
       await new Promise((resolve) => setTimeout(resolve, pause));
       if (isBeingRead()) continue;
