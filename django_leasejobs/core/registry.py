@@ -7,6 +7,7 @@ from django_leasejobs.exceptions import InvalidOption
 from django_leasejobs.values.text import suggestion
 
 from .handler_spec import HandlerSpec
+from .options import MOST, Options
 
 
 class Source(Protocol):
@@ -55,6 +56,12 @@ def find_quietly(name: str) -> HandlerSpec | None:
     with suppress(Exception):
         return find(name)
     return None
+
+
+def options_of(name: str) -> Options:
+    """A worker that does not know a job's handler must not give up on the job."""
+    handler = find(name)
+    return handler.options if handler else Options(max_attempts=MOST)
 
 
 def require(name: str) -> HandlerSpec:

@@ -1,7 +1,7 @@
 """How an attempt can end. `execution` decides the outcome, and `finish` stores it."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 
 class ErrorDetails(NamedTuple):
@@ -46,6 +46,7 @@ class Dead:
     error: ErrorDetails
     losses: int | None = None
     isolated: bool | None = None
+    counted: ClassVar[bool] = True
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -63,6 +64,9 @@ class Released:
     limit_key: str | None = None
 
 
+NO_RESULT = Succeeded()
+
 # A new outcome, such as a suspension, is one more class here and one more case in `finish`.
-Unsuccessful = Retrying | Dead | Released
+Failed = Retrying | Dead
+Unsuccessful = Failed | Released
 Outcome = Succeeded | Unsuccessful

@@ -1,4 +1,4 @@
-"""A worker's autocommit, acted out with savepoints inside a test's transaction.
+"""A worker's autocommit, simulated with savepoints inside a test's transaction.
 
 Django is told that no transaction is open, so that on_commit hooks, durable blocks and errors
 behave as they do in a worker. What it would commit stays in the test's transaction.
@@ -11,7 +11,7 @@ from typing import Any
 from django.db import connections
 from django.db.backends.base.base import BaseDatabaseWrapper
 
-# Set for the length of a real transaction, and so not to outlast one that is acted out.
+# Set for the length of a real transaction, so a simulated one must reset them.
 _LOCAL_SETTINGS = ("idle_in_transaction_session_timeout", "application_name")
 
 
@@ -20,7 +20,7 @@ def autocommit() -> Iterator[None]:
     with ExitStack() as stack:
         for connection in connections.all(initialized_only=True):
             if connection.in_atomic_block:
-                stack.enter_context(_Pretence(connection).kept_up())
+                stack.enter_context(_FakeAutocommit(connection).applied())
         yield
 
 
@@ -37,16 +37,16 @@ def roll_back_what_is_open() -> list[str]:
     return [connection.alias for connection in left_open]
 
 
-class _Pretence:
+class _FakeAutocommit:
     def __init__(self, connection: BaseDatabaseWrapper) -> None:
         self._connection = connection
         self._postgres = connection.vendor == "postgresql"
         self._open = False
 
     @contextmanager
-    def kept_up(self) -> Iterator[None]:
+    def applied(self) -> Iterator[None]:
         self._connection.validate_no_broken_transaction()
-        stand_ins = {
+        fakes = {
             "autocommit": True,
             "in_atomic_block": False,
             "commit_on_exit": True,
@@ -61,13 +61,13 @@ class _Pretence:
             "close": lambda: None,
         }
         state = vars(self._connection)
-        real = {name: state[name] for name in stand_ins if name in state}
-        state.update(stand_ins)
+        real = {name: state[name] for name in fakes if name in state}
+        state.update(fakes)
         try:
             with self._connection.execute_wrapper(self._execute):
                 yield
         finally:
-            for name in stand_ins:
+            for name in fakes:
                 del state[name]
             state.update(real)
             self._rollback()

@@ -17,7 +17,7 @@ from django_leasejobs.db.connections import longest_connect
 from django_leasejobs.exceptions import InvalidOption
 from django_leasejobs.values.durations import describe
 
-from .plan import Plan
+from .config import WorkerConfig
 
 _TOUCH_INTERVAL = 1.0
 _POLL_INTERVAL = 0.1
@@ -33,9 +33,9 @@ class Probes(NamedTuple):
     file: Path | None = None
 
 
-def stall_limit(plan: Plan, database: dict[str, Any]) -> float:
+def stall_limit(config: WorkerConfig, database: dict[str, Any]) -> float:
     """How long the loop may stand still: one lease longer than any wait for the database."""
-    return max(plan.lease, 3.0) + plan.patience + longest_connect(database, plan.patience)
+    return max(config.lease, 3.0) + config.db_timeout + longest_connect(database, config.db_timeout)
 
 
 @contextmanager

@@ -6,32 +6,58 @@ a thread has written survives its process.
 
 import marshal
 import select
+import signal
 import struct
-from typing import Any
+from typing import Any, get_args
+
+from django_leasejobs.store.outcomes import NO_RESULT, ErrorDetails, Outcome
 
 Message = tuple[Any, ...]
+
+# The runner writes every thread's stack, and then dies. This works without the GIL.
+DUMP_SIGNAL = signal.SIGUSR1
 
 # To the runner.
 JOBS = 0  # start_by, claims: none of them may start after that monotonic time
 STOP = 1  # lease, reason
-RECALL = 2  # start nothing more
+RECALL = 2  # start nothing more, and release the jobs that wait
 SAVED = 3  # lease: its checkpoint is stored, or never will be
 RECONNECT = 4  # the network has failed, so trust no open connection
 EXIT = 5
 
 # To the coordinator.
 STARTED = 10  # lease, monotonic time, thread
-DONE = 11  # lease, result, whether it is already stored, seconds
-SETBACK = 12  # lease, the setback's fields, its error's fields, seconds
+FINISHED = 11  # lease, packed outcome, seconds
 PROGRESS = 13  # lease, done, total
 CHECKPOINT = 14  # lease, text
-STOPPING = 15  # lease, threads: the answer to STOP, with where an async handler's event loop runs
+STOPPING = 15  # lease, threads: the answer to STOP, with the thread of an async handler's loop
 READY = 16
-FULL = 17  # why: it has reached --max-jobs or --max-memory
+FULL = 17  # why: the runner has reached --max-jobs or --max-memory
 
+_OUTCOMES = {kind.__name__: kind for kind in get_args(Outcome)}
 # Length, sender, and whether more frames of this message follow.
 _HEADER = struct.Struct("HH?")
 _ROOM = select.PIPE_BUF - _HEADER.size
+
+
+def pack_outcome(outcome: Outcome) -> tuple[str, dict[str, Any]] | None:
+    """The outcome as plain values. The commonest one is None, which costs nothing to send."""
+    if outcome is NO_RESULT:
+        return None
+    fields = {name: getattr(outcome, name) for name in outcome.__slots__}
+    if "error" in fields:
+        fields["error"] = tuple(fields["error"])
+    return type(outcome).__name__, fields
+
+
+def unpack_outcome(packed: tuple[str, dict[str, Any]] | None) -> Outcome:
+    if packed is None:
+        return NO_RESULT
+    kind, fields = packed
+    if "error" in fields:
+        fields = fields | {"error": ErrorDetails(*fields["error"])}
+    outcome: Outcome = _OUTCOMES[kind](**fields)
+    return outcome
 
 
 def frames(messages: list[Message], sender: int = 0) -> list[bytes]:

@@ -9,8 +9,8 @@ from http.client import HTTPConnection
 import psutil
 import pytest
 
+from django_leasejobs.worker.config import WorkerConfig
 from django_leasejobs.worker.liveness import stall_limit
-from django_leasejobs.worker.plan import Plan
 from tests.support.system import HOST, free_port
 from tests.support.waiting import TIMEOUT, wait_for
 from tests.testapp.jobs import faults
@@ -54,7 +54,11 @@ def test_the_probes_pass_all_through_a_database_outage(workers, proxy, tmp_path)
     worker = workers.start(*flags, database=proxy.database)
     # The worst kind: every statement and every new connection hangs.
     proxy.swallow(new=True)
-    end = time.monotonic() + stall_limit(Plan(lease=2), {"ENGINE": "postgresql", "OPTIONS": {}}) + 1
+    end = (
+        time.monotonic()
+        + stall_limit(WorkerConfig(lease=2), {"ENGINE": "postgresql", "OPTIONS": {}})
+        + 1
+    )
     while time.monotonic() < end:
         assert ask(port)[0] == 200
         wait_for_a_beat(file)
@@ -70,7 +74,7 @@ def test_the_probes_pass_all_through_a_database_outage(workers, proxy, tmp_path)
     ],
 )
 def test_a_stall_is_longer_than_any_wait_for_the_database(database, seconds):
-    assert stall_limit(Plan(), database) == seconds
+    assert stall_limit(WorkerConfig(), database) == seconds
 
 
 def test_slow_and_rude_clients_do_not_block_the_probe(workers):

@@ -21,7 +21,7 @@ from django_leasejobs.management.argument_types import megabytes, signed_seconds
 from django_leasejobs.monitoring.queue_names import read_queues
 from django_leasejobs.values.durations import to_seconds
 from django_leasejobs.worker import liveness, reload
-from django_leasejobs.worker.plan import Plan
+from django_leasejobs.worker.config import WorkerConfig
 
 
 class Command(BaseCommand):
@@ -30,11 +30,18 @@ class Command(BaseCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         add = parser.add_argument
         add("--queues", nargs="+", action="extend", metavar="A,B", help="default: all queues")
-        add("--concurrency", type=int, default=Plan.concurrency, help="threads per runner (8)")
-        add("--processes", type=int, default=Plan.processes, help="runner processes (1)")
+        add(
+            "--concurrency",
+            type=int,
+            default=WorkerConfig.concurrency,
+            help="threads per runner (8)",
+        )
+        add("--processes", type=int, default=WorkerConfig.processes, help="runner processes (1)")
         add("--lease", type=signed_seconds, metavar="SECONDS", help="how long a claim lasts (30)")
         text = "how long a job may take to stop, at shutdown or after its timeout (25)"
-        add("--grace", type=signed_seconds, default=Plan.grace, metavar="SECONDS", help=text)
+        add(
+            "--grace", type=signed_seconds, default=WorkerConfig.grace, metavar="SECONDS", help=text
+        )
         add("--burst", action="store_true", help="exit when nothing is due or running")
         add("--max-jobs", type=int, metavar="N", help="replace a runner after this many jobs")
         add("--max-memory", type=megabytes, metavar="MB", help="replace a runner above this size")
@@ -50,25 +57,25 @@ class Command(BaseCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         _check_environment()
         try:
-            plan, probes = _plan(options), _probes(options)
-            logs.configure(plan.verbosity)
+            config, probes = _config(options), _probes(options)
+            logs.configure(config.verbosity)
             watched = reload.is_watched()
             if options["reload"] and not watched:
-                _run_watcher(plan)
+                _run_watcher(config)
             else:
-                _run_worker(plan, probes, watched=watched)
+                _run_worker(config, probes, watched=watched)
         except InvalidOption as error:
             raise CommandError(error) from None
 
 
-def _run_worker(plan: Plan, probes: liveness.Probes, *, watched: bool) -> None:
+def _run_worker(config: WorkerConfig, probes: liveness.Probes, *, watched: bool) -> None:
     # Not imported at the top: it fails on Windows, where the other subcommands must work.
-    from django_leasejobs.worker.coordinator import Coordinator, RunnersCannotStart
+    from django_leasejobs.worker.coordinator.loop import Coordinator, RunnersCannotStart
 
-    coordinator = Coordinator(plan)
+    coordinator = Coordinator(config)
     if watched:
         reload.on_restart(coordinator.stop_now)
-    limit = liveness.stall_limit(plan, connections.settings[conf.alias()])
+    limit = liveness.stall_limit(config, connections.settings[conf.alias()])
     with (
         _stop_on_signals(coordinator.stop),
         liveness.serving(probes, lambda: coordinator.ticked_at, limit),
@@ -79,8 +86,8 @@ def _run_worker(plan: Plan, probes: liveness.Probes, *, watched: bool) -> None:
             raise CommandError(error) from None
 
 
-def _run_watcher(plan: Plan) -> None:
-    if plan.burst:
+def _run_watcher(config: WorkerConfig) -> None:
+    if config.burst:
         raise InvalidOption("--reload keeps a worker running and --burst ends it. Choose one.")
     watcher = reload.Watcher()
     with _stop_on_signals(watcher.stop):
@@ -100,14 +107,14 @@ def _check_environment() -> None:
         )
 
 
-def _plan(options: dict[str, Any]) -> Plan:
+def _config(options: dict[str, Any]) -> WorkerConfig:
     lease = conf.config().lease if options["lease"] is None else options["lease"]
     limits: dict[str, Any] = {
         name: whole_number(options[name], f"--{name.replace('_', '-')}")
         for name in ("max_jobs", "max_memory")
         if options[name] is not None
     }
-    return Plan(
+    return WorkerConfig(
         queues=None if options["queues"] is None else _queues(options["queues"]),
         concurrency=whole_number(options["concurrency"], "--concurrency", most=1000),
         processes=whole_number(options["processes"], "--processes", most=256),

@@ -1,0 +1,62 @@
+"""What each kind of failure costs a job. A failure counts only when it is the job's own.
+
+A *loss* is an attempt whose process died. After two losses a job is a *suspect*: it runs
+*isolated*, in a runner of its own, so a further loss can only be its own fault, and counts.
+"""
+
+from dataclasses import replace
+
+from django_leasejobs.core.backoff import retry_delay
+from django_leasejobs.core.options import Options
+from django_leasejobs.store.claim import SUSPECT_AFTER, Claim
+from django_leasejobs.store.outcomes import Dead, ErrorDetails, Failed, Released, Retrying
+
+
+def snoozed(seconds: float) -> Released:
+    # Never quite 0, which would put the job back at the head of its queue.
+    return Released(started=True, delay=max(seconds, 0.001), clears_losses=True)
+
+
+def failed(claim: Claim, options: Options, error: ErrorDetails, *, final: bool = False) -> Failed:
+    """The failure is the job's own, so it counts."""
+    failures = claim.failures + 1
+    if final or failures >= options.max_attempts:
+        return Dead(error=error)
+    return Retrying(error=error, counted=True, delay=retry_delay(options.backoff, failures))
+
+
+def killed_for_timeout(claim: Claim, options: Options, error: ErrorDetails, *, own: bool) -> Failed:
+    """The job timed out and its runner had to be killed, so it runs isolated next time.
+
+    `own` is false if another job may have caused the delay, by holding the GIL.
+    """
+    if not own:
+        return killed_for_neighbour(error)
+    return replace(failed(claim, options, error), isolated=True)
+
+
+def killed_for_neighbour(error: ErrorDetails) -> Retrying:
+    """The runner was killed because of another job. Isolation keeps that from happening again."""
+    return Retrying(error=error, counted=False, isolated=True)
+
+
+def lost(claim: Claim, options: Options, error: ErrorDetails, *, seen_alone: bool) -> Failed:
+    """The job's process died. `seen_alone`: a coordinator saw that no other job ran there."""
+    losses = claim.losses + 1
+    outcome: Failed = Retrying(error=error, counted=False)
+    if is_suspect(claim) or (seen_alone and options.crash_counts_at_once):
+        outcome = failed(claim, options, error)
+    if isinstance(outcome, Retrying) and not is_suspect(claim):
+        outcome = replace(outcome, delay=0.0)  # The machine is the likelier cause, so no backoff.
+    return replace(outcome, losses=losses, isolated=claim.isolated or losses >= SUSPECT_AFTER)
+
+
+def disconnected(claim: Claim, options: Options, error: ErrorDetails) -> Failed:
+    """The job's database connection broke. Like a crash, that is free the first two times."""
+    if claim.losses >= SUSPECT_AFTER:
+        return failed(claim, options, error)
+    return Retrying(error=error, counted=False, delay=1.0, losses=claim.losses + 1)
+
+
+def is_suspect(claim: Claim) -> bool:
+    return bool(claim.isolated) and claim.losses >= SUSPECT_AFTER

@@ -1,0 +1,108 @@
+"""The second part of an attempt: call the handler, in a transaction if it is atomic."""
+
+import asyncio
+import logging
+import threading
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from types import CoroutineType
+from typing import Any
+
+from asgiref.sync import async_to_sync
+from django.core.exceptions import ImproperlyConfigured
+from django.db import DEFAULT_DB_ALIAS
+
+from django_leasejobs import conf
+from django_leasejobs.core import logs, tracing
+from django_leasejobs.core.running_job import RunningJob, Stopped
+from django_leasejobs.core.transactions import job_transaction
+from django_leasejobs.db import database
+from django_leasejobs.db.errors import is_locked
+from django_leasejobs.store import finish
+from django_leasejobs.store.outcomes import NO_RESULT, Succeeded
+from django_leasejobs.values import payloads
+from django_leasejobs.values.text import one_line
+
+
+class NotStarted(Exception):
+    """SQLite's write lock did not come free, so the atomic handler was never called."""
+
+
+def invoke(job: RunningJob, call: Callable[[], object]) -> tuple[object, Succeeded]:
+    """Return the handler's value and its outcome, or raise what the handler raised."""
+    run = _call_atomically if job.options.atomic else _call
+    if not tracing.is_on():
+        return run(job, call)
+    with tracing.span(job):
+        return run(job, call)
+
+
+def _call(job: RunningJob, call: Callable[[], object]) -> tuple[object, Succeeded]:
+    value = call()
+    if type(value) is CoroutineType:
+        # The coroutine's ORM calls come back to this thread, and so to this thread's transaction.
+        value, error = async_to_sync(_await)(job, value)
+        if error is not None:
+            raise error
+    if job.stop_noticed:
+        raise Stopped
+    return value, NO_RESULT if value is None else Succeeded(result=_encode_result(job, value))
+
+
+def _call_atomically(job: RunningJob, call: Callable[[], object]) -> tuple[object, Succeeded]:
+    """Mark the job done in the handler's transaction. If the lease is lost, all rolls back."""
+    if conf.alias() != DEFAULT_DB_ALIAS:
+        raise ImproperlyConfigured("atomic=True needs the jobs in the default database.")
+    db, entered, committed = database(), False, []
+    try:
+        with job_transaction(db, job):
+            entered = True
+            db.connection.on_commit(lambda: committed.append(True))
+            value, success = _call(job, call)
+            db.check_unbroken()
+            if not finish.succeed([(*job.claim.lease, success.result)], wait=True):
+                job.stop_reason = "lost"
+                raise Stopped
+    except BaseException as error:
+        if not entered and is_locked(error):
+            raise NotStarted from None
+        if not committed:
+            raise
+        logs.log_job(job.claim, logging.ERROR, "has committed, but an on_commit hook failed", error)
+    return value, Succeeded(result=success.result, stored=True)
+
+
+async def _await(
+    job: RunningJob, coroutine: Coroutine[Any, Any, object]
+) -> tuple[object, BaseException | None]:
+    """Await the handler so that a request to stop cancels it. Return its value or its error."""
+    loop, task = asyncio.get_running_loop(), asyncio.current_task()
+
+    def cancel() -> None:
+        if job.cancel_task and task and not job.stop_noticed:
+            job.stop_noticed = True
+            task.cancel()
+
+    def cancel_from_any_thread() -> None:
+        with suppress(RuntimeError):  # The loop has just closed.
+            loop.call_soon_threadsafe(cancel)
+
+    job.loop_thread, job.cancel_task = threading.get_ident(), cancel_from_any_thread
+    if job.stop_reason:
+        cancel_from_any_thread()
+    try:
+        return await coroutine, None
+    except BaseException as error:  # Returned, since SystemExit would tear the loop down.
+        return None, error
+    finally:
+        job.cancel_task = None
+
+
+def _encode_result(job: RunningJob, value: object) -> str | None:
+    """A result that cannot be stored is dropped. The job is done, and must not run again."""
+    try:
+        return payloads.encode(value, conf.config().max_payload)
+    except Exception as error:
+        why = error.about("it") if isinstance(error, payloads.Unstorable) else type(error).__name__
+        logs.log_job(job.claim, logging.WARNING, f"is done without its result: {one_line(why)}")
+        return None

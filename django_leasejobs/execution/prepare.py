@@ -1,0 +1,55 @@
+"""The first part of an attempt: decode the arguments, and check that this code accepts them."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from django_leasejobs.core.handler_spec import HandlerSpec
+from django_leasejobs.core.running_job import RunningJob, Stopped
+from django_leasejobs.exceptions import InvalidArguments
+from django_leasejobs.store.claim import Claim, fetch
+from django_leasejobs.store.outcomes import Released
+from django_leasejobs.values import payloads
+from django_leasejobs.values.text import one_line
+
+
+def prepare(job: RunningJob, handler: HandlerSpec) -> Callable[[], object] | Released:
+    """Return the call to make, or the outcome for a job that must not start here."""
+    claim = job.claim
+    if claim.args is not None and claim.kwargs is not None:
+        args_text, kwargs_text = claim.args, claim.kwargs
+    elif row := fetch(claim.id):  # A claim leaves out large arguments and the checkpoint.
+        args_text, kwargs_text, job.checkpoint = row
+    else:
+        raise Stopped
+    job.arguments = (args_text, kwargs_text)
+    try:
+        args = [] if args_text == "[]" else payloads.decode(args_text)
+        kwargs = {} if kwargs_text == "{}" else payloads.decode(kwargs_text)
+    except ValueError:
+        args = kwargs = None
+    if type(args) is not list or type(kwargs) is not dict:
+        return decline(claim, "unreadable arguments")
+    try:
+        handler.parameters.check(args, kwargs)
+    except InvalidArguments:
+        return decline(claim, ", ".join([f"{len(args)} positional"] * bool(args) + sorted(kwargs)))
+    if handler.limited and (limit_key := _changed_limit(claim, handler, args, kwargs)):
+        return Released(started=False, limit_key=limit_key)
+    return partial(handler.func, *args, **kwargs)
+
+
+def decline(claim: Claim, shape: str) -> Released:
+    """Leave the job for a worker with other code. This worker will not claim that shape again."""
+    return Released(started=False, declined=one_line(f"{claim.name}({shape})", 1000))
+
+
+def _changed_limit(
+    claim: Claim, handler: HandlerSpec, args: list[Any], kwargs: dict[str, Any]
+) -> str | None:
+    """The limit that the job belongs under, if the code that enqueued it had another or none."""
+    key = handler.limit_key(args, kwargs)
+    if key == claim.limit_key:
+        return None
+    # A limit_by that gives a new value each time would move the job for ever.
+    return key if claim.limit_key is None or key == handler.limit_key(args, kwargs) else None

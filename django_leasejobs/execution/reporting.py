@@ -1,0 +1,64 @@
+"""The log line and the signal for each thing that happens to an attempt."""
+
+import logging
+import time
+
+from django_leasejobs import signals
+from django_leasejobs.core import logs
+from django_leasejobs.core.options import Options
+from django_leasejobs.core.running_job import RunningJob
+from django_leasejobs.exceptions import Snooze
+from django_leasejobs.store.claim import Claim
+from django_leasejobs.store.outcomes import Dead, Failed
+from django_leasejobs.values.durations import describe
+from django_leasejobs.values.text import one_line
+
+# Above this, an exception's text would swamp the log and whatever reads it.
+_LONGEST_LOGGED = 100_000
+
+
+def job_info(claim: Claim) -> signals.JobInfo:
+    return signals.JobInfo(claim.id, claim.name, claim.queue, claim.attempt)
+
+
+def started(claim: Claim) -> None:
+    if signals.job_started.receivers:
+        signals.send(signals.job_started, job_info(claim))
+
+
+def succeeded(claim: Claim, value: object, began: float) -> None:
+    if logs.logger.isEnabledFor(logging.INFO):
+        logs.log_job(claim, logging.INFO, f"done in {describe(time.monotonic() - began)}")
+    if signals.job_succeeded.receivers:
+        signals.send(signals.job_succeeded, job_info(claim), result=value)
+
+
+def released(job: RunningJob, error: BaseException) -> None:
+    if isinstance(error, Snooze):
+        text = f"snoozes for {describe(getattr(error, 'seconds', 0.0))}"
+    else:
+        why = "it was cancelled" if job.stop_reason == "cancel" else "its lease was lost"
+        text = f"has stopped, since {why}"
+    logs.log_job(job.claim, logging.INFO, text)
+
+
+def failed(claim: Claim, options: Options, outcome: Failed, error: BaseException) -> None:
+    log_failure(claim, options, outcome, error)
+    if signals.job_failed.receivers:
+        signals.send(signals.job_failed, job_info(claim), exception=error)
+
+
+def log_failure(claim: Claim, options: Options, outcome: Failed, error: BaseException) -> None:
+    """Log a failed attempt, with its live exception for error trackers."""
+    message = one_line(outcome.error.message)
+    if isinstance(outcome, Dead):
+        text = f"is dead after attempt {claim.attempt}: {message}"
+    else:
+        when = f"in {describe(outcome.delay)}" if outcome.delay else "at once"
+        count = f"{claim.failures + 1} of {options.max_attempts}" if outcome.counted else "free"
+        text = f"failed ({count}), retry {when}: {message}"
+    huge = any(isinstance(a, str | bytes) and len(a) > _LONGEST_LOGGED for a in error.args)
+    if outcome.error.traceback and (huge or error.__traceback__ is None):
+        text += f"\n{outcome.error.traceback.rstrip()}"
+    level = logging.ERROR if outcome.counted else logging.WARNING
+    logs.log_job(claim, level, text, None if huge else error)

@@ -1,0 +1,158 @@
+"""Running stored jobs here and now, through the worker's own claim, execution and outcome code."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from datetime import datetime, timedelta
+from functools import partial
+from typing import Any
+
+from django.db.models import QuerySet
+
+from django_leasejobs import batches, conf, deadletters
+from django_leasejobs import schedules as declared
+from django_leasejobs.core import options
+from django_leasejobs.core.handlers import as_handler
+from django_leasejobs.db import clock
+from django_leasejobs.exceptions import InvalidOption
+from django_leasejobs.execution.claim_policy import (
+    SOURCES,
+    Capacity,
+    LimitedJobs,
+    WaitingLimit,
+    limit_requests,
+)
+from django_leasejobs.models import Job, Schedule
+from django_leasejobs.monitoring.queue_names import read_queues
+from django_leasejobs.store import poll, promote
+from django_leasejobs.store.claim import Claim, ClaimingWorker, claim_by_id
+from django_leasejobs.store.limits import LimitRequest
+from django_leasejobs.values.durations import Duration, to_seconds
+
+from .autocommit import autocommit
+from .inline_worker import DrainError, InlineWorker, no_handler_error
+
+# Snooze(0) waits a millisecond, and whether that has passed must not be left to chance.
+_SLACK = timedelta(milliseconds=5)
+_ONE_JOB = Capacity(jobs=1, prefetch=0, isolated=True, suspect=True)
+
+
+def drain(
+    *,
+    now: datetime | Duration | None = None,
+    follow_retries: bool = False,
+    queues: str | Iterable[str] | None = None,
+    schedules: bool = True,
+    limit: int = 1000,
+) -> int:
+    """Run what is due, and what that makes due, in this thread. Return how many attempts ran.
+
+    A handler's exception is recorded and then raised here. With `follow_retries` it is not raised,
+    and the job is retried without its backoff until it is done or dead. `now` is a later time to
+    treat as the present, or how much later that is. Only then do schedules fire, for the time in
+    between. `limit` is how many attempts may run beyond one for each job that is already waiting.
+    """
+    options.whole_number(limit, "drain's limit", least=0)
+    served = _queues(queues)
+    worker, runs = InlineWorker(follow_retries=follow_retries), Counter[str]()
+    with autocommit():
+        later = _later(now)
+        if schedules and later:
+            _fire_until(later)
+        most = limit + Job.objects.filter(finished_at=None).count()
+        for claimed in _due(worker.identity, served, later):
+            if runs.total() >= most:
+                worker.release(claimed)
+                raise _endless(runs, limit)
+            runs[claimed.name] += worker.run(claimed)
+    return runs.total()
+
+
+def run_twice(handler: object, /, *args: Any, **kwargs: Any) -> Job:
+    """Enqueue a job and run it twice, as when a worker dies just before it records a success.
+
+    No other job runs. An `atomic` handler runs once, because its success cannot be lost.
+    """
+    job = as_handler(handler).enqueue(*args, **kwargs)
+    worker = InlineWorker(follow_retries=False)
+    with autocommit():
+        if not (first := claim_by_id(worker.identity, job.pk)):
+            raise DrainError(f"The key of this call is held by {job}, which is {job.state}.")
+        worker.run(first[0], forget_success=True)
+        for second in claim_by_id(worker.identity, job.pk):
+            worker.run(second)
+    return Job.objects.get(pk=job.pk)
+
+
+def _queues(queues: str | Iterable[str] | None) -> set[str] | None:
+    if queues is None:
+        return None
+    if names := read_queues(queues, "A queue to drain"):
+        return set(names)
+    raise InvalidOption("drain's queues names no queue. Leave it out to drain them all.")
+
+
+def _later(now: datetime | Duration | None) -> datetime | None:
+    if now is None:
+        return None
+    if isinstance(now, datetime):
+        return options.instant(now, "drain's now")
+    return clock() + timedelta(seconds=to_seconds(now, "drain's now, unless it is a datetime,"))
+
+
+def _fire_until(later: datetime) -> None:
+    declared.sync("")
+    # What fell due since the test database was migrated, perhaps days ago, is no test's doing.
+    start = min(clock(), later)
+    QuerySet(Schedule, using=conf.alias()).filter(next_run_at__lt=start).update(next_run_at=start)
+    while declared.fire_due(now=later):
+        pass
+
+
+def _due(
+    worker: ClaimingWorker, queues: set[str] | None, later: datetime | None
+) -> Iterator[Claim]:
+    """Claim one job at a time, so that an exception leaves none leased. Queues take turns."""
+    skipped = max(math.ceil((later - clock()).total_seconds()), 0) if later else 0
+    sources = SOURCES | {"blocked": partial(_LimitedJobs, skipped=skipped)}
+    busy = True
+    while busy:
+        soon = clock() + _SLACK
+        promote.promote(options.MOST, max(later or soon, soon))
+        busy = False
+        for kind, queue in sorted(poll.find_work().places):
+            if queues is None or queue in queues:
+                for claimed in sources[kind](worker, queue).claim(_ONE_JOB):
+                    busy = True
+                    yield claimed
+        busy = busy or bool(batches.settle() + deadletters.advance_trials())
+
+
+class _LimitedJobs(LimitedJobs):
+    """A worker's policy for limits, in a fixed order and as if `skipped` seconds had passed."""
+
+    page_size = options.MOST
+
+    def __init__(self, worker: ClaimingWorker, queue: str, skipped: float) -> None:
+        super().__init__(worker, queue)
+        self._skipped = skipped
+
+    def requests(self, page: list[WaitingLimit], capacity: Capacity) -> list[LimitRequest]:
+        requests = limit_requests(page, capacity)
+        for key in dict(page).keys() - {request.limit_key for request in requests}:
+            raise no_handler_error(Job.objects.filter(state="blocked", limit_key=key)[0])
+        return [self._with_skipped_periods(request) for request in requests]
+
+    def _with_skipped_periods(self, request: LimitRequest) -> LimitRequest:
+        if not (request.starts and request.period):
+            return request
+        periods = 1 + int(self._skipped // request.period)
+        return request._replace(starts=min(request.starts * periods, options.MOST))
+
+
+def _endless(runs: Counter[str], limit: int) -> DrainError:
+    most = ", ".join(f"{name} ran {count:,} times" for name, count in runs.most_common(3))
+    return DrainError(
+        f"Jobs are still due after {runs.total():,} attempts: {most}. One may snooze, fail or "
+        f"enqueue itself without end. If there really are so many, raise drain(limit={limit})."
+    )

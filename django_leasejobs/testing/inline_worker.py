@@ -1,0 +1,78 @@
+"""Running one attempt and storing its outcome in the test's own thread."""
+
+import asyncio
+import contextvars
+import time
+from dataclasses import replace
+
+from django_leasejobs import conf
+from django_leasejobs.core import registry
+from django_leasejobs.core.running_job import RunningJob, running
+from django_leasejobs.execution.run_job import run_job
+from django_leasejobs.models import Job
+from django_leasejobs.store.claim import Claim, ClaimingWorker
+from django_leasejobs.store.outcomes import Released, Retrying, Succeeded
+from django_leasejobs.values.text import suggestion
+from django_leasejobs.worker.leases.held_leases import HeldLeases
+
+from .autocommit import roll_back_what_is_open
+
+# What a handler may raise. A test runner ends a test with other exceptions.
+_HANDLER_ERRORS = (Exception, SystemExit, asyncio.CancelledError)
+
+
+class DrainError(AssertionError):
+    """The jobs cannot be run to their end."""
+
+
+class InlineWorker:
+    def __init__(self, *, follow_retries: bool) -> None:
+        if running.get() is not None:
+            raise DrainError("A handler cannot run other jobs. Enqueue them, and let it return.")
+        self.identity = ClaimingWorker("test", conf.config().lease)
+        self._follow_retries = follow_retries
+        self._leases = HeldLeases(self.identity)
+
+    def run(self, claim: Claim, *, forget_success: bool = False) -> bool:
+        """Run a claimed job and store its outcome. Return whether its handler was called."""
+        leases, job = self._leases, RunningJob(claim, self._store_checkpoint)
+        failures: list[BaseException] = []
+        leases.add([claim])
+        leases.started(claim)
+        began = time.monotonic()
+        outcome = contextvars.copy_context().run(run_job, job, failures.append)
+        seconds, left_open = time.monotonic() - began, roll_back_what_is_open()
+        if job.progress:
+            leases.progressed(claim.lease, *job.progress)
+        if isinstance(outcome, Retrying) and self._follow_retries:
+            outcome = replace(outcome, delay=0.0)
+        elif isinstance(outcome, Succeeded) and forget_success and not outcome.stored:
+            outcome = Released(started=True)
+        leases.finished(claim, outcome, seconds)
+        leases.write()
+        if failures and not (self._follow_retries and isinstance(failures[0], _HANDLER_ERRORS)):
+            raise failures[0]
+        if left_open:
+            raise DrainError(f"{claim.name} left a transaction open on {left_open[0]!r}.")
+        if isinstance(outcome, Released) and outcome.declined:
+            raise no_handler_error(Job.objects.get(pk=claim.id))
+        return not isinstance(outcome, Released) or outcome.started
+
+    def release(self, claim: Claim) -> None:
+        self._leases.add([claim])
+        self._leases.release_unstarted(claim)
+        self._leases.write()
+
+    def _store_checkpoint(self, claim: Claim, text: str) -> None:
+        self._leases.checkpointed(claim.lease, text)
+        self._leases.write()
+
+
+def no_handler_error(job: Job) -> DrainError:
+    if (handler := registry.find(job.name)) is None:
+        return DrainError(
+            f"No handler takes the job {job}.{suggestion(job.name, registry.names())} "
+            "Handlers belong in an app's jobs.py, or in a module named in LEASEJOBS['IMPORTS']."
+        )
+    why = handler.parameters.misfit(job.args, job.kwargs)
+    return DrainError(f"No handler takes the job {job}: {why}")

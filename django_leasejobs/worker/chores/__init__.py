@@ -1,0 +1,4 @@
+"""The upkeep that every worker shares in. There is no leader, so each chore is safe to race.
+
+To add a chore, give it a file with a `run(context)` function, and list it in `scheduler.CHORES`.
+"""

@@ -1,0 +1,11 @@
+"""Create the jobs of schedules that are due."""
+
+from django_leasejobs import schedules
+
+from .base import ChoreContext, ChoreResult, seconds_until_more
+
+
+def run(context: ChoreContext) -> ChoreResult:
+    fired = bool(schedules.fire_due())
+    again_in = seconds_until_more("fire", did_work=fired)
+    return ChoreResult(again_in=again_in, wake={"poll": 0.0} if fired else {})

@@ -1,0 +1,22 @@
+"""Delete jobs and records that are past their time, and free expired keys."""
+
+import random
+import time
+
+from django_leasejobs import conf
+from django_leasejobs.store import prune
+
+from .base import ChoreContext, ChoreResult
+
+_BATCH = 2000
+
+
+def run(context: ChoreContext) -> ChoreResult:
+    began, keep = time.monotonic(), conf.config().keep
+    counts = [prune.free_keys(_BATCH), prune.prune_records(keep, _BATCH)]
+    if keep is not None:
+        counts.append(prune.prune_jobs(keep, _BATCH))
+    if max(counts) >= _BATCH:  # There is more. Pruning may take a quarter of the worker's time.
+        return ChoreResult(again_in=3 * (time.monotonic() - began))
+    interval = 60.0 if keep is None else min(max(keep / 4, 1.0), 60.0)
+    return ChoreResult(again_in=interval * random.uniform(0.8, 1.0))

@@ -1,0 +1,38 @@
+"""Take over expired leases, and record each as a loss, so that its job can run again."""
+
+import time
+from dataclasses import replace
+
+from django_leasejobs.core import registry
+from django_leasejobs.db import session
+from django_leasejobs.exceptions import JobLost
+from django_leasejobs.execution import blame
+from django_leasejobs.execution.error_details import details_of
+from django_leasejobs.store import leases
+from django_leasejobs.store.outcomes import Retrying
+
+from .base import BATCH, ChoreContext, ChoreResult
+
+
+def run(context: ChoreContext) -> ChoreResult:
+    held, lease_seconds = context.leases, context.config.lease
+    holders = {k: name for k, name in leases.expired(BATCH).items() if k not in held.claims}
+    if not holders:
+        return ChoreResult()
+    # After an outage every lease looks expired. Let their holders come back and renew.
+    wait = max(context.others_back_at - time.monotonic(), min(lease_seconds, 5) - session.uptime())
+    if wait > 0:
+        return ChoreResult(again_in=wait)
+    leases.end_transactions(holders)
+    claims = leases.take_over(holders, lease_seconds)
+    held.add(claims)
+    for claim in claims:
+        holder = holders[claim.id, claim.token - 1]
+        error = JobLost(f"Its lease expired: the worker {holder} died or froze.")
+        details = details_of(error, "expired")._replace(worker=holder)
+        outcome = blame.lost(claim, registry.options_of(claim.name), details, seen_alone=False)
+        if isinstance(outcome, Retrying):
+            outcome = replace(outcome, keeps_age=True)
+        held.killed(claim, outcome, error)
+        held.totals.add(claim, "expired")
+    return ChoreResult(again_in=0.0 if claims else 0.5)

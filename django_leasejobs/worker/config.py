@@ -1,0 +1,25 @@
+"""A worker's flags."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class WorkerConfig:
+    queues: tuple[str, ...] | None = None
+    concurrency: int = 8
+    processes: int = 1
+    lease: float = 30.0
+    grace: float = 25.0
+    burst: bool = False
+    max_jobs: int | None = None
+    # In megabytes.
+    max_memory: int | None = None
+    verbosity: int = 1
+
+    def serves(self, queue: str) -> bool:
+        return self.queues is None or queue in self.queues
+
+    @property
+    def db_timeout(self) -> float:
+        """How long the database may be silent before we close the connection and open another."""
+        return max(self.lease * 2 / 3, 1.3)

@@ -1,0 +1,1 @@
+"""The process that claims, renews and records. Start at `loop.py`."""

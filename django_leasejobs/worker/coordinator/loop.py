@@ -1,0 +1,243 @@
+"""The coordinator's loop. It alone passes data between the parts of a worker."""
+
+import gc
+import math
+import time
+from contextlib import ExitStack, closing
+
+from django_leasejobs.core import logs, registry
+from django_leasejobs.db.watchdog import Watchdog
+from django_leasejobs.execution.claim_policy import SOURCES, ClaimPolicy
+from django_leasejobs.store import notify, poll, workers
+from django_leasejobs.store.claim import ClaimingWorker
+from django_leasejobs.values.durations import describe
+from django_leasejobs.worker.chores.base import ChoreContext
+from django_leasejobs.worker.chores.scheduler import ChoreScheduler
+from django_leasejobs.worker.config import WorkerConfig
+from django_leasejobs.worker.leases.held_leases import RETRY_LOCKED, HeldLeases
+from django_leasejobs.worker.leases.success_writer import SuccessWriter
+from django_leasejobs.worker.pool.prefetch import write_delay
+from django_leasejobs.worker.pool.runner_pool import RunnerPool
+
+from . import identity
+from .connection import Connection
+from .listener import Listener
+from .notifications import Notifications
+from .signal_thread import SignalThread
+from .wakeup import Wakeup
+
+# A runner's forked child can keep its pipe open, so we also look for dead runners this often.
+_LONGEST_WAIT = 0.5
+# How long after the grace a worker goes on trying to write its outcomes.
+_WRITE_AFTER_GRACE = 3.0
+
+
+class RunnersCannotStart(Exception):
+    pass
+
+
+class Coordinator:
+    def __init__(self, config: WorkerConfig) -> None:
+        self.config = config
+        self.ticked_at = time.monotonic()
+        self._info = identity.worker_info(config)
+        self._worker = ClaimingWorker(self._info.name, config.lease)
+        self._wakeup = Wakeup()
+        self._notifications = Notifications(self._wakeup)
+        self._claim_policy = ClaimPolicy(self._worker)
+        self._chores = ChoreScheduler()
+        self._renew_at = 0.0
+        self._grace_ends = math.inf
+        self._ready = self._said_stopping = False
+        self._empty_polls = 0
+
+    def run(self) -> None:
+        """Work until stopped, or with --burst until nothing is due or running."""
+        identity.log_start(self.config, self._info.name)
+        with ExitStack() as stack:
+            self._open(stack)
+            while not self._is_over():
+                self.ticked_at = time.monotonic()
+                self._pool.update()
+                self._read_notifications()
+                self._connection.attempt(self._turn)
+                self._pass_on_news()
+                self._wait()
+            self._connection.attempt(self._sign_off)
+        if self._pool.broken:
+            raise RunnersCannotStart("Runners keep dying as they start. Their error is above.")
+        logs.logger.info("Worker %s has stopped.", self._info.name)
+
+    def _turn(self) -> None:
+        """All of a turn's database work. After an error, the next turn starts it again."""
+        self._resume_after_outage()
+        if time.monotonic() >= self._renew_at:
+            self._renew()
+        self._leases.write()
+        self._pass_on_news()
+        if not self.stopping:
+            self._do_chores()
+            self._claim()
+
+    def stop(self) -> None:
+        """Begin the grace, or end it if it has begun. Safe from any thread or signal handler."""
+        self._grace_ends = time.monotonic() + (0 if self.stopping else self.config.grace)
+        self._wakeup.set()
+
+    def stop_now(self) -> None:
+        """Stop with no grace. Running jobs go back to their queues at no cost."""
+        self._grace_ends = time.monotonic()
+        self._wakeup.set()
+
+    @property
+    def stopping(self) -> bool:
+        return self._grace_ends < math.inf
+
+    def _open(self, stack: ExitStack) -> None:
+        # Claims are short-lived tuples. By default each batch of them would start a collection.
+        stack.callback(gc.set_threshold, *gc.get_threshold())
+        gc.set_threshold(50_000)
+        config, enter = self.config, stack.enter_context
+        stack.callback(self._wakeup.close)
+        watchdog = enter(closing(Watchdog(config.db_timeout)))
+        signal_thread = enter(closing(SignalThread()))
+        success_writer = enter(closing(SuccessWriter(config.db_timeout, watchdog)))
+        self._leases = HeldLeases(self._worker, signal_thread.send, success_writer)
+        self._pool = enter(closing(RunnerPool(config, self._leases)))
+        self._connection = enter(closing(Connection(config, watchdog)))
+        self._listener = enter(closing(Listener(config, watchdog, self._notifications.add)))
+
+    def _resume_after_outage(self) -> None:
+        if (outage := self._connection.take_outage()) is not None:
+            self._renew_at = 0.0
+            self._chores.wake("poll")
+            if outage == "silent":  # The other connections are probably dead too, with no error.
+                self._pool.reconnect()
+                self._listener.reconnect()
+
+    def _renew(self) -> None:
+        began = time.monotonic()
+        complete = self._leases.renew()
+        workers.heartbeat(self._info, self.config.lease)
+        self._renew_at = began + (self.config.lease / 3 if complete else RETRY_LOCKED)
+
+    def _pass_on_news(self) -> None:
+        news = self._leases.take_news()
+        for lease, reason in news.to_stop.items():
+            self._pool.stop_job(lease, reason)
+        for lease in news.checkpointed:
+            self._pool.confirm_checkpoint(lease)
+        for state, queue, limit_key in news.claimable:
+            self._jobs_wait_in(state, queue, limit_key)
+
+    def _do_chores(self) -> None:
+        context = ChoreContext(
+            config=self.config,
+            worker_name=self._info.name,
+            leases=self._leases,
+            listening=self._listener.listening,
+            others_back_at=self._connection.others_back_at,
+        )
+        for kind, queue in self._chores.run_due(context):
+            self._jobs_wait_in(kind, queue)
+
+    def _claim(self) -> None:
+        if self._pool.ready and not self._ready:
+            self._ready = True
+            logs.logger.info("Worker %s is ready.", self._info.name)
+        if self.stopping or not self._ready:
+            return
+        valid_until = time.monotonic() + self.config.lease
+        if not (claims := self._claim_policy.claim(self._pool.capacity())):
+            if self.config.burst:
+                self._stop_if_idle()
+            return
+        self._empty_polls = 0
+        self._leases.add(claims)
+        if unknown := {name for name in {c.name for c in claims} if not registry.find(name)}:
+            self._worker.unknown_names |= unknown
+            for name in unknown:
+                text = "Leaving jobs of %r for a worker that knows it. Is it in a jobs.py?"
+                logs.logger.warning(text, name)
+            for claim in [claim for claim in claims if claim.name in unknown]:
+                self._leases.release_unstarted(claim)
+            claims = [claim for claim in claims if claim.name not in unknown]
+        for claim in self._pool.distribute(claims, valid_until):
+            self._leases.release_unstarted(claim)
+            self._claim_policy.rewind(claim.queue)
+
+    def _stop_if_idle(self) -> None:
+        """End a burst once nothing is due, and no worker runs a job in our queues."""
+        busy = self._leases.claims or self._claim_policy.due() < math.inf
+        if busy or self._chores.due <= time.monotonic():
+            return
+        if any(map(self.config.serves, poll.running_queues())):
+            self._empty_polls = 0
+        elif self._empty_polls < 2:  # The chores that the first poll wakes may create jobs.
+            self._empty_polls += 1
+            self._chores.wake("poll")
+        else:
+            self.stop()
+
+    def _jobs_wait_in(self, kind: str, queue: str, limit_key: str | None = None) -> None:
+        if kind == "scheduled":
+            self._chores.wake("promote")
+        elif kind in SOURCES and self.config.serves(queue):
+            self._claim_policy.wake(kind, queue, limit_key)
+
+    def _read_notifications(self) -> None:
+        for topic in self._notifications.take():
+            if topic == notify.CANCEL:
+                self._renew_at = 0.0  # A renewal returns the requests to cancel.
+            elif topic == notify.POLL:
+                self._chores.wake("poll")
+            else:
+                state, _, queue = topic.partition(" ")
+                self._jobs_wait_in(state, queue)
+
+    def _wait(self) -> None:
+        """Sleep until a runner reports, a notification or a signal comes, or something is due."""
+        runners_due = self._pool.update()  # They have gone on working during the turn.
+        if self.stopping and not self._pool.runners and not self._leases.claims:
+            return
+        now, capacity = time.monotonic(), self._pool.capacity()
+        # While the runners have a backlog, outcomes gather for a moment and are written together.
+        backlog = capacity.prefetch and not capacity.jobs and not self.stopping
+        work = [
+            self._renew_at,
+            now + write_delay(capacity.prefetch) if backlog else self._leases.due,
+        ]
+        if not self.stopping:
+            work.append(self._chores.due)
+            if self._ready or self._pool.ready:
+                work.append(self._claim_policy.due(capacity) if self._ready else now)
+        until = min(
+            runners_due,
+            self._notifications.due,
+            max(min(work), self._connection.retry_at),
+            now + _LONGEST_WAIT,
+            self._grace_ends if self._grace_ends > now else math.inf,
+        )
+        readable, writable = self._pool.pipes()
+        self._wakeup.wait(until, () if backlog else readable, writable)
+
+    def _is_over(self) -> bool:
+        if self._pool.broken and not self.stopping:
+            self.stop()
+        if not self.stopping:
+            return False
+        now, held = time.monotonic(), self._leases.claims
+        if not self._said_stopping and (running := self._pool.running):
+            self._said_stopping = True
+            text = "Stopping. %d running jobs have %s to finish; a second signal ends that."
+            logs.logger.info(text, running, describe(max(self._grace_ends - now, 0)))
+        self._pool.wind_down(grace_is_over=now >= self._grace_ends)
+        if held and now > self._grace_ends + _WRITE_AFTER_GRACE:
+            logs.logger.error("%d leases are left to expire.", len(held))
+            return True
+        return not self._pool.runners and not held
+
+    def _sign_off(self) -> None:
+        self._leases.write()
+        self._leases.totals.write()
+        workers.mark_stopped(self._info.name)

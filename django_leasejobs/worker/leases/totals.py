@@ -1,0 +1,71 @@
+"""Counting outcomes in memory, and adding them to the totals every few seconds."""
+
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from django_leasejobs.models.totals import BUCKETS
+from django_leasejobs.store import workers
+from django_leasejobs.store.claim import Claim
+from django_leasejobs.store.outcomes import Released, Unsuccessful
+
+_Row = tuple[str, str, str, str, float]
+
+
+class Totals:
+    def __init__(self, worker: str) -> None:
+        self._worker = worker
+        self._counts: Counter[tuple[str, str, str]] = Counter()
+        self._times: defaultdict[tuple[str, str], list[float]] = defaultdict(list)
+        self._number = 0
+        self._unsent: list[_Row] = []
+
+    def add(self, claim: Claim, measure: str) -> None:
+        self._counts[claim.queue, claim.name, measure] += 1
+
+    def add_run(self, claim: Claim, measure: str, seconds: float) -> None:
+        self._counts[claim.queue, claim.name, measure] += 1
+        self._times[claim.queue, claim.name] += seconds, claim.waited
+
+    def add_outcome(self, claim: Claim, state: str, outcome: Unsuccessful, seconds: float) -> None:
+        """Count an outcome that has left the job in `state`."""
+        if state == "done":  # The job's own transaction had committed before its runner died.
+            self.add_run(claim, "done", seconds)
+        elif not isinstance(outcome, Released):
+            if outcome.counted and seconds:
+                self.add_run(claim, "failed", seconds)
+            elif outcome.counted:
+                self.add(claim, "failed")
+            if state == "dead":
+                self.add(claim, "dead")
+
+    def write(self) -> None:
+        """After a failed write the same rows go again under the same number, so none counts twice."""
+        while self._unsent or self._counts:
+            if not self._unsent:
+                self._number += 1
+                self._unsent = list(self._rows())
+                self._counts.clear()
+                self._times.clear()
+            workers.add_totals(self._worker, self._number, self._unsent)
+            self._unsent = []
+
+    def _rows(self) -> Iterator[_Row]:
+        measures = [(*key, float(count)) for key, count in self._counts.items()]
+        for handler, times in self._times.items():
+            for kind, values in (("run", times[::2]), ("wait", times[1::2])):
+                measures += [(*handler, *pair) for pair in histogram(kind, values)]
+        for queue, name, measure, value in measures:
+            for span in ("hour", "ever") if "_le_" in measure else ("minute", "hour", "ever"):
+                yield span, queue, name, measure, value
+
+
+def histogram(kind: str, values: list[float]) -> Iterator[tuple[str, float]]:
+    values = sorted(values)
+    yield f"{kind}_count", len(values)
+    yield f"{kind}_sum", sum(values[bisect_right(values, 0) :])
+    below = 0
+    for bound in BUCKETS:
+        if (upto := bisect_right(values, bound)) > below:
+            yield f"{kind}_le_{bound:g}", upto - below
+        below = upto

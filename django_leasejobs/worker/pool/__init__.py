@@ -1,0 +1,1 @@
+"""The runners, as their coordinator sees them. Start at `runner_pool.py`."""

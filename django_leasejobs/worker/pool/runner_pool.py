@@ -1,0 +1,176 @@
+"""A worker's runners: keeping enough of them alive, and distributing jobs among them."""
+
+import math
+import time
+from dataclasses import replace
+
+from django_leasejobs.core import logs
+from django_leasejobs.core.running_job import StopReason
+from django_leasejobs.execution.blame import is_suspect
+from django_leasejobs.execution.claim_policy import Capacity
+from django_leasejobs.store.claim import Claim, Lease
+from django_leasejobs.values.durations import describe
+from django_leasejobs.worker import protocol
+from django_leasejobs.worker.config import WorkerConfig
+from django_leasejobs.worker.leases.held_leases import HeldLeases
+
+from .prefetch import Prefetch, claim_size
+from .supervisor import Supervisor
+
+# Runners for isolated jobs come on top of --processes, and exist only while they are needed.
+_MOST_ISOLATED = 4
+_ISOLATED_IDLE_LIMIT = 10.0
+_MOST_FAILED_STARTS = 5
+# A runner that dies after this long did not die of a fault in its start-up.
+_STABLE_AFTER = 10.0
+
+
+def restart_delay(deaths: int) -> float:
+    """The wait after so many runners in a row have died early. The first is replaced at once."""
+    return 0.0 if deaths < 2 else min(0.25 * 2.0 ** min(deaths - 2, 7), 30.0)
+
+
+class RunnerPool:
+    def __init__(self, config: WorkerConfig, leases: HeldLeases) -> None:
+        self.runners: list[Supervisor] = []
+        self.closing = self.broken = False
+        self._config, self._leases = config, leases
+        self._prefetch = Prefetch(config.concurrency * config.processes)
+        self._failed_starts = self._idle_deaths = 0
+        self._spawn_at = 0.0
+
+    @property
+    def ready(self) -> bool:
+        return any(runner.ready for runner in self.runners)
+
+    @property
+    def running(self) -> int:
+        return sum(len(runner.running) for runner in self.runners)
+
+    def pipes(self) -> tuple[list[int], list[int]]:
+        """The pipes to wait on: for reading, and for writing."""
+        processes = [runner.process for runner in self.runners if not runner.process.hung_up]
+        return [p.reports for p in processes], [p.commands for p in processes if p.unsent]
+
+    def update(self) -> float:
+        """Read every runner's reports, and replace those that died. Return when to call again."""
+        now, due = time.monotonic(), math.inf
+        for runner in list(self.runners):
+            was_ready, was_busy = runner.ready, bool(runner.load)
+            due = min(due, runner.update())
+            if runner.ready and not was_ready:
+                self._failed_starts = 0
+            if runner.gone:
+                self.runners.remove(runner)
+                if runner.crashed and not self.closing and not (runner.ready and was_busy):
+                    self._back_off(started=runner.ready, lived=now - runner.born_at)
+            elif runner.isolated and runner.load:
+                runner.active_at = now
+            elif runner.isolated and now - runner.active_at > _ISOLATED_IDLE_LIMIT:
+                runner.retire()
+        serving = sum(not (runner.isolated or runner.retired) for runner in self.runners)
+        if serving < self._config.processes and not self.closing:
+            if now >= self._spawn_at:
+                self._spawn(isolated=False)
+            due = min(due, self._spawn_at)
+        return due
+
+    def _spawn(self, *, isolated: bool) -> Supervisor | None:
+        config = replace(self._config, concurrency=1) if isolated else self._config
+        try:
+            runner = Supervisor(config, self._leases, self._prefetch, isolated=isolated)
+        except OSError as error:
+            logs.logger.error("Could not start a runner: %s", error)
+            self._back_off(started=False, lived=0)
+            return None
+        self.runners.append(runner)
+        return runner
+
+    def _back_off(self, *, started: bool, lived: float) -> None:
+        """A runner died with no job to blame, so the next may well do the same."""
+        self._failed_starts += not started
+        self._idle_deaths = 1 if lived > _STABLE_AFTER else self._idle_deaths + 1
+        self.broken = self.broken or self._failed_starts >= _MOST_FAILED_STARTS
+        delay = restart_delay(self._idle_deaths)
+        self._spawn_at = time.monotonic() + delay
+        if delay and not self.broken:
+            logs.logger.warning("The next runner starts in %s.", describe(delay))
+
+    def capacity(self) -> Capacity:
+        now, concurrency = time.monotonic(), self._config.concurrency
+        shared = [runner for runner in self.runners if not runner.isolated]
+        threads = concurrency * sum(runner.accepting for runner in shared)
+        prefetch = self._prefetch.size(now) if threads else 0
+        # Jobs that a retired runner is still finishing count against the concurrency.
+        load = sum(runner.load for runner in shared if runner.accepting or runner.retired)
+        isolated = [claim for r in self.runners if r.isolated for claim in r.claims()]
+        may_isolate = len(isolated) < min(_MOST_ISOLATED, concurrency) and now >= self._spawn_at
+        return Capacity(
+            jobs=claim_size(threads, prefetch, load),
+            prefetch=prefetch,
+            isolated=may_isolate,
+            suspect=may_isolate and not any(map(is_suspect, isolated)),
+        )
+
+    def distribute(self, claims: list[Claim], valid_until: float) -> list[Claim]:
+        """Give jobs to the runners with the least load. Return those that must be released."""
+        runners = [runner for runner in self.runners if runner.accepting and not runner.isolated]
+        refused: list[Claim] = []
+        if any(claim.isolated or claim.losses for claim in claims):
+            for claim in [claim for claim in claims if claim.isolated]:
+                self._isolate(claim, valid_until)
+            claims, refused = self._screen_lost([c for c in claims if not c.isolated], runners)
+        level = math.ceil((len(claims) + sum(r.load for r in runners)) / max(len(runners), 1))
+        for runner in sorted(runners, key=lambda runner: runner.load):
+            count = max(level - runner.load, 0)
+            share, claims = claims[:count], claims[count:]
+            if share:
+                runner.give(share, valid_until)
+        return refused
+
+    def _screen_lost(
+        self, claims: list[Claim], runners: list[Supervisor]
+    ) -> tuple[list[Claim], list[Claim]]:
+        """Return the jobs to keep, and those that were lost before and have no free thread.
+
+        A second loss makes a suspect, so it must not happen to a job that is only prefetched.
+        """
+        if lost := [claim for claim in claims if claim.losses]:
+            self._prefetch.pause(time.monotonic())
+            if len(claims) > sum(self._config.concurrency - runner.load for runner in runners):
+                return [claim for claim in claims if not claim.losses], lost
+        return claims, []
+
+    def _isolate(self, claim: Claim, valid_until: float) -> None:
+        idle = (r for r in self.runners if r.isolated and r.accepting and not r.load)
+        if runner := next(idle, None) or self._spawn(isolated=True):
+            runner.give([claim], valid_until)
+        else:
+            self._leases.release_unstarted(claim)
+
+    def stop_job(self, lease: Lease, reason: StopReason) -> None:
+        for runner in self.runners:
+            runner.stop_job(lease, reason)
+
+    def confirm_checkpoint(self, lease: Lease) -> None:
+        for runner in self.runners:
+            if lease in runner.running:
+                runner.process.send(protocol.SAVED, lease)
+
+    def reconnect(self) -> None:
+        for runner in self.runners:
+            runner.process.send(protocol.RECONNECT)
+
+    def wind_down(self, *, grace_is_over: bool) -> None:
+        self.closing = True
+        for runner in self.runners:
+            runner.retire()
+            if grace_is_over:
+                runner.shut_down()
+
+    def close(self) -> None:
+        while self.runners:
+            runner = self.runners.pop()
+            if runner.running:
+                runner.process.kill_descendants()
+            runner.process.close()

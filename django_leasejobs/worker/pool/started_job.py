@@ -1,0 +1,54 @@
+"""A job that a runner has started, and its outcome if the runner ends before the job does."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+from django_leasejobs.core import registry
+from django_leasejobs.core.running_job import StopReason
+from django_leasejobs.exceptions import JobLost
+from django_leasejobs.execution import blame
+from django_leasejobs.execution.error_details import details_of, timeout_error
+from django_leasejobs.store.claim import Claim
+from django_leasejobs.store.outcomes import Released, Unsuccessful
+
+from .process import RunnerProcess
+
+# Why the coordinator ended a runner: it had no work left, a job would not stop, or time was up.
+EndReason = Literal["empty", "stuck", "shutdown"]
+
+
+def escalation(grace: float) -> tuple[float, float]:
+    """How long after a job was asked to stop its runner gets no more jobs, and is then killed."""
+    # A little under the grace, so that the job has really stopped within it.
+    end_after = max(grace - 0.5, grace / 2)
+    return min(1.0, end_after), end_after
+
+
+@dataclass(slots=True)
+class StartedJob:
+    claim: Claim
+    began: float
+    threads: list[int]
+    stop_reason: StopReason | None = None
+    stop_requested_at: float = math.inf
+    # Whether the runner answered the request to stop. It cannot while a handler holds the GIL.
+    stop_answered: bool = False
+
+    def outcome_of_death(
+        self, process: RunnerProcess, ended_for: EndReason | None, *, alone: bool
+    ) -> tuple[Unsuccessful, Exception | None]:
+        """The outcome, and the error to report. With no `ended_for`, the runner crashed."""
+        claim, options = self.claim, registry.options_of(self.claim.name)
+        stack = process.stack(self.threads, alone=alone)
+        if self.stop_reason == "timeout":
+            timeout, own = timeout_error(options), alone or self.stop_answered
+            details = details_of(timeout, "timeout", stack)
+            return blame.killed_for_timeout(claim, options, details, own=own), timeout
+        if self.stop_reason or ended_for == "shutdown":
+            return Released(started=True), None
+        if ended_for:
+            error = JobLost("Its runner was ended because another job there would not stop.")
+            return blame.killed_for_neighbour(details_of(error, "lost")), error
+        error = JobLost(f"Its runner {process.how_it_ended()}.")
+        return blame.lost(claim, options, details_of(error, "lost", stack), seen_alone=alone), error

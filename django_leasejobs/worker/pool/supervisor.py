@@ -1,0 +1,211 @@
+"""Watching one runner: which of its jobs have started, which must stop, and whether it is alive."""
+
+import logging
+import math
+import time
+from collections import deque
+
+from django_leasejobs.core import logs, registry
+from django_leasejobs.core.running_job import StopReason
+from django_leasejobs.store.claim import Claim, Lease
+from django_leasejobs.worker import protocol
+from django_leasejobs.worker.config import WorkerConfig
+from django_leasejobs.worker.leases.held_leases import HeldLeases
+
+from .prefetch import Prefetch
+from .process import RunnerProcess
+from .started_job import EndReason, StartedJob, escalation
+
+# A job that has waited this long for a thread is released, so that another worker can have it.
+START_WITHIN = 1.0
+_BOOT_WITHIN = 120.0
+_EXIT_WITHIN = 5.0
+_DUMP_WITHIN = 2.0
+# How long a runner with nothing to do may ignore the jobs that it was given.
+_ANSWER_WITHIN = 5.0
+
+
+class Supervisor:
+    """It reads the runner's reports, and passes each on to `leases`."""
+
+    def __init__(
+        self, config: WorkerConfig, leases: HeldLeases, prefetch: Prefetch, *, isolated: bool
+    ) -> None:
+        self.process = RunnerProcess(config)
+        self.isolated = isolated
+        # A runner that is retired gets no more jobs, and exits once it is empty.
+        self.ready = self.retired = self.gone = self.crashed = False
+        self.waiting: dict[Lease, Claim] = {}
+        self.running: dict[Lease, StartedJob] = {}
+        self.born_at = self.active_at = time.monotonic()
+        self._config, self._leases, self._prefetch = config, leases, prefetch
+        self._start_deadlines: deque[tuple[float, list[Lease]]] = deque()
+        # Jobs that missed their start. Until the runner has confirmed that, it may be stuck.
+        self._missed: set[Lease] = set()
+        self._stop_at_start: dict[Lease, StopReason] = {}
+        self._kill_at = self.active_at + _BOOT_WITHIN
+        self._ended_for: EndReason | None = None
+        self._unresponsive_since = math.inf
+
+    @property
+    def load(self) -> int:
+        return len(self.waiting) + len(self.running)
+
+    @property
+    def accepting(self) -> bool:
+        return self.ready and not self.retired and not self._missed
+
+    def claims(self) -> list[Claim]:
+        return [*self.waiting.values(), *(job.claim for job in self.running.values())]
+
+    def give(self, claims: list[Claim], valid_until: float) -> None:
+        """Send jobs to the runner. None may start after `valid_until`, when its lease may end."""
+        leases = [claim.lease for claim in claims]
+        self.waiting.update(zip(leases, claims, strict=True))
+        self.active_at = time.monotonic()
+        if self.ready:
+            start_by = min(self.active_at + START_WITHIN, valid_until)
+            self._start_deadlines.append((start_by, leases))
+            self.process.send(protocol.JOBS, start_by, list(map(tuple, claims)))
+
+    def update(self) -> float:
+        """Read the runner's reports, and act on what is overdue. Return when to call again."""
+        # In this order: whatever happened before `now`, or before the runner died, is in the pipe.
+        now, status = time.monotonic(), self.process.status()
+        for message in self.process.receive():
+            self._read(message)
+        if status is not None:
+            self._record_death()
+            return now
+        if self.process.unsent:
+            self.process.flush()
+        self._retire_if_unresponsive(now)
+        if self.retired and not self.load and not self._ended_for:
+            self._ended_for, self._kill_at = "empty", now + (_EXIT_WITHIN if self.ready else 0)
+            self.process.send(protocol.EXIT)
+        due = min(self._release_missed(now), self._enforce_stops(now), self._kill_at)
+        if now >= self._kill_at or self.process.hung_up:
+            self.process.kill()
+            return now + 0.005
+        return due
+
+    def _read(self, message: protocol.Message) -> None:
+        match message:
+            case (protocol.STARTED, lease, began, thread):
+                if claim := self.waiting.pop(lease, None):
+                    self.running[lease] = StartedJob(claim, began, [thread])
+                    if claim.limit_key:
+                        self._leases.started(claim)
+                    if self._stop_at_start and (reason := self._stop_at_start.pop(lease, None)):
+                        self.stop_job(lease, reason)
+            case (protocol.FINISHED, lease, packed, seconds):
+                self._missed.discard(lease)
+                job = self.running.pop(lease, None)
+                if claim := job.claim if job else self.waiting.pop(lease, None):
+                    self._leases.finished(claim, protocol.unpack_outcome(packed), seconds)
+                    if seconds:
+                        self._prefetch.observe(seconds)
+            case (protocol.PROGRESS, lease, done, total):
+                self._leases.progressed(lease, done, total)
+            case (protocol.CHECKPOINT, lease, text):
+                self._leases.checkpointed(lease, text)
+            case (protocol.STOPPING, lease, loop_threads) if lease in self.running:
+                self.running[lease].stop_answered = True
+                self.running[lease].threads += loop_threads
+            case (protocol.FULL, why) if not self.retired:
+                logs.logger.info("Runner %d %s, and is being replaced.", self.process.pid, why)
+                self.retire()
+            case (protocol.READY,) if not self._ended_for:
+                self.ready, self._kill_at = True, math.inf
+                if self.waiting:
+                    self.give(list(self.waiting.values()), self._leases.valid_until)
+
+    def _release_missed(self, now: float) -> float:
+        """Release the jobs that did not start in time. The runner will never start them."""
+        deadlines = self._start_deadlines
+        if not self.waiting:
+            deadlines.clear()
+            self._stop_at_start.clear()
+        while deadlines:
+            start_by, leases = deadlines[0]
+            if start_by >= now:
+                return start_by
+            deadlines.popleft()
+            for lease in leases:
+                if claim := self.waiting.pop(lease, None):
+                    self._missed.add(lease)
+                    self._leases.release_unstarted(claim)
+                    self._prefetch.reset()
+        return math.inf
+
+    def _retire_if_unresponsive(self, now: float) -> None:
+        """With no job running, no timeout would ever free a runner that is frozen or stuck."""
+        silent = self._missed and not self.running and not self.retired
+        self._unresponsive_since = min(self._unresponsive_since, now) if silent else math.inf
+        if now - self._unresponsive_since > _ANSWER_WITHIN:
+            logs.logger.error("Runner %d does not answer, and is being replaced.", self.process.pid)
+            self.retire()
+
+    def _enforce_stops(self, now: float) -> float:
+        """Ask a job that timed out to stop. If a job does not stop, retire and kill its runner."""
+        due = math.inf
+        retire_after, end_after = escalation(self._config.grace)
+        for lease, job in list(self.running.items()):
+            if job.stop_reason is None:
+                deadline = job.began + (registry.options_of(job.claim.name).timeout or math.inf)
+                if now < deadline:
+                    due = min(due, deadline)
+                    continue
+                self.stop_job(lease, "timeout")
+            retire_at = job.stop_requested_at + retire_after
+            end_at = job.stop_requested_at + end_after
+            if now >= retire_at and not self.isolated:
+                self.retire()
+            if now >= end_at and not self._ended_for:
+                self.retire()
+                self.process.end_with_stacks()
+                self._ended_for, self._kill_at = "stuck", now + _DUMP_WITHIN
+            due = min(due, *(at for at in (retire_at, end_at, math.inf) if at > now))
+        return due
+
+    def stop_job(self, lease: Lease, reason: StopReason) -> None:
+        if lease in self.waiting:
+            self._stop_at_start[lease] = reason
+        elif (job := self.running.get(lease)) and job.stop_reason is None:
+            job.stop_reason, job.stop_requested_at = reason, time.monotonic()
+            self.process.send(protocol.STOP, lease, reason)
+
+    def retire(self) -> None:
+        """Give the runner nothing more, and take back what it has not started."""
+        if not self.retired:
+            self.retired = True
+            self.process.send(protocol.RECALL)
+            if not self.ready:
+                self._release_waiting()
+
+    def shut_down(self) -> None:
+        """The grace is over. What still runs is killed, and goes back to its queue at no cost."""
+        if self.running and not self._ended_for:
+            self._ended_for, self._kill_at = "shutdown", 0.0
+
+    def _release_waiting(self) -> None:
+        for claim in self.waiting.values():
+            self._leases.release_unstarted(claim)
+        self.waiting.clear()
+
+    def _record_death(self) -> None:
+        self.gone, self.crashed = True, not self._ended_for
+        if self.crashed:
+            logs.logger.error("Runner %d %s.", self.process.pid, self.process.how_it_ended())
+        if self.running:  # Their subprocesses must not go on beside their next attempts.
+            self.process.kill_descendants()
+        self._release_waiting()
+        for job in self.running.values():
+            alone = len(self.running) == 1
+            outcome, error = job.outcome_of_death(self.process, self._ended_for, alone=alone)
+            if error is None:
+                why = "it did not stop when asked" if job.stop_reason else "the worker is stopping"
+                logs.log_job(job.claim, logging.WARNING, f"was interrupted, since {why}")
+            self._leases.killed(job.claim, outcome, error, time.monotonic() - job.began)
+        self.running.clear()
+        self.process.close()

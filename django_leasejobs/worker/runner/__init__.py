@@ -1,0 +1,1 @@
+"""The child process whose threads run handlers. It never claims, renews or records."""

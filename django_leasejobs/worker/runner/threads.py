@@ -1,0 +1,199 @@
+"""A runner's threads: the main one reads the coordinator's commands, and the others run jobs."""
+
+import itertools
+import os
+import resource
+import select
+import signal
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from queue import Empty, SimpleQueue
+
+from django_leasejobs.core.running_job import RunningJob
+from django_leasejobs.db.watchdog import Watchdog
+from django_leasejobs.execution.run_job import run_job
+from django_leasejobs.store.claim import Claim, Lease
+from django_leasejobs.store.outcomes import Released
+from django_leasejobs.worker import protocol
+from django_leasejobs.worker.config import WorkerConfig
+from django_leasejobs.worker.protocol import Message
+
+from .cleanup import ThreadCleaner
+
+_PROGRESS_EVERY = 0.5
+_QUICK_JOB = 0.0001
+_YIELD_FOR = 0.02
+_NOT_STARTED = protocol.pack_outcome(Released(started=False))
+
+
+def exit_on_error(loop: Callable[[int], None], argument: int) -> None:
+    try:
+        loop(argument)
+    except BaseException:
+        traceback.print_exc()
+        os._exit(os.EX_SOFTWARE)  # A new runner is better than one that lacks a thread.
+
+
+class Runner:
+    def __init__(self, config: WorkerConfig, reports: int) -> None:
+        self._config, self._reports, self._pid = config, reports, os.getpid()
+        # Each job with the monotonic time by which it must start.
+        self._waiting: SimpleQueue[tuple[float, Claim]] = SimpleQueue()
+        self._running: dict[Lease, RunningJob] = {}
+        # For each checkpoint that is on its way to the database, an event that is set on arrival.
+        self._saving: dict[Lease, threading.Event] = {}
+        self._progress_sent: dict[Lease, object] = {}
+        self._cleaners: list[ThreadCleaner] = []
+        self._watchdog = Watchdog(config.db_timeout)
+        self._starts = itertools.count(1)
+        self._accepting = True
+        self._quick_thread, self._quick_at = 0, 0.0
+        self._sending = threading.Lock()
+
+    # The main thread.
+
+    def serve(self, commands: int) -> None:
+        for number in range(1, self._config.concurrency + 1):
+            name, work = f"leasejobs-{number}", (self._work, number)
+            threading.Thread(target=exit_on_error, args=work, name=name, daemon=True).start()
+        self._send_one((protocol.READY,))
+        reader, poll, progress_due = protocol.Reader(), select.poll(), 0.0
+        poll.register(commands, select.POLLIN)
+        while True:
+            if poll.poll(_PROGRESS_EVERY * 1000):
+                if not (data := os.read(commands, 1 << 20)):
+                    os.killpg(0, signal.SIGKILL)  # The coordinator is gone, and so are the leases.
+                for message in reader.feed(data):
+                    if message == (protocol.EXIT,):
+                        return
+                    self._obey(message)
+            if time.monotonic() >= progress_due:
+                progress_due = time.monotonic() + _PROGRESS_EVERY
+                self._send_progress()
+
+    def _obey(self, message: Message) -> None:
+        match message:
+            case (protocol.JOBS, start_by, rows):
+                for row in rows:
+                    self._waiting.put((start_by, tuple.__new__(Claim, row)))
+            case (protocol.STOP, lease, reason) if job := self._running.get(lease):
+                job.request_stop(reason)
+                loop_threads = [job.loop_thread] if job.loop_thread else []
+                self._send_one((protocol.STOPPING, lease, loop_threads))
+            case (protocol.SAVED, lease) if saved := self._saving.pop(lease, None):
+                saved.set()
+            case (protocol.RECALL,):
+                self._accepting = False
+                with suppress(Empty):
+                    while True:
+                        _, claim = self._waiting.get_nowait()
+                        self._send_one((protocol.FINISHED, claim.lease, _NOT_STARTED, 0.0))
+            case (protocol.RECONNECT,):
+                for cleaner in self._cleaners:
+                    cleaner.cut_jobs_connection()
+
+    def _send_progress(self) -> None:
+        now = {lease: job.progress for lease, job in self._running.copy().items()}
+        for lease, progress in now.items():
+            if progress and progress != self._progress_sent.get(lease):
+                self._send_one((protocol.PROGRESS, lease, *progress))
+        self._progress_sent = dict(now)
+
+    # The other threads: each runs one job after another.
+
+    def _work(self, number: int) -> None:
+        cleaner, thread = ThreadCleaner(self._watchdog), threading.get_ident()
+        self._cleaners.append(cleaner)
+        unsent: list[Message] = []
+        while True:
+            try:
+                start_by, claim = self._waiting.get(block=not unsent)
+            except Empty:
+                self._send(unsent, number)
+                continue
+            lease, began = claim.lease, time.monotonic()
+            if began <= start_by and self._may_start(unsent):
+                job = self._running[lease] = RunningJob(claim, self._store_checkpoint)
+                # One write carries the last outcome and this start. The clock is read again after
+                # it, so a job that the coordinator has not heard of by `start_by` never starts.
+                unsent.append((protocol.STARTED, lease, began, thread))
+                self._send(unsent, number)
+                if time.monotonic() <= start_by:
+                    self._run(job, cleaner, began, unsent)
+                    del self._running[lease]
+                    self._yield_if_quick(number, began, unsent)
+                    continue
+                del self._running[lease]
+            unsent.append((protocol.FINISHED, lease, _NOT_STARTED, 0.0))
+
+    def _run(
+        self, job: RunningJob, cleaner: ThreadCleaner, began: float, unsent: list[Message]
+    ) -> None:
+        outcome = cleaner.before_job(began).run(run_job, job, self._exit_if_forked)
+        self._exit_if_forked()
+        cleaner.after_job(job.claim)
+        seconds, lease = time.monotonic() - began, job.claim.lease
+        if job.progress:
+            unsent.append((protocol.PROGRESS, lease, *job.progress))
+        unsent.append((protocol.FINISHED, lease, protocol.pack_outcome(outcome), seconds))
+        if (limit := self._config.max_memory) and self._accepting and _megabytes() > limit:
+            self._retire(unsent, f"uses more than {limit} MB")
+
+    def _yield_if_quick(self, number: int, began: float, unsent: list[Message]) -> None:
+        """Tuning: with very quick jobs, threads only pass the GIL around, so all but one pause."""
+        now = time.monotonic()
+        if now - began > _QUICK_JOB:
+            return
+        if self._quick_thread == number or now - self._quick_at > 5 * _QUICK_JOB:
+            self._quick_thread, self._quick_at = number, now
+        else:
+            self._send(unsent, number)
+            time.sleep(_YIELD_FOR)
+
+    def _exit_if_forked(self, error: BaseException | None = None) -> None:
+        """A handler's forked child that returns to this code must not report for the job."""
+        if os.getpid() != self._pid:
+            status = error.code if isinstance(error, SystemExit) else error
+            os._exit(status if isinstance(status, int) else status is not None)
+
+    def _may_start(self, unsent: list[Message]) -> bool:
+        if self._accepting and (limit := self._config.max_jobs):
+            if (number := next(self._starts)) == limit:
+                self._retire(unsent, f"has started {limit:,} jobs")
+            return number <= limit
+        return self._accepting
+
+    def _retire(self, unsent: list[Message], why: str) -> None:
+        self._accepting = False
+        unsent.append((protocol.FULL, why))
+
+    def _store_checkpoint(self, claim: Claim, text: str) -> None:
+        saved = threading.Event()
+        # A handler's own threads take turns, so that each waits for its own checkpoint.
+        while (earlier := self._saving.setdefault(claim.lease, saved)) is not saved:
+            earlier.wait()
+        self._send_one((protocol.CHECKPOINT, claim.lease, text))
+        saved.wait()
+
+    def _send_one(self, message: Message) -> None:
+        """Send from a thread that has no sender number of its own."""
+        with self._sending:
+            self._send([message], 0)
+
+    def _send(self, messages: list[Message], sender: int) -> None:
+        for frame in protocol.frames(messages, sender):
+            os.write(self._reports, frame)
+        messages.clear()
+
+
+def _megabytes() -> float:
+    """The memory that this process has resident, or on macOS the most that it has had."""
+    if sys.platform == "linux":
+        pages = int(Path("/proc/self/statm").read_text().split()[1])
+        return pages * resource.getpagesize() / 2**20
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
