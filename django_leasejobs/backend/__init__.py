@@ -8,6 +8,10 @@ if TYPE_CHECKING:
 __all__ = ["LeaseJobsBackend"]
 
 
+def __dir__() -> list[str]:
+    return __all__
+
+
 def __getattr__(name: str) -> Any:
     # Imported on first use, because before Django 6.0 it needs the optional django-tasks.
     if name != "LeaseJobsBackend":

@@ -1,4 +1,4 @@
-"""Which jobs to claim next. Each queue and each kind of waiting job gets a turn, so none starves."""
+"""Which jobs to claim next. Each queue and kind of waiting job gets a turn, so none starves."""
 
 import math
 import random
@@ -167,7 +167,7 @@ class LimitedJobs(Source):
 
 
 def limit_requests(waiting: list[WaitingLimit], capacity: Capacity) -> list[limits.LimitRequest]:
-    """What to ask of each limit. This worker's code says what the limit is, if there still is one."""
+    """What to ask of each limit. This worker's code says what the limit is, if any."""
     requests, may_isolate = [], capacity.isolated
     for key, losses in waiting:
         if handler := registry.find(key.partition(" ")[0]):
@@ -188,7 +188,7 @@ def limit_requests(waiting: list[WaitingLimit], capacity: Capacity) -> list[limi
 # By the names that `store.poll` and notifications use.
 SOURCES: dict[str, type[Source]] = {
     "ready": ReadyJobs,
-    "apart": IsolatedJobs,
+    "isolated": IsolatedJobs,
     "blocked": LimitedJobs,
 }
 

@@ -70,31 +70,31 @@ class ClaimingWorker:
 
 
 def claim(
-    claimant: ClaimingWorker, queue: str, limit: int, after: Position | None = None
+    worker: ClaimingWorker, queue: str, limit: int, after: Position | None = None
 ) -> list[Claim]:
     """Lease up to `limit` of a queue's first ready jobs, or of those behind `after`."""
     if after is None:
-        return _claim(claimant, "NOT apart", queue=queue, limit=limit)
+        return _claim(worker, "NOT apart", queue=queue, limit=limit)
     rank, run_at, job_id = after
     behind = f"NOT apart AND ({ORDER}) > (%(rank)s, %(run_at)s, %(id)s)"
     position = {"rank": rank, "run_at": from_epoch(run_at), "id": job_id}
-    return _claim(claimant, behind, queue=queue, limit=limit, **position)
+    return _claim(worker, behind, queue=queue, limit=limit, **position)
 
 
-def claim_isolated(claimant: ClaimingWorker, queue: str, *, suspect_too: bool) -> list[Claim]:
+def claim_isolated(worker: ClaimingWorker, queue: str, *, suspect_too: bool) -> list[Claim]:
     """Lease the first job that must have a runner to itself. The column for that is `apart`."""
     condition = "apart" if suspect_too else f"apart AND losses < {SUSPECT_AFTER}"
-    return _claim(claimant, condition, queue=queue, limit=1)
+    return _claim(worker, condition, queue=queue, limit=1)
 
 
-def _claim(claimant: ClaimingWorker, condition: str, **params: Any) -> list[Claim]:
+def _claim(worker: ClaimingWorker, condition: str, **params: Any) -> list[Claim]:
     db = database()
     # The state is a literal, or a prepared plan could not use the partial index of ready jobs.
     first_ready = f"""
         SELECT id FROM leasejobs_job
-        WHERE state = 'ready' AND queue = %(queue)s AND {may_take(db, claimant)} AND {condition}
+        WHERE state = 'ready' AND queue = %(queue)s AND {may_take(db, worker)} AND {condition}
         ORDER BY {ORDER} LIMIT %(limit)s {db.lock("FOR UPDATE SKIP LOCKED")}"""
-    return to_claims(send_claim(db, lease_picked(db, first_ready), **claimant.params(), **params))
+    return to_claims(send_claim(db, lease_picked(db, first_ready), **worker.params(), **params))
 
 
 def lease_picked(db: Database, picked: str) -> str:
@@ -110,14 +110,14 @@ def lease_picked(db: Database, picked: str) -> str:
         RETURNING {claim_columns(db)}"""
 
 
-def may_take(db: Database, claimant: ClaimingWorker) -> str:
+def may_take(db: Database, worker: ClaimingWorker) -> str:
     """The condition that the queue is not paused, and the job is not one for newer code."""
     condition = """NOT EXISTS (
         SELECT 1 FROM leasejobs_queue AS paused
         WHERE paused.name = %(queue)s AND paused_at IS NOT NULL)"""
-    if claimant.unknown_names:
+    if worker.unknown_names:
         condition += f" AND name NOT IN ({db.listed('%(unknown)s', 'text')})"
-    if claimant.declined_shapes:
+    if worker.declined_shapes:
         condition += f" AND coalesce(declined, '') NOT IN ({db.listed('%(declined)s', 'text')})"
     return condition
 
@@ -143,10 +143,10 @@ def fetch(job_id: int) -> tuple[str, str, str | None] | None:
     return next(iter(database().read(statement, id=job_id)), None)
 
 
-def claim_by_id(claimant: ClaimingWorker, job_id: int) -> list[Claim]:
+def claim_by_id(worker: ClaimingWorker, job_id: int) -> list[Claim]:
     """Lease the job if it is waiting, whatever its time, its queue and its limits."""
     db = database()
     picked = f"""
         SELECT id FROM leasejobs_job WHERE id = %(id)s AND state IN {WAITING!r}
         {db.lock("FOR NO KEY UPDATE SKIP LOCKED")}"""
-    return to_claims(db.write(lease_picked(db, picked), id=job_id, **claimant.params()))
+    return to_claims(db.write(lease_picked(db, picked), id=job_id, **worker.params()))

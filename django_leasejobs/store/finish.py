@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from django_leasejobs.db import database
 
@@ -43,12 +43,8 @@ def record(outcomes: Sequence[tuple[Claim, Unsuccessful]]) -> dict[Lease, tuple[
 
     Return the new state and the queue of each job that was changed. A request to cancel wins.
     """
-    return _record([(claim.lease, _values(claim.name, outcome)) for claim, outcome in outcomes])
-
-
-def _record(outcomes: list[tuple[Lease, dict[str, Any]]]) -> dict[Lease, tuple[str, str]]:
     db = database()
-    filled = ((*lease, *(_DEFAULTS | values).values()) for lease, values in outcomes)
+    filled = ((*c.lease, *(_DEFAULTS | _values(c.name, o)).values()) for c, o in outcomes)
     rows = lease_table(db, filled, **_COLUMNS)
     ends = "(cancel_requested OR dead)"
     update = f"""
@@ -125,32 +121,3 @@ def _error_values(name: str, error: ErrorDetails) -> dict[str, Any]:
     """`cause` groups the dead letters of a handler that raised the same error at the same place."""
     cause = hashlib.sha256(f"{name} {error.exception} {error.frame}".encode()).hexdigest()[:12]
     return error._asdict() | {"cause": cause}
-
-
-# The rest of this file serves callers that do not use `outcomes` yet.
-Error = ErrorDetails
-
-
-class Setback(NamedTuple):
-    id: int
-    token: int
-    started: bool = True
-    dead: bool = False
-    delay: float = 0.0
-    keeps_age: bool = False
-    counted: bool = False
-    losses: int | None = None
-    apart: bool | None = None
-    declined: str | None = None
-    limit_key: str | None = None
-    error: Error | None = None
-
-
-def set_back(setbacks: Sequence[tuple[str, Setback]]) -> dict[Lease, tuple[str, str]]:
-    def values(name: str, s: Setback) -> dict[str, Any]:
-        own = {"started": s.started, "dead": s.dead, "delay": s.delay, "keeps_age": s.keeps_age}
-        new = {"new_losses": s.losses, "new_declined": s.declined, "new_limit_key": s.limit_key}
-        error = _error_values(name, s.error) if s.error else {}
-        return own | new | error | {"counts": s.counted, "isolated": s.apart}
-
-    return _record([((s.id, s.token), values(name, s)) for name, s in setbacks])

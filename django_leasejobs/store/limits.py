@@ -28,7 +28,7 @@ class LimitRequest(NamedTuple):
 
     limit_key: str
     most: int
-    apart: bool  # whether to take jobs that must run isolated, or the others
+    isolated: bool  # whether to take jobs that must run isolated, or the others
     max_running: int | None
     starts: int | None
     period: float | None
@@ -49,7 +49,7 @@ def waiting_limits(queue: str, after: str, count: int) -> list[tuple[str, int | 
 
 
 def claim_limited(
-    claimant: ClaimingWorker, queue: str, requests: Sequence[LimitRequest], limit: int
+    worker: ClaimingWorker, queue: str, requests: Sequence[LimitRequest], limit: int
 ) -> list[Claim]:
     """Lease up to `limit` blocked jobs, from the earlier requests first, and within every limit."""
     db = database()
@@ -62,7 +62,7 @@ def claim_limited(
             CASE WHEN starts IS NULL THEN most
                  ELSE starts - (SELECT count(*) FROM {_recent_starts(db)}) END)) AS room
         FROM {rows.sql}) AS rooms"""
-    wanted = f"limit_key = wanted_key AND apart = isolated AND {may_take(db, claimant)}"
+    wanted = f"limit_key = wanted_key AND apart = isolated AND {may_take(db, worker)}"
     picked = db.first_of_each(rooms, f"{_BLOCKED} AND {wanted}", ORDER)
     numbers = f"({db.listed('%(locks)s', 'integer')}) AS locks (number)"
     statements = [
@@ -80,7 +80,7 @@ def claim_limited(
             WHERE starts IS NOT NULL AND leased_by = %(worker)s AND started_at = {db.now}
             ON CONFLICT DO NOTHING""")
     locks = sorted({zlib.crc32(request.limit_key.encode()) >> 1 for request in requests})
-    params = claimant.params() | rows.params
+    params = worker.params() | rows.params
     params.update(queue=queue, limit=limit, locks=locks)
     return to_claims(db.write(*statements, planner=STOP_EARLY, **params))
 

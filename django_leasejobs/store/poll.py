@@ -10,14 +10,14 @@ from .fragments import distinct
 
 _PLACES = {
     "ready": "state = 'ready' AND NOT apart",
-    "apart": "state = 'ready' AND apart",
+    "isolated": "state = 'ready' AND apart",
     "blocked": "state = 'blocked'",
 }
 _PAUSED = "SELECT name FROM leasejobs_queue WHERE paused_at IS NOT NULL"
 
 
 class Work(NamedTuple):
-    # Each (kind, queue) with jobs and no pause. Kinds: "ready", "apart" (isolated) or "blocked".
+    # Each (kind, queue) with jobs and no pause. Kinds: "ready", "isolated" or "blocked".
     places: list[tuple[str, str]]
     # In how many seconds each chore will have work. It is negative when that is overdue.
     chores: dict[str, float]

@@ -35,7 +35,7 @@ class Listener:
         self._thread.join(1)
 
     def _run(self) -> None:
-        connection = self._connection = private_connection(self._config.patience)
+        connection = self._connection = private_connection(self._config.db_timeout)
         while is_postgres(connection) and conf.config().listen is not False:
             try:
                 self._listen(connection)

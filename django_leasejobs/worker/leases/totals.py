@@ -40,7 +40,7 @@ class Totals:
                 self.add(claim, "dead")
 
     def write(self) -> None:
-        """After a failed write the same rows go again under the same number, so none counts twice."""
+        """After an error the same rows go again under the same number, so none counts twice."""
         while self._unsent or self._counts:
             if not self._unsent:
                 self._number += 1
