@@ -31,12 +31,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--cause", action="append", help="a cause, as --dry-run and the admin show it")
     add("--handler", action="append", metavar="NAME", help="a handler's name or alias")
     add("--queue", action="append", metavar="NAME")
-    add(
-        "--since",
-        type=moment,
-        metavar="TIME",
-        help="died at or after: 2h, or 2027-01-31",
-    )
+    add("--since", type=moment, metavar="TIME", help="died at or after: 2h, or 2027-01-31")
     add("--until", type=moment, metavar="TIME", help="died before")
     add("--all", action="store_true", help="every open dead letter")
     add("--limit", type=int, metavar="N", help="only the first N")

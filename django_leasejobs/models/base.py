@@ -12,6 +12,20 @@ _M = TypeVar("_M", bound=models.Model)
 UNENFORCED: dict[str, Any] = {"db_constraint": False, "db_index": False}
 
 
+def partial_index(name: str, condition: models.Q, *columns: Any) -> models.Index:
+    return models.Index(*columns, condition=condition, name=name)
+
+
+def unique(name: str, *fields: str, condition: models.Q | None = None) -> models.UniqueConstraint:
+    return models.UniqueConstraint(fields=list(fields), condition=condition, name=name)
+
+
+def loose_key(to: Any, label: Any, related_name: str = "+", **options: Any) -> Any:
+    """An optional foreign key whose row may have been pruned."""
+    options |= {"null": True, "verbose_name": label, "related_name": related_name}
+    return models.ForeignKey(to, models.DO_NOTHING, **options, **UNENFORCED)
+
+
 class PinnedManager(models.Manager[_M]):
     def get_queryset(self) -> models.QuerySet[_M]:
         return super().get_queryset().using(self._db or conf.alias())

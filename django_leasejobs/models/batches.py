@@ -4,7 +4,7 @@ from django.db import models
 from django.db.models import Q, QuerySet
 from django.utils.translation import gettext_lazy as _
 
-from .base import UNENFORCED, PinnedModel
+from .base import UNENFORCED, PinnedModel, partial_index, unique
 from .fields import InstantField, PayloadField
 from .jobs import Job
 
@@ -55,16 +55,10 @@ class Batch(PinnedModel):
         default_permissions = ("view",)
         permissions = (("cancel_batch", "Can cancel batch"),)
         indexes = (
-            models.Index("id", condition=Q(closed_at__isnull=True), name="leasejobs_batch_open"),
-            models.Index(
-                "closed_at", condition=Q(closed_at__isnull=False), name="leasejobs_batch_closed"
-            ),
+            partial_index("leasejobs_batch_open", Q(closed_at__isnull=True), "id"),
+            partial_index("leasejobs_batch_closed", Q(closed_at__isnull=False), "closed_at"),
         )
-        constraints = (
-            models.UniqueConstraint(
-                fields=["key"], condition=Q(key__isnull=False), name="leasejobs_batch_key"
-            ),
-        )
+        constraints = (unique("leasejobs_batch_key", "key", condition=Q(key__isnull=False)),)
 
     def __str__(self) -> str:
         return f"Batch #{self.pk}"
@@ -115,9 +109,7 @@ class Trial(PinnedModel):
         verbose_name = _("trial replay")
         verbose_name_plural = _("trial replays")
         default_permissions = ("view",)
-        indexes = (
-            models.Index("id", condition=Q(closed_at__isnull=True), name="leasejobs_trial_open"),
-        )
+        indexes = (partial_index("leasejobs_trial_open", Q(closed_at__isnull=True), "id"),)
 
     def __str__(self) -> str:
         return f"Trial #{self.pk}"
@@ -135,15 +127,10 @@ class TrialLetter(PinnedModel):
         db_table = "leasejobs_trialletter"
         default_permissions = ()
         indexes = (
-            models.Index(
-                "trial",
-                "letter_id",
-                condition=Q(sample_job_id__isnull=True),
-                name="leasejobs_trial_rest",
+            partial_index(
+                "leasejobs_trial_rest", Q(sample_job_id__isnull=True), "trial", "letter_id"
             ),
-            models.Index(
-                "trial", condition=Q(sample_job_id__isnull=False), name="leasejobs_trial_sample"
-            ),
+            partial_index("leasejobs_trial_sample", Q(sample_job_id__isnull=False), "trial"),
         )
 
     def __str__(self) -> str:

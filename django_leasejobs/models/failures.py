@@ -6,7 +6,7 @@ from django.db import models
 from django.db.models import Q
 from django.utils.translation import gettext_lazy as _
 
-from .base import UNENFORCED, PinnedManager, PinnedModel
+from .base import UNENFORCED, PinnedManager, PinnedModel, partial_index, unique
 from .fields import InstantField, PayloadField
 from .jobs import Job
 
@@ -37,9 +37,7 @@ class Failure(PinnedModel):
         verbose_name = _("failed attempt")
         verbose_name_plural = _("failed attempts")
         default_permissions = ()
-        constraints = (
-            models.UniqueConstraint(fields=["job", "token"], name="leasejobs_failure_once"),
-        )
+        constraints = (unique("leasejobs_failure_once", "job", "token"),)
 
     def __str__(self) -> str:
         return f"Attempt {self.attempt} of job #{self.job_id}"
@@ -93,19 +91,13 @@ class DeadLetter(PinnedModel):
             ("discard_deadletter", "Can discard dead letter"),
         )
         indexes = (
-            models.Index(
-                "cause", "died_at", "queue",
-                condition=Q(closed_at__isnull=True),
-                name="leasejobs_letter_open",
+            partial_index(
+                "leasejobs_letter_open", Q(closed_at__isnull=True), "cause", "died_at", "queue"
             ),
             models.Index("died_at", "queue", name="leasejobs_letter_died"),
-            models.Index(
-                "closed_at", condition=Q(resolution="discarded"), name="leasejobs_letter_discarded"
-            ),
-        )  # fmt: skip
-        constraints = (
-            models.UniqueConstraint(fields=["job", "token"], name="leasejobs_letter_once"),
+            partial_index("leasejobs_letter_discarded", Q(resolution="discarded"), "closed_at"),
         )
+        constraints = (unique("leasejobs_letter_once", "job", "token"),)
 
     def __str__(self) -> str:
         return f"{self.name} #{self.job_id}"

@@ -6,8 +6,10 @@ from django.utils.translation import gettext_lazy as _
 
 from django_leasejobs.values.states import PRUNABLE, WAITING, State
 
-from .base import UNENFORCED, PinnedModel
+from .base import PinnedModel, loose_key, partial_index, unique
 from .fields import InstantField, PayloadField
+
+_ORDER = (-F("priority"), "run_at", "id")
 
 
 class Job(PinnedModel):
@@ -21,14 +23,7 @@ class Job(PinnedModel):
     kwargs = PayloadField(_("keyword arguments"), default=dict)
     # Where the job came from: a schedule and occurrence, the batch of a callback, or a trace.
     meta = PayloadField(null=True)
-    batch = models.ForeignKey(
-        "Batch",
-        models.DO_NOTHING,
-        null=True,
-        related_name="members",
-        verbose_name=_("batch"),
-        **UNENFORCED,
-    )
+    batch = loose_key("Batch", _("batch"), related_name="members")
 
     enqueued_at = InstantField(_("enqueued at"))
     run_at = InstantField(_("run at"))
@@ -75,49 +70,34 @@ class Job(PinnedModel):
         # Each condition matches exactly one statement, so stale statistics cannot make the planner
         # choose the wrong index. Priority is negated so that a row comparison can use the index.
         indexes = (
-            models.Index(
-                "queue", -F("priority"), "run_at", "id",
-                condition=Q(state="ready", apart=False),
-                name="leasejobs_job_ready",
+            partial_index("leasejobs_job_ready", Q(state="ready", apart=False), "queue", *_ORDER),
+            partial_index("leasejobs_job_apart", Q(state="ready", apart=True), "queue", *_ORDER),
+            partial_index(
+                "leasejobs_job_blocked", Q(state="blocked"), "queue", "limit_key", *_ORDER
             ),
-            models.Index(
-                "queue", -F("priority"), "run_at", "id",
-                condition=Q(state="ready", apart=True),
-                name="leasejobs_job_apart",
+            partial_index("leasejobs_job_scheduled", Q(state="scheduled"), "run_at"),
+            partial_index("leasejobs_job_leased", Q(state="leased"), "limit_key"),
+            partial_index(
+                "leasejobs_job_waiting",
+                Q(state__in=list(WAITING), due_at__isnull=False),
+                "queue",
+                "state",
+                "due_at",
             ),
-            models.Index(
-                "queue", "limit_key", -F("priority"), "run_at", "id",
-                condition=Q(state="blocked"),
-                name="leasejobs_job_blocked",
+            partial_index(
+                "leasejobs_job_prunable",
+                Q(state__in=list(PRUNABLE), key_held=False),
+                "state",
+                "finished_at",
             ),
-            models.Index("run_at", condition=Q(state="scheduled"), name="leasejobs_job_scheduled"),
-            models.Index("limit_key", condition=Q(state="leased"), name="leasejobs_job_leased"),
-            models.Index(
-                "queue", "state", "due_at",
-                condition=Q(state__in=list(WAITING), due_at__isnull=False),
-                name="leasejobs_job_waiting",
+            partial_index(
+                "leasejobs_job_key_expiry", Q(key_expires_at__isnull=False), "key_expires_at"
             ),
-            models.Index(
-                "state", "finished_at",
-                condition=Q(state__in=list(PRUNABLE), key_held=False),
-                name="leasejobs_job_prunable",
-            ),
-            models.Index(
-                "key_expires_at",
-                condition=Q(key_expires_at__isnull=False),
-                name="leasejobs_job_key_expiry",
-            ),
-            models.Index(
-                "batch", "state",
-                condition=Q(batch__isnull=False) & ~Q(state="done"),
-                name="leasejobs_job_member",
-            ),
-        )  # fmt: skip
-        constraints = (
-            models.UniqueConstraint(
-                fields=["key", "name"], condition=Q(key_held=True), name="leasejobs_job_key"
+            partial_index(
+                "leasejobs_job_member", Q(batch__isnull=False) & ~Q(state="done"), "batch", "state"
             ),
         )
+        constraints = (unique("leasejobs_job_key", "key", "name", condition=Q(key_held=True)),)
 
     def __str__(self) -> str:
         return f"{self.name} #{self.pk}"

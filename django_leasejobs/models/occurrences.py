@@ -4,7 +4,7 @@ from django.db import models
 from django.db.models import Q
 from django.utils.translation import gettext_lazy as _
 
-from .base import UNENFORCED, PinnedModel
+from .base import UNENFORCED, PinnedModel, loose_key, unique
 from .fields import InstantField
 from .jobs import Job
 from .schedules import Schedule
@@ -39,14 +39,7 @@ class Occurrence(PinnedModel):
     every = models.FloatField(_("every (seconds)"), null=True)
     timezone = models.TextField(_("time zone"))
     # The last occurrence's job. If it was pruned, select_related gives None.
-    job = models.ForeignKey(
-        Job,
-        models.DO_NOTHING,
-        null=True,
-        related_name="+",
-        verbose_name=_("latest job"),
-        **UNENFORCED,
-    )
+    job = loose_key(Job, _("latest job"))
 
     class Meta(PinnedModel.Meta):
         db_table = "leasejobs_occurrence"
@@ -55,10 +48,11 @@ class Occurrence(PinnedModel):
         default_permissions = ()
         indexes = (models.Index("schedule", "id", name="leasejobs_occurrence_order"),)
         constraints = (
-            models.UniqueConstraint(
-                fields=["schedule", "first_at"],
+            unique(
+                "leasejobs_occurrence_once",
+                "schedule",
+                "first_at",
                 condition=Q(outcome__in=["fired", "backfilled"]),
-                name="leasejobs_occurrence_once",
             ),
         )
 

@@ -3,7 +3,7 @@
 from django.db import models
 from django.db.models import Q
 
-from .base import PinnedModel
+from .base import PinnedModel, partial_index, unique
 from .fields import InstantField
 
 
@@ -18,11 +18,9 @@ class Once(PinnedModel):
         db_table = "leasejobs_once"
         default_permissions = ()
         indexes = (
-            models.Index(
-                "expires_at", condition=Q(expires_at__isnull=False), name="leasejobs_once_expiry"
-            ),
+            partial_index("leasejobs_once_expiry", Q(expires_at__isnull=False), "expires_at"),
         )
-        constraints = (models.UniqueConstraint(fields=["key"], name="leasejobs_once_key"),)
+        constraints = (unique("leasejobs_once_key", "key"),)
 
     def __str__(self) -> str:
         return self.key

@@ -2,7 +2,7 @@
 
 from django.db import models
 
-from .base import PinnedModel
+from .base import PinnedModel, unique
 from .fields import InstantField
 
 
@@ -22,9 +22,7 @@ class Start(PinnedModel):
             models.Index("limit_key", "started_at", name="leasejobs_start_limit"),
             models.Index("counts_until", name="leasejobs_start_expiry"),
         )
-        constraints = (
-            models.UniqueConstraint(fields=["job_id", "token"], name="leasejobs_start_once"),
-        )
+        constraints = (unique("leasejobs_start_once", "job_id", "token"),)
 
     def __str__(self) -> str:
         return f"Start of job #{self.job_id}"

@@ -18,7 +18,7 @@ from django_leasejobs import conf
 from django_leasejobs.cron import MAX_LENGTH
 from django_leasejobs.values.text import LONGEST_NAME
 
-from .base import UNENFORCED, PinnedManager, PinnedModel
+from .base import PinnedManager, PinnedModel, loose_key, partial_index
 from .fields import InstantField, PayloadField
 from .jobs import Job
 from .schedule_fields import ArgumentsField, SecondsField
@@ -147,15 +147,7 @@ class Schedule(PinnedModel):
 
     last_occurrence = InstantField(_("latest occurrence"), null=True, editable=False)
     # The job may have been pruned. Read it with select_related, which then gives None.
-    last_job = models.ForeignKey(
-        Job,
-        models.DO_NOTHING,
-        null=True,
-        editable=False,
-        related_name="+",
-        verbose_name=_("latest job"),
-        **UNENFORCED,
-    )
+    last_job = loose_key(Job, _("latest job"), editable=False)
 
     objects: ClassVar = ScheduleManager()
 
@@ -170,16 +162,14 @@ class Schedule(PinnedModel):
             ("backfill_schedule", "Can backfill schedule"),
         )
         indexes = (
-            models.Index(
+            partial_index(
+                "leasejobs_schedule_due",
+                Q(next_run_at__isnull=False),
                 Coalesce("retry_at", "next_run_at"),
-                condition=Q(next_run_at__isnull=False),
-                name="leasejobs_schedule_due",
             ),
             models.Index("next_run_at", name="leasejobs_schedule_next"),
-            models.Index(
-                "retry_at", condition=Q(retry_at__isnull=False), name="leasejobs_schedule_broken"
-            ),
-            models.Index("id", condition=Q(declared=True), name="leasejobs_schedule_declared"),
+            partial_index("leasejobs_schedule_broken", Q(retry_at__isnull=False), "retry_at"),
+            partial_index("leasejobs_schedule_declared", Q(declared=True), "id"),
         )
 
     def __str__(self) -> str:

@@ -2,7 +2,7 @@
 
 from django.db import models
 
-from .base import PinnedModel
+from .base import PinnedModel, unique
 from .fields import InstantField
 
 # The histogram buckets' upper bounds in seconds. Stored rows name them, so never remove one.
@@ -36,11 +36,7 @@ class Total(PinnedModel):
     class Meta(PinnedModel.Meta):
         db_table = "leasejobs_total"
         default_permissions = ()
-        constraints = (
-            models.UniqueConstraint(
-                fields=["span", "start", "queue", "name", "measure"], name="leasejobs_total_once"
-            ),
-        )
+        constraints = (unique("leasejobs_total_once", "span", "start", "queue", "name", "measure"),)
 
     def __str__(self) -> str:
         return f"{self.name} {self.measure}"

@@ -3,7 +3,7 @@
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
-from .base import PinnedModel
+from .base import PinnedModel, unique
 from .fields import InstantField, PayloadField
 
 
@@ -34,7 +34,7 @@ class Worker(PinnedModel):
         verbose_name = _("worker")
         verbose_name_plural = _("workers")
         default_permissions = ("view",)
-        constraints = (models.UniqueConstraint(fields=["name"], name="leasejobs_worker_name"),)
+        constraints = (unique("leasejobs_worker_name", "name"),)
 
     def __str__(self) -> str:
         return self.name
@@ -54,7 +54,7 @@ class Queue(PinnedModel):
         verbose_name_plural = _("queues")
         default_permissions = ("view",)
         permissions = (("pause_queue", "Can pause queue"), ("resume_queue", "Can resume queue"))
-        constraints = (models.UniqueConstraint(fields=["name"], name="leasejobs_queue_name"),)
+        constraints = (unique("leasejobs_queue_name", "name"),)
 
     def __str__(self) -> str:
         return self.name

@@ -9,7 +9,7 @@ from django.db.models import F, Q
 from django.db.models.lookups import IsNull
 
 from django_leasejobs import conf
-from django_leasejobs.db import clock
+from django_leasejobs.db import clock, session
 from django_leasejobs.models import Job, Worker
 from django_leasejobs.store import reports
 
@@ -35,7 +35,7 @@ def snapshot() -> Snapshot:
     health = run_checks(ages, schedules)
     workers = tuple(_workers(now, leases))
     queues = _queues(ages, leases, [worker for worker in workers if worker.live], health)
-    old: Any = reports.oldest_snapshot(OLD_SECONDS, OLD_TRANSACTIONS)
+    old: Any = session.oldest_snapshot(OLD_SECONDS, OLD_TRANSACTIONS)
     return Snapshot(
         taken_at=now,
         health=health,

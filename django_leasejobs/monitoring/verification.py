@@ -9,7 +9,7 @@ from django_leasejobs.db import clock
 from django_leasejobs.exceptions import InvalidOption
 from django_leasejobs.models import Batch, Job, Schedule
 from django_leasejobs.schedules.timing import Timing
-from django_leasejobs.store.reports.shapes import shapes
+from django_leasejobs.store.shapes import shapes
 from django_leasejobs.values import payloads
 
 _PAGE = 50
@@ -35,7 +35,7 @@ def misfits() -> list[Misfit]:
 
 
 def _of_jobs(kind: Kind) -> list[Misfit]:
-    counts = {shape.first_id: shape.jobs for shape in shapes(dead=kind == "dead_letters")}
+    counts = shapes(dead=kind == "dead_letters")
     ids = sorted(counts)
     found: dict[tuple[str, str], Misfit] = {}
     for start in range(0, len(ids), _PAGE):

@@ -30,12 +30,8 @@ class Command(BaseCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         add = parser.add_argument
         add("--queues", nargs="+", action="extend", metavar="A,B", help="default: all queues")
-        add(
-            "--concurrency",
-            type=int,
-            default=WorkerConfig.concurrency,
-            help="threads per runner (8)",
-        )
+        text = "threads per runner (8)"
+        add("--concurrency", type=int, default=WorkerConfig.concurrency, help=text)
         add("--processes", type=int, default=WorkerConfig.processes, help="runner processes (1)")
         add("--lease", type=signed_seconds, metavar="SECONDS", help="how long a claim lasts (30)")
         text = "how long a job may take to stop, at shutdown or after its timeout (25)"

@@ -1,15 +1,15 @@
-"""The different calls that stored jobs make, found in one pass inside the database."""
+"""The shapes of stored calls: a handler, a number of positional arguments, and keywords."""
 
 from collections import Counter
 from contextlib import suppress
-from typing import NamedTuple
 
 from django.db import transaction
 
 from django_leasejobs.db import Database, database
 from django_leasejobs.db.planner import STOP_EARLY
-from django_leasejobs.store.fragments import IS_WAITING
 from django_leasejobs.values import payloads
+
+from .fragments import IS_WAITING
 
 # As the conditions of the partial indexes, so that finished jobs need not be read.
 _UNFINISHED = f"({IS_WAITING}) OR state = 'leased'"
@@ -17,26 +17,19 @@ _DEAD = "id IN (SELECT job_id FROM leasejobs_deadletter WHERE closed_at IS NULL)
 _PAGE = 2000
 
 
-class Shape(NamedTuple):
-    """So many jobs have one handler, as many positional arguments and the same keywords."""
-
-    jobs: int
-    first_id: int
-
-
-def shapes(*, dead: bool = False) -> list[Shape]:
-    """The shapes of unfinished jobs, or of those with an open dead letter."""
+def shapes(*, dead: bool = False) -> dict[int, int]:
+    """Group unfinished jobs, or dead ones, by shape. Map each group's first id to its size."""
     db, chosen = database(), _DEAD if dead else _UNFINISHED
     statement = f"""
-        SELECT count(*), min(id) FROM leasejobs_job WHERE {chosen}
+        SELECT min(id), count(*) FROM leasejobs_job WHERE {chosen}
         GROUP BY name, CASE WHEN args <> '[]' THEN {db.json_length("args")} END,
             CASE WHEN kwargs <> '{{}}' THEN {db.json_keys("kwargs")} END"""
     with suppress(db.bad_json), transaction.atomic(using=db.connection.alias):
-        return [Shape(*row) for row in db.read(statement)]
+        return dict(db.read(statement))
     return _one_by_one(db, chosen)
 
 
-def _one_by_one(db: Database, chosen: str) -> list[Shape]:
+def _one_by_one(db: Database, chosen: str) -> dict[int, int]:
     """The slow way, for when a row was written by hand and is not JSON of the right kind."""
     jobs, last = Counter[object](), 0
     first_ids: dict[object, int] = {}
@@ -51,4 +44,4 @@ def _one_by_one(db: Database, chosen: str) -> list[Shape]:
                 shape = name
             jobs[shape] += 1
             first_ids.setdefault(shape, last)
-    return [Shape(count, first_ids[shape]) for shape, count in jobs.items()]
+    return {first_ids[shape]: count for shape, count in jobs.items()}
