@@ -10,7 +10,7 @@ from .handler_spec import HandlerSpec
 from .options import MOST, Options
 
 
-class Source(Protocol):
+class HandlerSource(Protocol):
     """Handlers that are not declared with `@job`, such as django.tasks tasks."""
 
     def in_use(self) -> bool:
@@ -24,10 +24,10 @@ class Source(Protocol):
 
 
 _handlers: dict[str, HandlerSpec] = {}
-sources: list[Source] = []
+sources: list[HandlerSource] = []
 
 
-def add_source(source: Source) -> None:
+def add_source(source: HandlerSource) -> None:
     sources.append(source)
 
 

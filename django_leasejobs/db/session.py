@@ -15,7 +15,7 @@ class Session(NamedTuple):
     server_started: float
 
 
-def uptime() -> float:
+def server_uptime() -> float:
     """For how many seconds the database server has been running."""
     db = database()
     if not isinstance(db, Postgres):

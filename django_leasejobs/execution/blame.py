@@ -2,6 +2,7 @@
 
 A *loss* is an attempt whose process died. After two losses a job is a *suspect*: it runs
 *isolated*, in a runner of its own, so a further loss can only be its own fault, and counts.
+A snooze or a replay clears a job's losses.
 """
 
 from dataclasses import replace

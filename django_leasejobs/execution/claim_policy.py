@@ -34,7 +34,7 @@ def pause_after(seconds: float) -> float:
     return min(15 * seconds, 10.0)
 
 
-class Source(ABC):
+class JobSource(ABC):
     """One kind of waiting job in one queue. `due` is when a claim is next worth trying."""
 
     def __init__(self, worker: ClaimingWorker, queue: str) -> None:
@@ -56,7 +56,7 @@ class Source(ABC):
     def claim(self, capacity: Capacity) -> list[Claim]: ...
 
 
-class ReadyJobs(Source):
+class ReadyJobs(JobSource):
     """A queue's ready jobs.
 
     While an old snapshot stops vacuum, the head of the index fills with dead entries, and a claim
@@ -96,7 +96,7 @@ class ReadyJobs(Source):
         return claims
 
 
-class IsolatedJobs(Source):
+class IsolatedJobs(JobSource):
     """A queue's ready jobs that each need a runner of their own."""
 
     _only_suspects = False
@@ -119,7 +119,7 @@ class IsolatedJobs(Source):
 WaitingLimit = tuple[str, int | None]
 
 
-class LimitedJobs(Source):
+class LimitedJobs(JobSource):
     """A queue's jobs that wait for a limit. It sweeps over the limits, a page at a time."""
 
     page_size = 200
@@ -186,7 +186,7 @@ def limit_requests(waiting: list[WaitingLimit], capacity: Capacity) -> list[limi
 
 
 # By the names that `store.poll` and notifications use.
-SOURCES: dict[str, type[Source]] = {
+SOURCES: dict[str, type[JobSource]] = {
     "ready": ReadyJobs,
     "isolated": IsolatedJobs,
     "blocked": LimitedJobs,
@@ -198,7 +198,7 @@ class ClaimPolicy:
 
     def __init__(self, worker: ClaimingWorker) -> None:
         self._worker = worker
-        self._sources: dict[tuple[str, str], Source] = {}
+        self._sources: dict[tuple[str, str], JobSource] = {}
 
     def wake(self, kind: str, queue: str, limit_key: str | None = None) -> None:
         if (kind, queue) not in self._sources:

@@ -19,7 +19,7 @@ Lease = tuple[int, int]
 # A job's place in its queue: negated priority, run_at and id.
 Position = tuple[int, float, int]
 
-# After this many losses in a row, a job is suspected of crashing its runner.
+# After this many attempts whose process died, a job is a suspect: see `execution.blame`.
 SUSPECT_AFTER = 2
 # Larger arguments are fetched by the thread that runs the job, so that a claim stays small.
 _LARGEST_INLINE = 4096

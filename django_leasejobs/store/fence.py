@@ -10,10 +10,10 @@ from typing import Any
 from django_leasejobs.db import Database
 from django_leasejobs.db.base import RowTable
 
-# It means `state = 'leased' AND token = job_token`, and is spelled so that the planner finds the
-# jobs by primary key. Naming the state would offer it the partial index of leased jobs, which looks
-# empty in statistics from an idle time, but holds every lease since the last vacuum. The CASE
-# hides `leased_until` from the same statistics, which would have it expect no row to match.
+# It means `state = 'leased' AND token = job_token`, where `job_token` is the writer's token.
+# Statistics from an idle time say that no job is leased. Given the plain form, the planner would
+# believe them, and read the index of leased jobs, which holds every lease since the last vacuum.
+# It cannot see into a CASE, so it finds the jobs by primary key.
 FENCE = "CASE WHEN leased_until IS NOT NULL THEN token END = job_token"
 
 

@@ -38,7 +38,8 @@ def expired(limit: int) -> dict[Lease, str]:
 def take_over(leases: Collection[Lease], seconds: float) -> list[Claim]:
     """Lease the jobs that are still expired under a new token, which fences the old holder out.
 
-    The caller then records the loss like any other outcome. If it dies, this lease expires too.
+    The caller never runs them. It only records each loss, and if it dies, this lease expires too.
+    A job's age starts again from the moment that its lease expired.
     """
     db = database()
     rows = lease_table(db, leases)

@@ -26,14 +26,14 @@ class Work(NamedTuple):
 def _probes(db: Database) -> dict[str, str]:
     """For each chore, a query for the seconds until it has work, or NULL."""
     return {
-        "promote": f"""
+        "promote_jobs": f"""
             SELECT {db.seconds_until("run_at")} FROM leasejobs_job
             WHERE state = 'scheduled' ORDER BY run_at LIMIT 1""",
-        "reclaim": f"""
+        "take_over_leases": f"""
             SELECT {db.seconds_until("min(leased_until)")} FROM leasejobs_job
             WHERE state = 'leased'""",
-        "fire": schedules.probe(db),
-        "settle": batches.probe(db),
+        "fire_schedules": schedules.probe(db),
+        "settle_batches": batches.probe(db),
     }
 
 

@@ -6,8 +6,8 @@ from django.utils.translation import gettext_lazy as _
 
 class State(TextChoices):
     SCHEDULED = "scheduled", _("scheduled")
-    BLOCKED = "blocked", _("blocked")
-    READY = "ready", _("ready")
+    BLOCKED = "blocked", _("blocked")  # due, and under a limit, which may have room
+    READY = "ready", _("ready")  # due, and under no limit
     LEASED = "leased", _("leased")
     DONE = "done", _("done")
     DEAD = "dead", _("dead")

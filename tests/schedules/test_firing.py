@@ -226,15 +226,15 @@ def test_a_worker_steps_aside_once_before_it_calls_a_schedule_broken(monkeypatch
 
 
 def test_workers_sleep_until_a_schedule_can_fire():
-    assert poll.seconds_until("fire") is None
+    assert poll.seconds_until("fire_schedules") is None
     actions.pause(make("paused", every=1))
     yearly = make("yearly", cron="@yearly")
     expected = (yearly.next_run_at - clock()).total_seconds()
-    assert expected - 60 < poll.seconds_until("fire") <= expected
+    assert expected - 60 < poll.seconds_until("fire_schedules") <= expected
     change(make(since=T0), handler="gone")
-    assert poll.seconds_until("fire") < 0
+    assert poll.seconds_until("fire_schedules") < 0
     fire()
-    assert 240 < poll.seconds_until("fire") <= 300
+    assert 240 < poll.seconds_until("fire_schedules") <= 300
 
 
 def test_the_idle_probe_reads_one_index_entry():

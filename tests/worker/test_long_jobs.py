@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.store.helpers import sql
 from tests.support.states import fresh
 from tests.support.waiting import wait_for
 from tests.testapp.jobs import limited
@@ -39,7 +40,20 @@ def test_a_checkpoint_takes_effect_only_if_its_transaction_commits(workers):
     assert fresh(job).result == "committed"
 
 
-def test_a_handlers_threads_can_all_save_checkpoints(workers):
-    job = limited.checkpoint_from_threads.enqueue()
-    workers.burst()
-    assert (fresh(job).state, fresh(job).checkpoint in range(8)) == ("done", True)
+@pytest.mark.postgres
+def test_every_checkpoint_of_a_handlers_threads_is_stored_before_its_call_returns(workers, events):
+    sql("""CREATE TABLE saves (id serial, checkpoint text);
+        CREATE FUNCTION keep() RETURNS trigger LANGUAGE plpgsql AS
+            'BEGIN INSERT INTO saves (checkpoint) VALUES (NEW.checkpoint); RETURN NULL; END';
+        CREATE TRIGGER keep AFTER UPDATE OF checkpoint ON leasejobs_job
+            FOR EACH ROW EXECUTE FUNCTION keep()""")
+    try:
+        job = limited.checkpoint_from_threads.enqueue()
+        workers.burst()
+        saves = [int(text) for (text,) in sql("SELECT checkpoint FROM saves ORDER BY id")]
+    finally:
+        sql("DROP TABLE saves; DROP FUNCTION keep CASCADE")
+    assert (sorted(saves), len(events.all("saved"))) == (list(range(8)), 8)
+    assert (fresh(job).state, fresh(job).checkpoint) == ("done", saves[-1])
+    for event in events.all("saved"):
+        assert event["stored"] in saves[saves.index(event["number"]) :]

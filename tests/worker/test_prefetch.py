@@ -16,7 +16,14 @@ def test_prefetch_follows_what_was_measured(finished, seconds_each, size):
 
 @pytest.mark.parametrize(
     ("threads", "prefetch", "load", "size"),
-    [(8, 0, 7, 1), (8, 0, 9, 0), (8, 300, 209, 0), (8, 300, 208, 100), (8, 1000, 0, 500), (900, 0, 0, 900)],
+    [
+        (8, 0, 7, 1),
+        (8, 0, 9, 0),
+        (8, 300, 209, 0),
+        (8, 300, 208, 100),
+        (8, 1000, 0, 500),
+        (900, 0, 0, 900),
+    ],
 )
 def test_a_claim_fills_the_threads_and_is_worth_its_round_trip(threads, prefetch, load, size):
     assert claim_size(threads, prefetch, load) == size

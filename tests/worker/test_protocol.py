@@ -7,7 +7,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from django_leasejobs.store.outcomes import NO_RESULT, Dead, ErrorDetails, Released, Retrying, Succeeded
+from django_leasejobs.store.outcomes import (
+    NO_RESULT,
+    Dead,
+    ErrorDetails,
+    Released,
+    Retrying,
+    Succeeded,
+)
 from django_leasejobs.worker import protocol
 
 ERROR = ErrorDetails("raised", "builtins.ValueError", "ValueError: é", "Traceback", "app.f", "w")

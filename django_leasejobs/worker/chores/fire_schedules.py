@@ -7,5 +7,5 @@ from .base import ChoreContext, ChoreResult, seconds_until_more
 
 def run(context: ChoreContext) -> ChoreResult:
     fired = bool(schedules.fire_due())
-    again_in = seconds_until_more("fire", did_work=fired)
-    return ChoreResult(again_in=again_in, wake={"poll": 0.0} if fired else {})
+    again_in = seconds_until_more("fire_schedules", did_work=fired)
+    return ChoreResult(again_in=again_in, wake={"find_work": 0.0} if fired else {})

@@ -7,5 +7,7 @@ from .base import BATCH, ChoreContext, ChoreResult, seconds_until_more
 
 def run(context: ChoreContext) -> ChoreResult:
     moved = promote(BATCH)
-    again_in = 0.0 if len(moved) == BATCH else seconds_until_more("promote", did_work=bool(moved))
+    again_in = (
+        0.0 if len(moved) == BATCH else seconds_until_more("promote_jobs", did_work=bool(moved))
+    )
     return ChoreResult(again_in=again_in, waiting=set(moved))

@@ -23,16 +23,16 @@ from .base import ChoreContext, ChoreResult
 
 # In the order that they run in. `store.poll` says when those that start unscheduled have work.
 CHORES: dict[str, Callable[[ChoreContext], ChoreResult]] = {
-    "declare": sync_schedules.run,
-    "poll": find_work.run,
-    "fire": fire_schedules.run,
-    "settle": settle_batches.run,
-    "promote": promote_jobs.run,
-    "reclaim": take_over_leases.run,
-    "prune": prune_rows.run,
-    "totals": write_totals.run,
+    "sync_schedules": sync_schedules.run,
+    "find_work": find_work.run,
+    "fire_schedules": fire_schedules.run,
+    "settle_batches": settle_batches.run,
+    "promote_jobs": promote_jobs.run,
+    "take_over_leases": take_over_leases.run,
+    "prune_rows": prune_rows.run,
+    "write_totals": write_totals.run,
 }
-_DUE_AT_START = ("declare", "poll", "prune", "totals")
+_DUE_AT_START = ("sync_schedules", "find_work", "prune_rows", "write_totals")
 _PAUSE_AFTER_ERROR = 5.0
 
 

@@ -7,4 +7,4 @@ from .base import ChoreContext, ChoreResult
 
 def run(context: ChoreContext) -> ChoreResult:
     changed = batches.settle() + deadletters.advance_trials()
-    return ChoreResult(wake={"poll": 0.0} if changed else {})
+    return ChoreResult(wake={"find_work": 0.0} if changed else {})

@@ -20,7 +20,9 @@ def run(context: ChoreContext) -> ChoreResult:
     if not holders:
         return ChoreResult()
     # After an outage every lease looks expired. Let their holders come back and renew.
-    wait = max(context.others_back_at - time.monotonic(), min(lease_seconds, 5) - session.uptime())
+    wait = max(
+        context.others_back_at - time.monotonic(), min(lease_seconds, 5) - session.server_uptime()
+    )
     if wait > 0:
         return ChoreResult(again_in=wait)
     leases.end_transactions(holders)

@@ -110,7 +110,7 @@ class Coordinator:
     def _resume_after_outage(self) -> None:
         if (outage := self._connection.take_outage()) is not None:
             self._renew_at = 0.0
-            self._chores.wake("poll")
+            self._chores.wake("find_work")
             if outage == "silent":  # The other connections are probably dead too, with no error.
                 self._pool.reconnect()
                 self._listener.reconnect()
@@ -175,13 +175,13 @@ class Coordinator:
             self._empty_polls = 0
         elif self._empty_polls < 2:  # The chores that the first poll wakes may create jobs.
             self._empty_polls += 1
-            self._chores.wake("poll")
+            self._chores.wake("find_work")
         else:
             self.stop()
 
     def _jobs_wait_in(self, kind: str, queue: str, limit_key: str | None = None) -> None:
         if kind == "scheduled":
-            self._chores.wake("promote")
+            self._chores.wake("promote_jobs")
         elif kind in SOURCES and self.config.serves(queue):
             self._claim_policy.wake(kind, queue, limit_key)
 
@@ -190,7 +190,7 @@ class Coordinator:
             if topic == notify.CANCEL:
                 self._renew_at = 0.0  # A renewal returns the requests to cancel.
             elif topic == notify.POLL:
-                self._chores.wake("poll")
+                self._chores.wake("find_work")
             else:
                 state, _, queue = topic.partition(" ")
                 self._jobs_wait_in(state, queue)

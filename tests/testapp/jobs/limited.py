@@ -5,10 +5,12 @@ import os
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
-from django.db import transaction
+from django.db import connections, transaction
 
 from django_leasejobs import current_job, job
+from django_leasejobs.models import Job
 from tests.support.events import emit, gate, is_open
 
 
@@ -83,7 +85,13 @@ def checkpoint_in_transaction():
 @job
 def checkpoint_from_threads():
     with ThreadPoolExecutor(4) as threads:
-        list(threads.map(current_job().save_checkpoint, range(8)))
+        list(threads.map(partial(_save_and_read, current_job()), range(8)))
+
+
+def _save_and_read(current, number):
+    current.save_checkpoint(number)
+    emit("saved", number=number, stored=Job.objects.get(pk=current.id).checkpoint)
+    connections.close_all()
 
 
 @job(max_running=1, limit_by=lambda: uuid.uuid4())  # noqa: PLW0108
