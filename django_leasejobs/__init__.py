@@ -22,4 +22,4 @@ __all__ = [
     "schedule",
 ]
 
-registry.add_source(TaskSource())
+registry.sources.append(TaskSource())

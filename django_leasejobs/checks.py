@@ -10,7 +10,7 @@ from django.db import DEFAULT_DB_ALIAS, connections
 
 from . import conf
 from .core import registry
-from .db.supported import engine_problem, server_problem
+from .db.connections import engine_problem, server_problem
 from .schedules import declarations
 
 _READ_COMMITTED = 2  # psycopg's IsolationLevel.READ_COMMITTED

@@ -20,6 +20,9 @@ SHORTEST_LEASE = 1.0
 DEFAULT_MAX_AGE = 300.0
 OTHER_QUEUES = "*"
 
+_Limits = Mapping[str, float | None]
+_Reader = Callable[[Any, str], Any]
+
 
 @dataclass(frozen=True)
 class Config:
@@ -32,16 +35,9 @@ class Config:
     imports: tuple[str, ...] = ()
     token: str | None = None
     # Health thresholds by queue. OTHER_QUEUES covers unlisted queues. None means no limit.
-    max_age: Mapping[str, float | None] = field(
-        default_factory=lambda: {OTHER_QUEUES: DEFAULT_MAX_AGE}
-    )
-    max_depth: Mapping[str, float | None] = field(default_factory=lambda: {OTHER_QUEUES: None})
-    max_dead_per_hour: Mapping[str, float | None] = field(
-        default_factory=lambda: {OTHER_QUEUES: None}
-    )
-
-
-_Reader = Callable[[Any, str], Any]
+    max_age: _Limits = field(default_factory=lambda: {OTHER_QUEUES: DEFAULT_MAX_AGE})
+    max_depth: _Limits = field(default_factory=lambda: {OTHER_QUEUES: None})
+    max_dead_per_hour: _Limits = field(default_factory=lambda: {OTHER_QUEUES: None})
 
 
 def _optional(read: _Reader) -> _Reader:

@@ -1,4 +1,4 @@
-"""The overview's bar charts, from the totals that workers format_value."""
+"""The overview's bar charts, from the totals that workers write."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence

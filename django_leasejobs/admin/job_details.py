@@ -35,13 +35,10 @@ def job_context(request: HttpRequest, job: Job, reveal: bool) -> dict[str, Any]:
         reasons = [(call.scrub_in(r.text, job.limit_key), r.job_ids) for r in why(job)]
     history = Paginator(job.history.order_by("-token"), _ATTEMPTS_PER_PAGE)
     attempts = history.get_page(request.GET.get("attempts"))
-    letters = [
-        (
-            row,
-            None if row.old_args is None else Call(job.name, row.old_args, row.old_kwargs, reveal),
-        )
-        for row in job.dead_letters.order_by("-token")[:_MAX_LETTERS]
-    ]
+    letters = []
+    for row in job.dead_letters.order_by("-token")[:_MAX_LETTERS]:
+        old = None if row.old_args is None else Call(job.name, row.old_args, row.old_kwargs, reveal)
+        letters.append((row, old))
     meta = job.meta if isinstance(job.meta, dict) else {}
     return {
         "job": job,

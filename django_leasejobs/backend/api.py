@@ -1,6 +1,6 @@
 """Django's tasks framework, or on Django 5.2 its backport, which has classes of its own."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import django
 
@@ -24,8 +24,6 @@ else:
     from django.utils.json import normalize_json
 
 if TYPE_CHECKING:
-    from typing import Any
-
     AnyTask = Task[..., Any]
     AnyResult = TaskResult[Any]
 else:

@@ -46,11 +46,8 @@ def _started(job: JobInfo, **kwargs: object) -> None:
 
 def _succeeded(job: JobInfo, result: object, **kwargs: object) -> None:
     if handler := _handler(job):
-        _finish(
-            running_result(handler.task, handler.alias),
-            api.TaskResultStatus.SUCCESSFUL,
-            _return_value=result,
-        )
+        task_result = running_result(handler.task, handler.alias)
+        _finish(task_result, api.TaskResultStatus.SUCCESSFUL, _return_value=result)
 
 
 def _failed(job: JobInfo, exception: BaseException, **kwargs: object) -> None:

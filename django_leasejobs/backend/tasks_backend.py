@@ -44,9 +44,8 @@ class LeaseJobsBackend(api.BaseTaskBackend):
     def enqueue(self, task: AnyTask, args: Sequence[Any], kwargs: Mapping[str, Any]) -> AnyResult:
         self.validate_task(task)
         try:
-            handler = task_lookup.spec_of_task(
-                task if task.backend == self.alias else task.using(backend=self.alias)
-            )
+            ours = task if task.backend == self.alias else task.using(backend=self.alias)
+            handler = task_lookup.spec_of_task(ours)
         except InvalidOption as error:
             raise api.InvalidTask(str(error)) from None
         _warn_if_out_of_reach(task.func.__module__)

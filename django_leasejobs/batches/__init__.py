@@ -2,8 +2,7 @@
 
 from django_leasejobs.core.batch_counts import BatchCounts
 
-from .completion import settle
-from .member_counts import counts
+from .completion import counts, settle
 from .open_batch import OpenBatch, batch
 
 __all__ = ["BatchCounts", "OpenBatch", "batch", "counts", "settle"]

@@ -1,17 +1,28 @@
-"""Detect that batches have ended, and enqueue their callbacks."""
+"""Count the members of batches, detect that batches have ended, and enqueue their callbacks."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from django_leasejobs.core.batch_counts import BatchCounts
 from django_leasejobs.db import database
 from django_leasejobs.db.time_limits import unless_locked
-from django_leasejobs.store import batches
+from django_leasejobs.store import batches as store
 from django_leasejobs.store.batches import BatchStatus, Step
 from django_leasejobs.values import payloads
 
 from . import callbacks
-from .member_counts import counts
+
+if TYPE_CHECKING:
+    from django_leasejobs.models import Batch
 
 _BATCHES = 100
 _ROWS = 1000
+
+
+def counts(batches: "Iterable[Batch | int]") -> dict[int, BatchCounts]:
+    """The counts of these batches by id, in one query that skips the members that are done."""
+    ids = [batch if isinstance(batch, int) else batch.pk for batch in batches]
+    return {row[0]: BatchCounts(*row) for row in store.counts(ids)} if ids else {}
 
 
 def settle() -> int:
@@ -20,7 +31,7 @@ def settle() -> int:
     A step and its callbacks commit together, under the lock on the batch's row. So each callback
     becomes exactly one job, even if workers race or a reply from the database is lost.
     """
-    if not batches.anything_due():
+    if not store.anything_due():
         return 0
     with database().transaction():
         return _settle_batches()
@@ -37,7 +48,7 @@ def next_step(batch: BatchStatus) -> Step:
 
 
 def _settle_batches() -> int:
-    due = batches.take_due(_BATCHES)
+    due = store.take_due(_BATCHES)
     ended = counts(batch.id for batch in due if batch.pending_id is None)
     steps: list[Step] = []
     cancelling = False
@@ -52,13 +63,13 @@ def _settle_batches() -> int:
         if step := _with_callbacks(batch, next_step(batch), ended):
             steps.append(step)
     if steps:
-        batches.advance(steps)
+        store.advance(steps)
     return len(steps) + cancelling
 
 
 def _cancel_some(batch_id: int) -> int | None:
     with unless_locked():
-        return batches.cancel_members(batch_id, _ROWS)
+        return store.cancel_members(batch_id, _ROWS)
     return None
 
 

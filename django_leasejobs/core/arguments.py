@@ -111,13 +111,8 @@ class Parameters:
             return lambda bound: template(*bound.args, **bound.kwargs)
         if key_parameters.takes_any:
             return lambda bound: template(**_by_name(bound))
-        return lambda bound: template(
-            **{
-                name: value
-                for name, value in _by_name(bound).items()
-                if name in key_parameters.named
-            }
-        )
+        wanted = key_parameters.named
+        return lambda bound: template(**{k: v for k, v in _by_name(bound).items() if k in wanted})
 
     def _check_callable(self, signature: inspect.Signature, what: str) -> None:
         if not _has(self.signature, *_VARIADIC):

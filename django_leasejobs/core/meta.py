@@ -5,9 +5,6 @@ from typing import TypedDict, Unpack, cast
 
 from django_leasejobs.values import payloads
 
-# Entries are small, or were held to MAX_PAYLOAD where they were made.
-_LARGEST = 2**30
-
 
 class Meta(TypedDict, total=False):
     # The W3C trace context of the code that enqueued the job.
@@ -29,4 +26,4 @@ def read(stored: str | None) -> Meta:
 
 def add(stored: str | None, **entries: Unpack[Meta]) -> str:
     """Return the text to store, with `entries` added to those that `stored` has."""
-    return payloads.encode(read(stored) | entries, _LARGEST)
+    return payloads.encode(read(stored) | entries)

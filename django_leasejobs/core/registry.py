@@ -27,10 +27,6 @@ _handlers: dict[str, HandlerSpec] = {}
 sources: list[HandlerSource] = []
 
 
-def add_source(source: HandlerSource) -> None:
-    sources.append(source)
-
-
 def register(handler: HandlerSpec) -> None:
     names = (handler.name, *handler.options.aliases)
     for name in names:

@@ -26,9 +26,9 @@ def select_days(day: Field, weekday: Field, shape: Shape) -> tuple[int, ...]:
     length = shape[1]
     by_date = {value for value in day.values if value <= length}
     by_date.update(*(_by_date(rule, shape) for rule in day.rules))
-    by_weekday: set[int] = set()
-    by_weekday.update(*(_croniter_days("*", str(value), shape) for value in weekday.values))
-    by_weekday.update(*(_by_weekday(rule, shape) for rule in weekday.rules))
+    rules = (f"L{rule[0]}" if rule.endswith("L") else rule for rule in weekday.rules)
+    items = (*map(str, weekday.values), *rules)
+    by_weekday = {found for item in items for found in _croniter_days("*", item, shape)}
     both = day.wildcard or weekday.wildcard
     return tuple(sorted(by_date & by_weekday if both else by_date | by_weekday))
 
@@ -50,10 +50,6 @@ def _by_date(rule: str, shape: Shape) -> tuple[int, ...]:
         return _croniter_days(f"{near}W", "*", shape) if near <= length else ()
     day = length - int(rule[2:] or 0)
     return (day,) if day > 0 else ()
-
-
-def _by_weekday(rule: str, shape: Shape) -> tuple[int, ...]:
-    return _croniter_days("*", f"L{rule[0]}" if rule.endswith("L") else rule, shape)
 
 
 @cache

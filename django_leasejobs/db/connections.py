@@ -66,6 +66,23 @@ def is_postgres(connection: BaseDatabaseWrapper) -> bool:
     return connection.vendor == "postgresql"
 
 
+def engine_problem(connection: Any) -> str | None:
+    """Why this kind of database is not supported, or None if it is."""
+    if connection.vendor == "sqlite":
+        too_old = connection.Database.sqlite_version_info < (3, 35)
+        return f"is SQLite {connection.Database.sqlite_version}" if too_old else None
+    if connection.vendor != "postgresql":
+        return f"uses {connection.settings_dict['ENGINE']}"
+    return None
+
+
+def server_problem(connection: Any) -> str | None:
+    """Unlike `engine_problem`, this connects."""
+    if connection.vendor == "postgresql" and (version := connection.get_database_version()[0]) < 14:
+        return f"is PostgreSQL {version}"
+    return None
+
+
 def is_in_memory(connection: Any) -> bool:
     """Whether this is an SQLite database that no other process can open."""
     return bool(connection.vendor == "sqlite" and connection.is_in_memory_db())

@@ -33,22 +33,17 @@ def is_unmigrated(error: BaseException) -> bool:
     return state in {"42P01", "42703"} or "no such " in str(error)
 
 
-def is_outage(error: BaseException) -> bool:
+def is_outage(error: BaseException | None) -> bool:
     """Whether this is a database being unavailable, rather than a fault of the handler."""
-    for link in _chain(error):
-        if isinstance(link, db.Error) and (cause := link.__cause__) is not None:
+    for _ in range(10):  # A chain of exceptions can be a loop.
+        if error is None:
+            break
+        if isinstance(error, db.Error) and (cause := error.__cause__) is not None:
             if getattr(cause, "sqlite_errorname", "").startswith("SQLITE_BUSY"):
                 return True
             state = getattr(cause, "sqlstate", "")
-            broken = state is None and isinstance(link, db.OperationalError | db.InterfaceError)
+            broken = state is None and isinstance(error, db.OperationalError | db.InterfaceError)
             if broken or (state or "").startswith(_OUTAGE_STATES):
                 return True
-    return False
-
-
-def _chain(error: BaseException | None) -> Iterator[BaseException]:
-    for _ in range(10):
-        if error is None:
-            return
-        yield error
         error = error.__cause__ or error.__context__
+    return False

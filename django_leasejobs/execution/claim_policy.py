@@ -7,15 +7,9 @@ from abc import ABC, abstractmethod
 from typing import NamedTuple
 
 from django_leasejobs.core import registry
+from django_leasejobs.store import claim as store
 from django_leasejobs.store import limits
-from django_leasejobs.store.claim import (
-    SUSPECT_AFTER,
-    Claim,
-    ClaimingWorker,
-    Position,
-    claim,
-    claim_isolated,
-)
+from django_leasejobs.store.claim import SUSPECT_AFTER, Claim, ClaimingWorker, Position
 
 
 class Capacity(NamedTuple):
@@ -83,7 +77,8 @@ class ReadyJobs(JobSource):
         # A new job is most likely at the end, and should not wait for a slow pass from the head.
         hurry = self._woken and self._rewind_cost >= self._SLOW
         rewind = self._position is None or (began >= self._rewind_at and not hurry)
-        claims = claim(self.worker, self.queue, capacity.jobs, None if rewind else self._position)
+        after = None if rewind else self._position
+        claims = store.claim(self.worker, self.queue, capacity.jobs, after)
         self._woken = False
         if rewind:
             self._rewind_cost = time.monotonic() - began
@@ -108,7 +103,7 @@ class IsolatedJobs(JobSource):
         self.due, self._only_suspects = 0.0, False
 
     def claim(self, capacity: Capacity) -> list[Claim]:
-        claims = claim_isolated(self.worker, self.queue, suspect_too=capacity.suspect)
+        claims = store.claim_isolated(self.worker, self.queue, suspect_too=capacity.suspect)
         self._only_suspects = not claims
         if not claims and capacity.suspect:
             self.due = math.inf
@@ -177,11 +172,8 @@ def limit_requests(waiting: list[WaitingLimit], capacity: Capacity) -> list[limi
             may_isolate = may_isolate and not isolated
             most = 1 if isolated else capacity.jobs
             starts, period = handler.options.rate or (None, None)
-            requests.append(
-                limits.LimitRequest(
-                    key, most, isolated, handler.options.max_running, starts, period
-                )
-            )
+            max_running = handler.options.max_running
+            requests.append(limits.LimitRequest(key, most, isolated, max_running, starts, period))
     return requests
 
 

@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser
 from collections.abc import Iterator
-from datetime import datetime, timedelta
+from datetime import timedelta
 from itertools import chain
 from typing import Any
 
@@ -14,9 +14,8 @@ from django_leasejobs.core import registry
 from django_leasejobs.core.options import whole_number
 from django_leasejobs.db import clock
 from django_leasejobs.models import DeadLetter
-from django_leasejobs.monitoring.queue_names import read_queues, split_names
 from django_leasejobs.values.durations import describe, format_instant
-from django_leasejobs.values.text import clean_name, one_line
+from django_leasejobs.values.text import clean_name, one_line, read_queues, split_names
 
 from .argument_types import job_ids, moment, seconds
 from .output import counted, table
@@ -105,10 +104,10 @@ def _select_letters(options: dict[str, Any]) -> QuerySet[DeadLetter]:
         letters = letters.filter(name__in=set(_with_aliases(split_names(options["handler"]))))
     if options["queue"] is not None:
         letters = letters.filter(queue__in=read_queues(options["queue"]))
-    if options["since"] is not None:
-        letters = letters.filter(died_at__gte=_instant(options["since"]))
-    if options["until"] is not None:
-        letters = letters.filter(died_at__lt=_instant(options["until"]))
+    for lookup, given in ("died_at__gte", options["since"]), ("died_at__lt", options["until"]):
+        if given is not None:
+            instant = clock() - given if isinstance(given, timedelta) else given
+            letters = letters.filter(**{lookup: instant})
     return letters
 
 
@@ -117,10 +116,6 @@ def _with_aliases(names: list[str]) -> Iterator[str]:
         yield clean_name(name, "--handler")
         if handler := registry.find(name):
             yield from (handler.name, *handler.options.aliases)
-
-
-def _instant(given: datetime | timedelta) -> datetime:
-    return clock() - given if isinstance(given, timedelta) else given
 
 
 def _causes_table(letters: QuerySet[DeadLetter]) -> Iterator[str]:

@@ -2,10 +2,9 @@ from django_leasejobs.values.states import State
 
 from .batches import Batch, Trial
 from .failures import DeadLetter, Failure
-from .jobs import Job
+from .jobs import Job, Start
 from .occurrences import Occurrence
 from .once import Once
-from .rate_starts import Start
 from .schedules import Schedule
 from .totals import Total
 from .workers import Queue, Worker

@@ -1,4 +1,4 @@
-"""The job. Only `store` changes its state."""
+"""The job, and its recent starts. Only `store` changes them."""
 
 from django.db import models
 from django.db.models import F, Q
@@ -10,6 +10,8 @@ from .base import PinnedModel, loose_key, partial_index, unique
 from .fields import InstantField, PayloadField
 
 _ORDER = (-F("priority"), "run_at", "id")
+_WAITS = Q(state__in=list(WAITING), due_at__isnull=False)
+_MAY_BE_PRUNED = Q(state__in=list(PRUNABLE), key_held=False)
 
 
 class Job(PinnedModel):
@@ -77,19 +79,8 @@ class Job(PinnedModel):
             ),
             partial_index("leasejobs_job_scheduled", Q(state="scheduled"), "run_at"),
             partial_index("leasejobs_job_leased", Q(state="leased"), "limit_key"),
-            partial_index(
-                "leasejobs_job_waiting",
-                Q(state__in=list(WAITING), due_at__isnull=False),
-                "queue",
-                "state",
-                "due_at",
-            ),
-            partial_index(
-                "leasejobs_job_prunable",
-                Q(state__in=list(PRUNABLE), key_held=False),
-                "state",
-                "finished_at",
-            ),
+            partial_index("leasejobs_job_waiting", _WAITS, "queue", "state", "due_at"),
+            partial_index("leasejobs_job_prunable", _MAY_BE_PRUNED, "state", "finished_at"),
             partial_index(
                 "leasejobs_job_key_expiry", Q(key_expires_at__isnull=False), "key_expires_at"
             ),
@@ -101,3 +92,25 @@ class Job(PinnedModel):
 
     def __str__(self) -> str:
         return f"{self.name} #{self.pk}"
+
+
+class Start(PinnedModel):
+    """One start of a job that has a `rate` limit. It counts against that until `counts_until`."""
+
+    limit_key = models.TextField()
+    job_id = models.BigIntegerField()
+    token = models.BigIntegerField()
+    started_at = InstantField()
+    counts_until = InstantField()
+
+    class Meta(PinnedModel.Meta):
+        db_table = "leasejobs_start"
+        default_permissions = ()
+        indexes = (
+            models.Index("limit_key", "started_at", name="leasejobs_start_limit"),
+            models.Index("counts_until", name="leasejobs_start_expiry"),
+        )
+        constraints = (unique("leasejobs_start_once", "job_id", "token"),)
+
+    def __str__(self) -> str:
+        return f"Start of job #{self.job_id}"

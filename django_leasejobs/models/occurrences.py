@@ -9,6 +9,8 @@ from .fields import InstantField
 from .jobs import Job
 from .schedules import Schedule
 
+_RAN = Q(outcome__in=["fired", "backfilled"])
+
 
 class Occurrence(PinnedModel):
     """Consecutive occurrences, from `first_at` to `last_at`, that had the same outcome.
@@ -47,14 +49,7 @@ class Occurrence(PinnedModel):
         verbose_name_plural = _("occurrences")
         default_permissions = ()
         indexes = (models.Index("schedule", "id", name="leasejobs_occurrence_order"),)
-        constraints = (
-            unique(
-                "leasejobs_occurrence_once",
-                "schedule",
-                "first_at",
-                condition=Q(outcome__in=["fired", "backfilled"]),
-            ),
-        )
+        constraints = (unique("leasejobs_occurrence_once", "schedule", "first_at", condition=_RAN),)
 
     def __str__(self) -> str:
         return f"{self.first_at.isoformat()} to {self.last_at.isoformat()}: {self.outcome}"

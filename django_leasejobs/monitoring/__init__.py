@@ -4,8 +4,7 @@ Messages are in the active language. They are plain text, so escape them where t
 """
 
 from .health_checks import health
-from .health_report import Health
-from .reasons import Reason
+from .health_report import Health, Reason
 from .snapshot_types import Count, Snapshot
 from .take_snapshot import snapshot
 from .why_waiting import why

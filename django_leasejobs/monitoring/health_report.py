@@ -1,15 +1,25 @@
-"""The result of the health checks."""
+"""The result of the health checks, and the reasons why a job is not running."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import asdict, dataclass
 
 from django_leasejobs.exceptions import InvalidOption
-from django_leasejobs.values.text import suggestion
-
-from .queue_names import read_queues, split_names
+from django_leasejobs.values.text import read_queues, split_names, suggestion
 
 CHECKS = ("database", "age", "schedules", "depth", "dead_letters")
 MOST_DETAILS = 100
+
+
+@dataclass(frozen=True, slots=True)
+class Reason:
+    """`code` is for programs and `text` is for people. `job_ids` are the blocking jobs."""
+
+    code: str
+    text: str
+    job_ids: tuple[int, ...] = ()
+
+    def __str__(self) -> str:
+        return self.text
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from django_leasejobs.models import Total
 from django_leasejobs.models.totals import BUCKETS
+from django_leasejobs.values.states import WAITING
 
 from .health_report import CHECKS
 from .snapshot_types import QueueStatus, Snapshot
@@ -86,16 +87,10 @@ def _of_queues(state: Snapshot) -> Iterator["Metric"]:
     for name, text, read in _QUEUE_GAUGES:
         rows = [(queue.name, number) for queue in queues if (number := read(queue)) is not None]
         yield _gauge(f"queue_{name}", text, "queue", rows)
-    depths = [
-        (queue.name, job_state, count)
-        for queue in queues
-        for job_state, count in (
-            ("scheduled", queue.scheduled.value),
-            ("blocked", queue.blocked.value),
-            ("ready", queue.ready.value),
-            ("leased", queue.running + queue.expired),
-        )
-    ]
+    depths = []
+    for queue in queues:
+        depths += [(queue.name, waiting, getattr(queue, waiting).value) for waiting in WAITING]
+        depths.append((queue.name, "leased", queue.running + queue.expired))
     yield _gauge("queue_jobs", "Jobs by state, estimated above 10,000.", "queue state", depths)
 
 
@@ -103,9 +98,8 @@ def _of_schedules(state: Snapshot) -> Iterator["Metric"]:
     latest = sorted(state.schedules, key=lambda s: (not s.overdue, -s.lateness, s.id))
     latest = latest[:MOST_SCHEDULES]
     text = "How long ago an occurrence was due that is not fired, or since which jobs die."
-    yield _gauge(
-        "schedule_lateness_seconds", text, "schedule", [(s.name, s.lateness) for s in latest]
-    )
+    lateness = [(s.name, s.lateness) for s in latest]
+    yield _gauge("schedule_lateness_seconds", text, "schedule", lateness)
     limits = [(s.name, s.late_after) for s in latest]
     yield _gauge("schedule_late_after_seconds", "The schedule's late_after.", "schedule", limits)
 

@@ -1,4 +1,4 @@
-"""Parse typed queue names. Any name is a valid queue, so a likely typo gets only a warning."""
+"""The queues in use. Any name is a valid queue, so a likely typo gets only a warning."""
 
 from collections.abc import Collection, Iterable
 
@@ -6,22 +6,11 @@ from django.utils.translation import gettext as _
 
 from django_leasejobs.core import registry
 from django_leasejobs.store import reports
-from django_leasejobs.values.text import clean_name, suggestion
+from django_leasejobs.values.text import suggestion
 
 from .worker_coverage import WorkerCoverage
 
 _MOST_WARNINGS = 10
-
-
-def split_names(given: Iterable[str]) -> list[str]:
-    """Split names that are separated by commas or spaces, and drop repeats."""
-    text = given if isinstance(given, str) else " ".join(given)
-    return list(dict.fromkeys(text.replace(",", " ").split()))
-
-
-def read_queues(given: Iterable[str], what: str = "A queue") -> list[str]:
-    """Parse queue names. Raises InvalidOption for an invalid name."""
-    return [clean_name(word, what) for word in split_names(given)]
 
 
 def of_handlers() -> set[str]:

@@ -19,9 +19,8 @@ class Count:
     kind: Literal["exact", "at_least", "estimate"] = "exact"
 
     def __str__(self) -> str:
-        return {"exact": "{:,}", "at_least": "{:,}+", "estimate": "~{:,}"}[self.kind].format(
-            self.value
-        )
+        template = {"exact": "{:,}", "at_least": "{:,}+", "estimate": "~{:,}"}[self.kind]
+        return template.format(self.value)
 
     def __bool__(self) -> bool:
         return self.value > 0

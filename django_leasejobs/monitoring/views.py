@@ -16,10 +16,10 @@ from django.utils.cache import add_never_cache_headers
 from django_leasejobs import conf
 from django_leasejobs.core.logs import logger
 from django_leasejobs.exceptions import InvalidOption
+from django_leasejobs.values.text import read_queues
 
 from . import probes, prometheus
 from .health_report import Health, read_checks
-from .queue_names import read_queues
 
 __all__ = ["health", "live", "metrics"]
 
@@ -81,7 +81,8 @@ def live(request: HttpRequest) -> HttpResponse:
 @_for_monitors
 def metrics(request: HttpRequest) -> HttpResponse:
     """The metrics, in Prometheus's text format."""
-    if not (_has_token(request) or _is_staff_if_reachable(request)):
+    trusted = _has_token(request)
+    if not (trusted or (_has_session(request) and probes.liveness().ok and _is_staff(request))):
         refusal = _text("Send LEASEJOBS['TOKEN'] as a bearer token, or log in as staff.", 401)
         refusal["WWW-Authenticate"] = "Bearer"
         return refusal
@@ -122,10 +123,6 @@ def _has_token(request: HttpRequest) -> bool:
 
 def _has_session(request: HttpRequest) -> bool:
     return settings.SESSION_COOKIE_NAME in request.COOKIES
-
-
-def _is_staff_if_reachable(request: HttpRequest) -> bool:
-    return _has_session(request) and probes.liveness().ok and _is_staff(request)
 
 
 def _is_staff(request: HttpRequest) -> bool:

@@ -16,8 +16,8 @@ from django_leasejobs.store.claim import SUSPECT_AFTER
 from django_leasejobs.values import states
 from django_leasejobs.values.durations import describe, format_instant
 
-from .reasons import Reason, why_no_worker
-from .worker_coverage import WorkerCoverage
+from .health_report import Reason
+from .worker_coverage import WorkerCoverage, why_no_worker
 
 MOST_AHEAD = 10_000
 _MOST_HOLDERS = 20
@@ -72,10 +72,8 @@ def _reasons_to_wait(job: Job, now: datetime) -> Iterator[Reason]:
             if job.failures
             else _("It is not due until %(when)s, in %(wait)s.")
         )
-        yield Reason(
-            "not_due",
-            text % {"when": format_instant(job.run_at), "wait": _between(now, job.run_at)},
-        )
+        text %= {"when": format_instant(job.run_at), "wait": _between(now, job.run_at)}
+        yield Reason("not_due", text)
     pauses = Queue.objects.filter(name=job.queue).values_list("paused_at", flat=True)
     if paused_at := pauses.first():
         text = _("The queue “%(queue)s” has been paused since %(when)s.")

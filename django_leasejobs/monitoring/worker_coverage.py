@@ -1,17 +1,21 @@
-"""Which queues and handlers the workers serve. Times are seconds since the epoch."""
+"""Which jobs the workers can run, and why none can. Times are seconds since the epoch."""
 
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
+from django.utils.translation import gettext as _
+
 from django_leasejobs.core import registry
 from django_leasejobs.store import reports
-from django_leasejobs.values import payloads
+from django_leasejobs.values.payloads import decode
+
+from .health_report import Reason
 
 
 class _WorkerGroup(NamedTuple):
-    queues: frozenset[str] | None
+    queues: list[str] | None
     handlers: frozenset[str]
     live_until: float
     # None when no worker of this group is live.
@@ -24,9 +28,7 @@ class WorkerCoverage:
     @cached_property
     def _groups(self) -> list[_WorkerGroup]:
         return [
-            _WorkerGroup(
-                None if queues is None else _names(queues), _names(handlers), until, newest
-            )
+            _WorkerGroup(decode(queues or "null"), frozenset(decode(handlers)), until, newest)
             for queues, handlers, until, newest in reports.worker_kinds()
         ]
 
@@ -52,8 +54,23 @@ class WorkerCoverage:
         return max((group.live_until for group in self._serving(queue, name)), default=0.0)
 
 
-def _names(encoded: str) -> frozenset[str]:
-    return frozenset(payloads.decode(encoded))
+def why_no_worker(
+    workers: WorkerCoverage, queue: str, name: str, declined: str | None, tried_at: float | None
+) -> Reason | None:
+    """Why no live worker can run a job, or None if one can. `tried_at` is its latest claim."""
+    if not workers.serves(queue):
+        text = _("No live worker serves the queue “%(queue)s”.")
+        return Reason("no_worker", text % {"queue": queue})
+    newest = workers.newest_start(queue, name)
+    # A worker that started after the job was declined may have newer code.
+    refused = declined is not None and (newest or 0) <= (tried_at or 0)
+    if newest is None or (refused and declined == f"{name}(unknown handler)"):
+        text = _("No live worker of the queue “%(queue)s” knows the handler %(name)s.")
+        return Reason("unknown_handler", text % {"queue": queue, "name": name})
+    if refused:
+        text = _("No live worker has code that takes the call %(call)s.")
+        return Reason("declined", text % {"call": declined})
+    return None
 
 
 def _imported_on_demand(name: str) -> bool:

@@ -35,7 +35,7 @@ def resume(schedules: Schedule | Iterable[Schedule]) -> int:
     db, count = database(), 0
     for ids in in_batches(select(schedules, Schedule)):
         with db.transaction():
-            rows, now = store.lock_paused(db, ids), clock()
+            rows, now = store.lock(db, ids, "paused_at IS NOT NULL"), clock()
             entries, resumed = [], []
             for row in rows:
                 spans, following = _paused_span(row, now)

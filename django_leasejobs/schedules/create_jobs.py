@@ -38,7 +38,8 @@ class JobTemplate(NamedTuple):
 
 def template_for(db: Database, row: Locked) -> JobTemplate:
     """Build a row's job with this process's code. The project's `limit_by` may raise anything."""
-    handler = validation.keyless(registry.require(row.handler))
+    # A key would make later occurrences count as duplicates.
+    handler = registry.require(row.handler).replace(key_function=None)
     settings = handler.settings
     if row.queue:
         settings = settings._replace(queue=clean_name(row.queue, "queue"))

@@ -115,9 +115,8 @@ def changes_for_edit(db: Database, stored: "Schedule", edited: "Schedule", now: 
 def record_skipped(db: Database, stored: "Schedule", reason: str, now: datetime) -> None:
     """Record a locked row's unfired occurrences up to now as skipped, if its timing is valid."""
     with suppress(ValueError):
-        spans = skipped(
-            reason, Timing.of(stored), stored.next_run_at or stored.stopped_from or now, now
-        )
+        since = stored.next_run_at or stored.stopped_from or now
+        spans = skipped(reason, Timing.of(stored), since, now)
         history.write(db, [history.Entry(stored.pk, span) for span in spans])
 
 

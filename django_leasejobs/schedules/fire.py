@@ -120,18 +120,9 @@ def _log(decided: list[tuple[JobTemplate, Decision]], broken: list[tuple[Locked,
     for row, error in broken:
         if error != row.error:
             logger.error("The schedule %r cannot fire: %s", row.name, error)
-    missed = [
-        (job.schedule, span)
-        for job, decision in decided
-        for span in decision.spans
-        if span.outcome == "missed"
-    ]
-    if missed:
+    spans = ((job.schedule, span) for job, decision in decided for span in decision.spans)
+    if missed := [(name, span) for name, span in spans if span.outcome == "missed"]:
         name, span = missed[0]
-        logger.warning(
-            "The schedule %r skipped what it missed from %s to %s%s.",
-            name,
-            span.first.isoformat(),
-            span.last.isoformat(),
-            f", and {len(missed) - 1} more schedules skipped too" if missed[1:] else "",
-        )
+        others = f", and {len(missed) - 1} more schedules skipped too" if missed[1:] else ""
+        text = "The schedule %r skipped what it missed from %s to %s%s."
+        logger.warning(text, name, span.first.isoformat(), span.last.isoformat(), others)

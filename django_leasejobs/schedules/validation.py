@@ -61,17 +61,10 @@ def clean(given: Mapping[str, Any], *, with_settings: bool = True) -> tuple[Valu
     return values, problems
 
 
-def keyless(handler: HandlerSpec) -> HandlerSpec:
-    """Copy a handler without its key, which would make later occurrences count as duplicates."""
-    return handler.replace(key_function=None)
-
-
 def _for_checking(handler: HandlerSpec) -> HandlerSpec:
     """Copy a handler without the project's callables, which might query the database."""
-    variant = keyless(handler)
-    if callable(handler.options.limit_by):
-        variant.limit_function = None
-    return variant
+    limit_function = None if callable(handler.options.limit_by) else handler.limit_function
+    return handler.replace(key_function=None, limit_function=limit_function)
 
 
 def _optional(default: Any, read: Callable[[Any, str], Any]) -> Callable[[Any, str], Any]:

@@ -21,9 +21,8 @@ def watch(db: Database, latest: Sequence[tuple[int, datetime, int]]) -> None:
     rows = earlier.with_outcome().values_list("schedule", "id", "outcome")  # type: ignore[misc]
     for schedule, row, outcome in rows:
         outcomes[schedule][row] = outcome
-    store.unwatch(
-        db, [row for each in outcomes.values() for row in each.keys() - rows_to_keep(each)]
-    )
+    dropped = [row for each in outcomes.values() for row in each.keys() - rows_to_keep(each)]
+    store.unwatch(db, dropped)
     store.note_latest(db, latest)
 
 

@@ -177,12 +177,10 @@ def advance(steps: list[Step]) -> None:
 def mark_cancelled(batch_ids: list[int]) -> list[int]:
     """Rule out success. Return the batches for which this call, and no other, did."""
     db = database()
-    locked = f"""
-        SELECT id FROM leasejobs_batch WHERE {db.in_ids()}
-        ORDER BY id {db.lock("FOR NO KEY UPDATE")}"""
+    locked = operate.locked(db, "leasejobs_batch")
     statement = f"""
         UPDATE leasejobs_batch SET cancelled_at = {db.now}, awaited_job_id = NULL
-        WHERE {db.among("id", locked)} AND coalesce(cancelled_at, succeeded_at, closed_at) IS NULL
+        WHERE {locked} AND coalesce(cancelled_at, succeeded_at, closed_at) IS NULL
         RETURNING id"""
     rows = db.write(statement, ids=batch_ids)
     if rows:

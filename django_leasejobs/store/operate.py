@@ -62,7 +62,7 @@ def _close(db: Database, letter_ids: list[int], resolution: str) -> dict[int, in
     """Return the job of each letter that this call, and no other, has closed."""
     statement = f"""
         UPDATE leasejobs_deadletter SET closed_at = {db.now}, resolution = %(resolution)s
-        WHERE {_locked(db, "leasejobs_deadletter")} AND resolution = '' RETURNING id, job_id"""
+        WHERE {locked(db, "leasejobs_deadletter")} AND resolution = '' RETURNING id, job_id"""
     return dict(db.write(statement, ids=letter_ids, resolution=resolution))
 
 
@@ -75,7 +75,7 @@ def cancel(job_ids: list[int]) -> int:
             state = CASE WHEN {_WAITING} THEN 'cancelled' ELSE state END,
             finished_at = CASE WHEN {_WAITING} THEN {db.now} END,
             key_held = key_held AND NOT ({_WAITING})
-        WHERE {_locked(db, "leasejobs_job")} AND finished_at IS NULL AND NOT cancel_requested
+        WHERE {locked(db, "leasejobs_job")} AND finished_at IS NULL AND NOT cancel_requested
         RETURNING state"""
     rows = db.write(statement, ids=job_ids)
     if ("leased",) in rows:
@@ -90,13 +90,13 @@ def run_now(job_ids: list[int]) -> int:
         UPDATE leasejobs_job SET
             state = {DUE_STATE},
             run_at = {db.least}(run_at, {db.now}), due_at = {db.least}(due_at, {db.now})
-        WHERE {_locked(db, "leasejobs_job")} AND state || '' = 'scheduled' RETURNING state, queue"""
+        WHERE {locked(db, "leasejobs_job")} AND state || '' = 'scheduled' RETURNING state, queue"""
     places = db.write(statement, ids=job_ids)
     notify.waiting(db, places)
     return len(places)
 
 
-def _locked(db: Database, table: str) -> str:
+def locked(db: Database, table: str) -> str:
     """The listed rows, locked in order so that two operators cannot deadlock."""
     lock = db.lock("FOR NO KEY UPDATE")
     return db.among("id", f"SELECT id FROM {table} WHERE {db.in_ids()} ORDER BY id {lock}")

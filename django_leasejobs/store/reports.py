@@ -135,23 +135,21 @@ def leases() -> list[tuple[str, str, int, int]]:
 
 def open_letters(cap: int) -> dict[str, int]:
     """Open dead letters by queue, among the first `cap`."""
-    statement = """
-        SELECT queue, count(*) FROM (
-            SELECT queue FROM leasejobs_deadletter WHERE closed_at IS NULL
-            ORDER BY cause LIMIT %(cap)s) AS letters
-        GROUP BY queue"""
-    return dict(database().read(statement, planner=STOP_EARLY, cap=cap))
+    return _letters_by_queue("closed_at IS NULL", "cause", cap)
 
 
 def deaths_last_hour(cap: int) -> dict[str, int]:
     """The last hour's dead letters by queue, open or not, among the latest `cap`."""
-    db = database()
+    return _letters_by_queue(f"died_at > {database().after('-3600')}", "died_at DESC", cap)
+
+
+def _letters_by_queue(condition: str, order: str, cap: int) -> dict[str, int]:
     statement = f"""
         SELECT queue, count(*) FROM (
-            SELECT queue FROM leasejobs_deadletter WHERE died_at > {db.after("-3600")}
-            ORDER BY died_at DESC LIMIT %(cap)s) AS letters
+            SELECT queue FROM leasejobs_deadletter WHERE {condition}
+            ORDER BY {order} LIMIT %(cap)s) AS letters
         GROUP BY queue"""
-    return dict(db.read(statement, planner=STOP_EARLY, cap=cap))
+    return dict(database().read(statement, planner=STOP_EARLY, cap=cap))
 
 
 def recent_queues() -> list[str]:

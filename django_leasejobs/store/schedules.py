@@ -94,10 +94,6 @@ def lock(db: Database, ids: list[int], condition: str = "true") -> list[Locked]:
     return [Locked._make((*columns, from_epoch(since))) for *columns, since in rows]
 
 
-def lock_paused(db: Database, ids: list[int]) -> list[Locked]:
-    return lock(db, ids, "paused_at IS NOT NULL")
-
-
 def advance(db: Database, rows: Sequence[tuple[int, datetime]]) -> None:
     """Set `next_run_at` for each (id, next occurrence), and clear its error."""
     _update(db, "next_run_at = moment, error = '', retry_at = NULL", rows, moment="timestamptz")

@@ -18,19 +18,18 @@ _LOCAL_SETTINGS = ("idle_in_transaction_session_timeout", "application_name")
 @contextmanager
 def autocommit() -> Iterator[None]:
     with ExitStack() as stack:
-        for connection in connections.all(initialized_only=True):
-            if connection.in_atomic_block:
-                stack.enter_context(_FakeAutocommit(connection).applied())
+        for connection in _in_transactions():
+            stack.enter_context(_FakeAutocommit(connection).applied())
         yield
+
+
+def _in_transactions() -> list[BaseDatabaseWrapper]:
+    return [each for each in connections.all(initialized_only=True) if each.in_atomic_block]
 
 
 def roll_back_what_is_open() -> list[str]:
     """End the transactions that a handler did not. Return their aliases."""
-    left_open = [
-        connection
-        for connection in connections.all(initialized_only=True)
-        if connection.in_atomic_block
-    ]
+    left_open = _in_transactions()
     for connection in left_open:
         while connection.atomic_blocks:
             connection.atomic_blocks[-1].__exit__(RuntimeError, RuntimeError(), None)

@@ -14,20 +14,14 @@ from django_leasejobs import schedules as declared
 from django_leasejobs.core import options
 from django_leasejobs.core.handlers import as_handler
 from django_leasejobs.db import clock
-from django_leasejobs.exceptions import InvalidOption
-from django_leasejobs.execution.claim_policy import (
-    SOURCES,
-    Capacity,
-    LimitedJobs,
-    WaitingLimit,
-    limit_requests,
-)
+from django_leasejobs.execution import claim_policy
+from django_leasejobs.execution.claim_policy import SOURCES, Capacity, LimitedJobs, WaitingLimit
 from django_leasejobs.models import Job, Schedule
-from django_leasejobs.monitoring.queue_names import read_queues
 from django_leasejobs.store import poll, promote
 from django_leasejobs.store.claim import Claim, ClaimingWorker, claim_by_id
 from django_leasejobs.store.limits import LimitRequest
 from django_leasejobs.values.durations import Duration, to_seconds
+from django_leasejobs.values.text import read_queues
 
 from .autocommit import autocommit
 from .inline_worker import DrainError, InlineWorker, no_handler_error
@@ -53,7 +47,8 @@ def drain(
     between. `limit` is how many attempts may run beyond one for each job that is already waiting.
     """
     options.whole_number(limit, "drain's limit", least=0)
-    served = _queues(queues)
+    problem = "drain's queues names no queue. Leave it out to drain them all."
+    served = None if queues is None else read_queues(queues, "A queue to drain", if_none=problem)
     worker, runs = InlineWorker(follow_retries=follow_retries), Counter[str]()
     with autocommit():
         later = _later(now)
@@ -84,14 +79,6 @@ def run_twice(handler: object, /, *args: Any, **kwargs: Any) -> Job:
     return Job.objects.get(pk=job.pk)
 
 
-def _queues(queues: str | Iterable[str] | None) -> set[str] | None:
-    if queues is None:
-        return None
-    if names := read_queues(queues, "A queue to drain"):
-        return set(names)
-    raise InvalidOption("drain's queues names no queue. Leave it out to drain them all.")
-
-
 def _later(now: datetime | Duration | None) -> datetime | None:
     if now is None:
         return None
@@ -110,7 +97,7 @@ def _fire_until(later: datetime) -> None:
 
 
 def _due(
-    worker: ClaimingWorker, queues: set[str] | None, later: datetime | None
+    worker: ClaimingWorker, queues: list[str] | None, later: datetime | None
 ) -> Iterator[Claim]:
     """Claim one job at a time, so that an exception leaves none leased. Queues take turns."""
     skipped = max(math.ceil((later - clock()).total_seconds()), 0) if later else 0
@@ -138,7 +125,7 @@ class _LimitedJobs(LimitedJobs):
         self._skipped = skipped
 
     def requests(self, page: list[WaitingLimit], capacity: Capacity) -> list[LimitRequest]:
-        requests = limit_requests(page, capacity)
+        requests = claim_policy.limit_requests(page, capacity)
         for key in dict(page).keys() - {request.limit_key for request in requests}:
             raise no_handler_error(Job.objects.filter(state="blocked", limit_key=key)[0])
         return [self._with_skipped_periods(request) for request in requests]

@@ -57,6 +57,19 @@ def clean_name(value: object, what: str) -> str:
     return name
 
 
+def split_names(given: Iterable[str]) -> list[str]:
+    """Split names that are separated by commas or spaces, and drop repeats."""
+    text = given if isinstance(given, str) else " ".join(given)
+    return list(dict.fromkeys(text.replace(",", " ").split()))
+
+
+def read_queues(given: Iterable[str], what: str = "A queue", *, if_none: str = "") -> list[str]:
+    """Parse queue names. Raises InvalidOption for an invalid name, or with `if_none` for none."""
+    if not (words := split_names(given)) and if_none:
+        raise InvalidOption(if_none)
+    return [clean_name(word, what) for word in words]
+
+
 def clean_key(value: object, what: str) -> str:
     """Return a key as text. Numbers, dates and UUIDs give the same key as their strings."""
     if isinstance(value, bool) or not isinstance(value, str | int | UUID | date | Decimal):

@@ -17,8 +17,8 @@ from django_leasejobs.management.commands import runjobs
 from django_leasejobs.models import DeadLetter, Job, Queue
 from django_leasejobs.monitoring import probes, verification
 from django_leasejobs.monitoring.health_report import CHECKS, read_checks
-from django_leasejobs.monitoring.queue_names import in_use, read_queues, warnings
-from django_leasejobs.values.text import suggestion
+from django_leasejobs.monitoring.queue_names import in_use, warnings
+from django_leasejobs.values.text import read_queues, suggestion
 
 _Options = dict[str, Any]
 
@@ -154,14 +154,14 @@ class Command(BaseCommand):
         replay.replay(options, self.stdout, self.stderr)
 
     def _pause(self, options: _Options) -> None:
-        queues = _queues(options)
+        queues = read_queues(options["queues"], if_none="Name a queue.")
         for queue in queues:
             done = actions.pause(queue)
             self.stdout.write(f"Paused “{queue}”." if done else f"“{queue}” was paused already.")
         self._warn(warnings(queues, in_use()))
 
     def _resume(self, options: _Options) -> None:
-        for queue in _queues(options):
+        for queue in read_queues(options["queues"], if_none="Name a queue."):
             if actions.resume(queue):
                 self.stdout.write(f"Resumed “{queue}”.")
             else:
@@ -181,12 +181,6 @@ class Command(BaseCommand):
                 self.stdout.write("This code can run every waiting job and every schedule.")
         if fatal:
             raise CommandError("This code cannot run all that is stored.")
-
-
-def _queues(options: _Options) -> list[str]:
-    if not (queues := read_queues(options["queues"])):
-        raise InvalidOption("Name a queue.")
-    return queues
 
 
 def _subject(misfit: verification.Misfit) -> str:

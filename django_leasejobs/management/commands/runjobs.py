@@ -18,8 +18,8 @@ from django_leasejobs.core.options import whole_number
 from django_leasejobs.db.connections import is_in_memory
 from django_leasejobs.exceptions import InvalidOption
 from django_leasejobs.management.argument_types import megabytes, signed_seconds
-from django_leasejobs.monitoring.queue_names import read_queues
 from django_leasejobs.values.durations import to_seconds
+from django_leasejobs.values.text import read_queues
 from django_leasejobs.worker import liveness, reload
 from django_leasejobs.worker.config import WorkerConfig
 
@@ -110,8 +110,11 @@ def _config(options: dict[str, Any]) -> WorkerConfig:
         for name in ("max_jobs", "max_memory")
         if options[name] is not None
     }
+    if (queues := options["queues"]) is not None:
+        problem = "--queues names no queue. Leave it out to serve them all."
+        queues = tuple(read_queues(queues, "--queues", if_none=problem))
     return WorkerConfig(
-        queues=None if options["queues"] is None else _queues(options["queues"]),
+        queues=queues,
         concurrency=whole_number(options["concurrency"], "--concurrency", most=1000),
         processes=whole_number(options["processes"], "--processes", most=256),
         lease=to_seconds(lease, "--lease", least=conf.SHORTEST_LEASE),
@@ -137,12 +140,6 @@ def _probes(options: dict[str, Any]) -> liveness.Probes:
         port=None if port is None else whole_number(port, "--health-port", most=65535),
         file=file,
     )
-
-
-def _queues(given: str | list[str]) -> tuple[str, ...]:
-    if not (queues := read_queues(given, "--queues")):
-        raise InvalidOption("--queues names no queue. Leave it out to serve them all.")
-    return tuple(queues)
 
 
 @contextmanager

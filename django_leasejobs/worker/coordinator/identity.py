@@ -12,8 +12,6 @@ from django_leasejobs.values import payloads
 from django_leasejobs.values.durations import describe
 from django_leasejobs.worker.config import WorkerConfig
 
-_LARGEST = 2**30
-
 
 def worker_info(config: WorkerConfig) -> WorkerInfo:
     host, pid = socket.gethostname(), os.getpid()
@@ -27,9 +25,9 @@ def worker_info(config: WorkerConfig) -> WorkerInfo:
         host=host,
         pid=pid,
         version=version,
-        queues=payloads.encode(config.queues, _LARGEST) if config.queues else None,
-        handlers=payloads.encode(registry.names(), _LARGEST),
-        schedules=payloads.encode(schedules.declared_names(), _LARGEST),
+        queues=payloads.encode(config.queues) if config.queues else None,
+        handlers=payloads.encode(registry.names()),
+        schedules=payloads.encode(schedules.declared_names()),
         threads=config.concurrency * config.processes,
         grace=config.grace,
     )

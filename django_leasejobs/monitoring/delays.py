@@ -1,0 +1,120 @@
+"""How late queues and schedules are. This works without any worker."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import NamedTuple
+
+from django.utils.translation import gettext as _
+
+from django_leasejobs.core import registry
+from django_leasejobs.core.options import Options
+from django_leasejobs.core.selection import in_batches
+from django_leasejobs.models import Queue, Schedule
+from django_leasejobs.models.watched_jobs import watched_jobs
+from django_leasejobs.store import reports
+from django_leasejobs.store.reports import Head
+
+from .health_report import Reason
+from .snapshot_types import ScheduleStatus
+from .worker_coverage import WorkerCoverage, why_no_worker
+
+MOST_SCHEDULES = 1000
+
+
+class Wait(NamedTuple):
+    job: Head
+    age: float
+
+
+class QueueAges(NamedTuple):
+    """The longest wait in each queue. A paused queue has no age, and is listed in `paused`."""
+
+    waits: dict[str, Wait]
+    paused: dict[str, datetime]
+    workers: WorkerCoverage
+
+    def cause(self, queue: str) -> Reason:
+        """Why no worker has claimed the queue's oldest job."""
+        job = self.waits[queue].job
+        reason = why_no_worker(self.workers, queue, job.name, job.declined, job.started_at)
+        if job.state == "leased":
+            text = _("Its lease has expired, and no worker has taken it over.")
+            return Reason("lease_expired", f"{text} {reason or ''}".strip())
+        return reason or Reason("backlog", _("Its workers are busy, or are not keeping up."))
+
+
+def read_ages(now: float) -> QueueAges:
+    """A queue's age is how long its oldest due job has waited."""
+    workers, paused, resumed = WorkerCoverage(), {}, {}
+    for name, paused_at, resumed_at in Queue.objects.values_list("name", "paused_at", "resumed_at"):
+        if paused_at is not None:
+            paused[name] = paused_at
+        elif resumed_at is not None:
+            resumed[name] = resumed_at.timestamp()
+    waits: dict[str, Wait] = {}
+    for head in reports.heads():
+        if head.queue in paused:
+            continue
+        for job, since in _unserved(head, workers) if head.state == "blocked" else [(head, 0.0)]:
+            age = now - max(since, job.due_at, resumed.get(job.queue, 0.0))
+            if age >= (waits[job.queue].age if job.queue in waits else 0):
+                waits[job.queue] = Wait(job, age)
+    return QueueAges(waits, paused, workers)
+
+
+def _unserved(oldest: Head, workers: WorkerCoverage) -> Iterator[tuple[Head, float]]:
+    """Yield each blocked job that no live worker can run, and the time since which none could."""
+    for job in (oldest, *reports.limit_heads(oldest.queue)):
+        if why_no_worker(workers, job.queue, job.name, job.declined, job.started_at) is None:
+            continue
+        if workers.newest_start(job.queue, job.name) is None:
+            yield job, workers.served_until(job.queue, job.name)
+        else:
+            yield job, job.started_at or 0.0
+
+
+def lateness(now: datetime, *, include_on_time: bool = False) -> tuple[ScheduleStatus, ...]:
+    """The schedules that are overdue or whose jobs die, with the most overdue first.
+
+    `include_on_time` adds those that are due next. MOST_SCHEDULES limits each of the three groups.
+    """
+    active = Schedule.objects.active().defer("args", "kwargs", "declaration")
+    by_due = active.order_by("next_run_at")
+    unfired = [*by_due.overdue(now)[:MOST_SCHEDULES]]
+    unfired += by_due[:MOST_SCHEDULES] if include_on_time else ()
+    found = [_status(row, now) for row in unfired]
+    if deaths := _deaths():
+        found += [_status(row, now, *deaths[row.pk]) for row in active.filter(pk__in=deaths)]
+    worst: dict[int, ScheduleStatus] = {}
+    for status in sorted(found, key=lambda status: (-status.lateness, status.name)):
+        worst.setdefault(status.id, status)
+    return tuple(worst.values())
+
+
+def _deaths() -> dict[int, tuple[datetime, int]]:
+    """For each schedule whose jobs die: the first dead occurrence, and the latest dead job's id."""
+    deaths: dict[int, tuple[datetime, int]] = {}
+    # Read in batches and stop early, to limit the cost when very many schedules are failing.
+    for ids in in_batches(watched_jobs().dead().filter(schedule__next_run_at__isnull=False)):
+        dying = watched_jobs().filter(pk__in=ids).dying().order_by("id")
+        for schedule, due, job_id in dying.values_list("schedule", "occurrence", "job"):
+            deaths[schedule] = (deaths[schedule][0] if schedule in deaths else due, job_id)
+        if len(deaths) >= MOST_SCHEDULES:
+            break
+    return deaths
+
+
+def _status(
+    row: Schedule, now: datetime, due: datetime | None = None, dead_job_id: int | None = None
+) -> ScheduleStatus:
+    handler = None if row.queue else registry.find_quietly(row.handler)
+    return ScheduleStatus(
+        id=row.pk,
+        name=row.name,
+        queue=row.queue or (handler.options if handler else Options()).queue,
+        next_run_at=row.next_run_at,
+        lateness=row.lateness(now, due),
+        late_after=row.late_after,
+        dead_job_id=dead_job_id,
+        error=row.error,
+    )
