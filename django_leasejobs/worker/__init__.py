@@ -6,6 +6,7 @@ Each package calls only those below it, and hears back through return values.
     coordinator   the loop: renew, write outcomes, do chores, claim, wait
     chores        upkeep, one file each
     pool          the runners, as the coordinator sees them
+    start         how a child process comes to be like the coordinator
     leases        the leases that the worker holds, and what it has yet to write about them
     runner        the child process
 """

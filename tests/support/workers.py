@@ -15,6 +15,7 @@ from .waiting import TIMEOUT, wait_for
 
 ROOT = Path(__file__).resolve().parents[2]
 READY = "is ready"
+DJANGO = ("-m", "django")
 
 
 def environment(*, settings=None, env=None, database=None):
@@ -59,10 +60,10 @@ class Workers:
             raise AssertionError(f"{worker} ended with status {status}.")
         return worker
 
-    def manage(self, *arguments, cwd=ROOT, **options):
-        """Start any management command, and return at once."""
+    def manage(self, *arguments, cwd=ROOT, program=DJANGO, **options):
+        """Start any management command, and return at once. `program` is what Python runs."""
         log = self._directory / f"{len(self.started)}.log"
-        self.started.append(Worker(arguments, environment(**options), log, cwd))
+        self.started.append(Worker(arguments, environment(**options), log, cwd, program))
         return self.started[-1]
 
     def close(self):
@@ -76,12 +77,12 @@ class Workers:
 class Worker:
     """A management command in a session of its own, with everything that it starts."""
 
-    def __init__(self, arguments, env, log, cwd=ROOT):
+    def __init__(self, arguments, env, log, cwd=ROOT, program=DJANGO):
         self._arguments = [str(argument) for argument in arguments]
         self._log = log
         with log.open("ab") as file:
             self._popen = subprocess.Popen(
-                [sys.executable, "-m", "django", *self._arguments],
+                [sys.executable, *program, *self._arguments],
                 cwd=cwd,
                 env=env,
                 stdin=subprocess.DEVNULL,

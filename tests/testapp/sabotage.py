@@ -12,7 +12,7 @@ def _break_the_loop(record):
     return True
 
 
-if "leasejobs-runner" not in sys.argv:
+if "leasejobs-runner" not in sys.orig_argv:
     logging.getLogger("django_leasejobs").addFilter(_break_the_loop)
 elif is_open("break imports"):
     emit("failed to start")

@@ -1,4 +1,3 @@
-import os
 import signal
 import sys
 import threading
@@ -8,7 +7,6 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from django.conf import settings
 from django.core.management.base import BaseCommand, CommandError
 from django.db import connections
 
@@ -22,6 +20,7 @@ from django_leasejobs.values.durations import to_seconds
 from django_leasejobs.values.text import read_queues
 from django_leasejobs.worker import liveness, reload
 from django_leasejobs.worker.config import WorkerConfig
+from django_leasejobs.worker.start import rerun
 
 
 class Command(BaseCommand):
@@ -50,11 +49,19 @@ class Command(BaseCommand):
         # From Django 6.1 the checks would connect, but a worker must wait for its database.
         return {"databases": []}
 
+    def execute(self, *args: Any, **options: Any) -> Any:
+        if startup := rerun.take_startup():
+            # Not imported at the top: it fails on Windows, where the other subcommands must work.
+            from django_leasejobs.worker.start import child
+
+            child.run(startup)
+            sys.exit(0)
+        return super().execute(*args, **options)
+
     def handle(self, *args: Any, **options: Any) -> None:
         _check_environment()
         try:
             config, probes = _config(options), _probes(options)
-            logs.configure(config.verbosity)
             watched = reload.is_watched()
             if options["reload"] and not watched:
                 _run_watcher(config)
@@ -65,17 +72,19 @@ class Command(BaseCommand):
 
 
 def _run_worker(config: WorkerConfig, probes: liveness.Probes, *, watched: bool) -> None:
-    # Not imported at the top: it fails on Windows, where the other subcommands must work.
+    # Not imported at the top: they fail on Windows, where the other subcommands must work.
     from django_leasejobs.worker.coordinator.loop import Coordinator, RunnersCannotStart
+    from django_leasejobs.worker.start import launch
 
-    coordinator = Coordinator(config)
-    if watched:
-        reload.on_restart(coordinator.stop_now)
-    limit = liveness.stall_limit(config, connections.settings[conf.alias()])
-    with (
-        _stop_on_signals(coordinator.stop),
-        liveness.serving(probes, lambda: coordinator.ticked_at, limit),
-    ):
+    with ExitStack() as stack:
+        stack.enter_context(launch.prepared())
+        logs.configure(config.verbosity)
+        coordinator = Coordinator(config)
+        if watched:
+            reload.on_restart(coordinator.stop_now)
+        limit = liveness.stall_limit(config, connections.settings[conf.alias()])
+        stack.enter_context(_stop_on_signals(coordinator.stop))
+        stack.enter_context(liveness.serving(probes, lambda: coordinator.ticked_at, limit))
         try:
             coordinator.run()
         except RunnersCannotStart as error:
@@ -85,6 +94,7 @@ def _run_worker(config: WorkerConfig, probes: liveness.Probes, *, watched: bool)
 def _run_watcher(config: WorkerConfig) -> None:
     if config.burst:
         raise InvalidOption("--reload keeps a worker running and --burst ends it. Choose one.")
+    logs.configure(config.verbosity)
     watcher = reload.Watcher()
     with _stop_on_signals(watcher.stop):
         if status := watcher.run():
@@ -94,8 +104,6 @@ def _run_watcher(config: WorkerConfig) -> None:
 def _check_environment() -> None:
     if sys.platform == "win32":
         raise CommandError("The worker needs Linux or macOS. On Windows, run it under WSL.")
-    if not (settings.SETTINGS_MODULE or os.environ.get("DJANGO_SETTINGS_MODULE")):
-        raise CommandError("Runners are separate processes, and need DJANGO_SETTINGS_MODULE.")
     if is_in_memory(connections[conf.alias()]):
         raise CommandError(
             "Runners are separate processes, and cannot share an in-memory database. "

@@ -1,7 +1,6 @@
-"""A runner as the operating system sees it: spawning it, its pipes, its stacks and its end."""
+"""A child as the operating system sees it: spawning it, its pipes, its stacks and its end."""
 
 import fcntl
-import json
 import linecache
 import os
 import re
@@ -10,35 +9,27 @@ import subprocess
 import sys
 import tempfile
 from contextlib import suppress
-from dataclasses import asdict
 
-from django.conf import settings
-from django.db import connections
-
-from django_leasejobs.core import registry
 from django_leasejobs.worker import protocol
 from django_leasejobs.worker.config import WorkerConfig
 from django_leasejobs.worker.protocol import Message
+from django_leasejobs.worker.start import launch
 
 from . import orphans
 
 _PIPE_SIZE = 1 << 20
 _IN_ASYNC_HANDLER = re.compile(r"hread 0x(\w+) .*\n(?:  .*\n)*?  .*invoke\.py.* in _await\n")
-# Spawned and not forked, since a fork would share connections. A process manager may signal
-# every process of the worker, but only the coordinator decides when a runner stops.
-_BOOTSTRAP = """\
-import json, os, signal, sys
-for number in signal.SIGINT, signal.SIGTERM: signal.signal(number, lambda *_: None)
-startup = json.loads(os.environ.pop("LEASEJOBS_RUNNER")); sys.path[:] = startup["path"]
-sys.stdout.reconfigure(line_buffering=True)
-import django; django.setup()
-from django_leasejobs.worker.runner.main import main; main(startup)"""
+_RUNNER = "django_leasejobs.worker.runner.main.main"
 
 
 class RunnerProcess:
-    """A child in a session of its own, so that ending it ends its subprocesses too."""
+    """A child in a session of its own, so that ending it ends its subprocesses too.
 
-    def __init__(self, config: WorkerConfig) -> None:
+    The child calls the function at the dotted path `main`. `name` is for logs and for `ps`.
+    """
+
+    def __init__(self, config: WorkerConfig, main: str = _RUNNER, name: str = "runner") -> None:
+        self.name = name
         their_commands, self.commands = os.pipe()
         self.reports, their_reports = os.pipe()
         their_lifeline, self._lifeline = os.pipe()
@@ -48,7 +39,8 @@ class RunnerProcess:
         self.hung_up = False
         theirs = {"commands": their_commands, "reports": their_reports, "lifeline": their_lifeline}
         try:
-            self._process = _spawn(config, theirs | {"stacks": self._stacks.fileno()})
+            fds = theirs | {"stacks": self._stacks.fileno()}
+            self._process = launch.spawn(main, f"leasejobs-{name}", config, fds)
             self.pid = self._process.pid
             self._mark = orphans.mark(self.pid)
             _kill_when_we_exit(their_lifeline, self.pid)
@@ -92,7 +84,7 @@ class RunnerProcess:
 
     def how_it_ended(self) -> str:
         """The end of a sentence that begins "The runner"."""
-        status = self._process.returncode
+        status = self._process.returncode or 0
         if status >= 0:
             return f"exited with status {status}"
         try:
@@ -104,12 +96,25 @@ class RunnerProcess:
         """Make the runner write its threads' stacks, and then die."""
         self._process.send_signal(protocol.DUMP_SIGNAL)
 
+    def request_stacks(self) -> None:
+        """Make the child write its threads' stacks, and go on."""
+        self._process.send_signal(signal.SIGWINCH)
+
+    def main_stack(self) -> str:
+        """Where the main thread was when the child crashed, or was last asked for its stacks."""
+        dump = self._dump()
+        threads = re.findall(r"hread 0x(\w+) ", dump)
+        return _stack_of(int(threads[-1], 16), dump) if threads else ""
+
+    def _dump(self) -> str:
+        return os.pread(self._stacks.fileno(), _PIPE_SIZE, 0).decode(errors="replace")
+
     def stack(self, threads: list[int], *, alone: bool) -> str:
         """Where a job's threads were when the runner crashed, or was asked for its stacks.
 
         If the job ran `alone`, any event loop that was inside a handler belongs to it.
         """
-        dump = os.pread(self._stacks.fileno(), _PIPE_SIZE, 0).decode(errors="replace")
+        dump = self._dump()
         loops = [int(thread, 16) for thread in _IN_ASYNC_HANDLER.findall(dump)] if alone else []
         return "".join(_stack_of(thread, dump) for thread in dict.fromkeys(threads + loops))
 
@@ -133,26 +138,6 @@ class RunnerProcess:
         for fd in (self.commands, self.reports, self._lifeline):
             os.close(fd)
         self._stacks.close()
-
-
-def _spawn(config: WorkerConfig, fds: dict[str, int]) -> subprocess.Popen[bytes]:
-    startup = {
-        "config": asdict(config),
-        "fds": fds,
-        "path": sys.path,
-        "modules": sorted({handler.func.__module__ for handler in registry.handlers()}),
-        "databases": {alias: connections[alias].settings_dict["NAME"] for alias in connections},
-    }
-    environment = os.environ | {"LEASEJOBS_RUNNER": json.dumps(startup, default=str)}
-    if settings.SETTINGS_MODULE:
-        environment["DJANGO_SETTINGS_MODULE"] = settings.SETTINGS_MODULE
-    return subprocess.Popen(
-        [sys.executable, "-P", "-c", _BOOTSTRAP, "leasejobs-runner"],
-        env=environment,
-        stdin=subprocess.DEVNULL,
-        pass_fds=list(fds.values()),
-        start_new_session=True,
-    )
 
 
 def _kill_when_we_exit(lifeline: int, group: int) -> None:

@@ -14,11 +14,11 @@ from django_leasejobs.worker.leases.held_leases import HeldLeases
 
 from .prefetch import Prefetch
 from .process import RunnerProcess
+from .slow_start import READY_WITHIN, SlowStart
 from .started_job import EndReason, StartedJob, escalation
 
 # A job that has waited this long for a thread is released, so that another worker can have it.
 START_WITHIN = 1.0
-_BOOT_WITHIN = 120.0
 _EXIT_WITHIN = 5.0
 _DUMP_WITHIN = 2.0
 # How long a runner with nothing to do may ignore the jobs that it was given.
@@ -43,7 +43,8 @@ class Supervisor:
         # Jobs that missed their start. Until the runner has confirmed that, it may be stuck.
         self._missed: set[Lease] = set()
         self._stop_at_start: dict[Lease, StopReason] = {}
-        self._kill_at = self.active_at + _BOOT_WITHIN
+        self._slow_start = SlowStart(self.process)
+        self._kill_at = self.active_at + READY_WITHIN
         self._ended_for: EndReason | None = None
         self._unresponsive_since = math.inf
 
@@ -84,6 +85,8 @@ class Supervisor:
             self._ended_for, self._kill_at = "empty", now + (_EXIT_WITHIN if self.ready else 0)
             self.process.send(protocol.EXIT)
         due = min(self._release_missed(now), self._enforce_stops(now), self._kill_at)
+        if not self.ready:
+            due = min(due, self._slow_start.update(now))
         if now >= self._kill_at or self.process.hung_up:
             self.process.kill()
             return now + 0.005
@@ -197,6 +200,8 @@ class Supervisor:
         self.gone, self.crashed = True, not self._ended_for
         if self.crashed:
             logs.logger.error("Runner %d %s.", self.process.pid, self.process.how_it_ended())
+            if not self.ready:
+                self._slow_start.report_death()
         if self.running:  # Their subprocesses must not go on beside their next attempts.
             self.process.kill_descendants()
         self._release_waiting()

@@ -1,0 +1,41 @@
+"""Choosing how a worker starts its children, and starting one."""
+
+import subprocess
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import asdict
+
+from django_leasejobs.core import registry
+from django_leasejobs.worker.config import WorkerConfig
+
+from . import rerun
+from .template import ForkedChild, Template
+
+# One for each worker that runs in this process.
+_launchers: list[rerun.Rerun | Template] = []
+
+
+@contextmanager
+def prepared() -> Iterator[None]:
+    """Allow `spawn`. Enter this before the worker opens or starts anything, as it may fork."""
+    launcher: rerun.Rerun | Template = rerun.Rerun.if_safe() or Template()
+    _launchers.append(launcher)
+    with closing(launcher):
+        try:
+            yield
+        finally:
+            _launchers.remove(launcher)
+
+
+def spawn(
+    main: str, title: str, config: WorkerConfig, fds: dict[str, int]
+) -> subprocess.Popen[bytes] | ForkedChild:
+    """Start a child in a session of its own, which calls the function at the dotted path `main`.
+
+    That function gets a dict in which "config" has the fields of `config`, and "fds" has the
+    child's numbers for `fds`.
+    """
+    modules = sorted({handler.func.__module__ for handler in registry.handlers()})
+    return _launchers[-1].spawn(
+        {"main": main, "title": title, "config": asdict(config), "fds": fds, "modules": modules}
+    )
