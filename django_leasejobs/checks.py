@@ -10,7 +10,9 @@ from django.db import DEFAULT_DB_ALIAS, connections
 
 from . import conf
 from .core import registry
+from .db import server_settings
 from .db.connections import engine_problem, server_problem
+from .db.errors import sequence_advice
 from .schedules import declarations
 
 _READ_COMMITTED = 2  # psycopg's IsolationLevel.READ_COMMITTED
@@ -30,6 +32,52 @@ def check_server(**kwargs: Any) -> list[checks.CheckMessage]:
     """This check connects, so it runs only when a command such as `migrate` asks for it."""
     asked = conf.alias() in (kwargs.get("databases") or ())
     return [*_unsupported(server_problem(connections[conf.alias()]))] if asked else []
+
+
+@checks.register(checks.Tags.database)
+def check_server_settings(**kwargs: Any) -> list[checks.CheckMessage]:
+    if conf.alias() not in (kwargs.get("databases") or ()):
+        return []
+    return [*_default_isolation(), *_idle_limit(), *_sequences()]
+
+
+def _default_isolation() -> Iterator[checks.CheckMessage]:
+    overridden = "isolation_level" in connections[conf.alias()].settings_dict["OPTIONS"]
+    if not overridden and (level := server_settings.strict_isolation()):
+        yield checks.Warning(
+            f"Transactions in the jobs database {conf.alias()!r} default to {level}. A job with "
+            "atomic=True then fails if its lease is renewed while it runs, and once() and "
+            "duplicate keys can raise serialization errors in your own transactions.",
+            hint="Set isolation_level to IsolationLevel.READ_COMMITTED in its OPTIONS, or reset "
+            "default_transaction_isolation on the server.",
+            id="leasejobs.W020",
+        )
+
+
+def _idle_limit() -> Iterator[checks.CheckMessage]:
+    atomic = [handler for handler in registry.handlers() if handler.options.atomic]
+    limit = server_settings.idle_transaction_limit()
+    longer = [h.name for h in atomic if limit and (h.options.timeout or float("inf")) > limit]
+    if longer:
+        yield checks.Warning(
+            f"{longer[0]} has atomic=True, and may run for longer than the server's "
+            f"idle_in_transaction_session_timeout of {limit:g} seconds. If it sends no "
+            "statement for that long, the server ends its transaction.",
+            hint="Give the handler a shorter timeout, or the workers' role a longer limit.",
+            id="leasejobs.W021",
+        )
+
+
+def _sequences() -> Iterator[checks.CheckMessage]:
+    tables = [
+        model._meta.db_table for model in apps.get_app_config("django_leasejobs").get_models()
+    ]
+    if behind := server_settings.tables_ahead_of_their_sequence(sorted(set(tables))):
+        yield checks.Warning(
+            f"The id sequence is behind the rows of {', '.join(behind)}, so new rows are refused.",
+            hint=sequence_advice(conf.alias()),
+            id="leasejobs.W022",
+        )
 
 
 def _unsupported(problem: str | None) -> Iterator[checks.CheckMessage]:

@@ -15,6 +15,7 @@ from django.utils.translation import gettext_lazy, ngettext
 from django_leasejobs.core import registry
 from django_leasejobs.cron import get_zone
 from django_leasejobs.db import clock
+from django_leasejobs.db.errors import table_with_taken_id
 from django_leasejobs.exceptions import InvalidOption
 from django_leasejobs.models import Schedule
 from django_leasejobs.schedules import actions
@@ -215,5 +216,7 @@ def _save(schedule: Schedule) -> None:
         schedule.save()
     except ValidationError as error:
         raise InvalidOption(" ".join(error.messages)) from None
-    except IntegrityError:
+    except IntegrityError as error:
+        if table_with_taken_id(error):
+            raise InvalidOption(str(error)) from None
         raise InvalidOption(_("A schedule with this name exists already.")) from None

@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from django.db import DEFAULT_DB_ALIAS, OperationalError
 
 from django_leasejobs.db import database
-from django_leasejobs.db.errors import is_locked
+from django_leasejobs.db.errors import is_locked, is_serialization_failure
 from django_leasejobs.exceptions import Snooze
 from django_leasejobs.store import once as keys
 from django_leasejobs.values.durations import Duration, to_seconds
@@ -36,6 +36,9 @@ def once(key: str, using: str | None = None, keep: Duration | None = None) -> It
         except OperationalError as error:
             if job is not None and is_locked(error):
                 raise Snooze(_LOCK_WAIT) from None
+            if job is not None and is_serialization_failure(error):
+                # Above READ COMMITTED, only a new transaction can see a key that was just stored.
+                raise Snooze(0) from None
             raise
         with raise_if_stopped(job):
             yield first

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 
 from django_leasejobs.db import Database
-from django_leasejobs.store.leases import transaction_tag
+from django_leasejobs.db.stale_transactions import tag_for
 from django_leasejobs.values.durations import LONGEST
 
 from .options import Options
@@ -18,9 +18,9 @@ def job_transaction(db: Database, job: RunningJob | None) -> AbstractContextMana
     does, the server ends it after the idle timeout.
     """
     if job is None:
-        return db.transaction(idle=Options().timeout)
+        return db.transaction(idle=Options().timeout, read_committed=False)
     idle = LONGEST if job.options.timeout is None else job.options.timeout + 60
-    return db.transaction(idle=idle, tag=transaction_tag(job.claim.lease))
+    return db.transaction(idle=idle, tag=tag_for(db, *job.claim.lease), read_committed=False)
 
 
 @contextmanager

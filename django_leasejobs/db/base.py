@@ -1,13 +1,15 @@
 """What `store` needs from a database. `postgres.py` and `sqlite.py` implement it."""
 
+import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from django.db import transaction
+from django.db import IntegrityError, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper
 
+from .errors import explain_taken_id
 from .planner import Planner
 
 Row = tuple[Any, ...]
@@ -21,6 +23,14 @@ class RowTable(NamedTuple):
     sql: str
     params: dict[str, Any]
     size: int
+
+
+class Tag(NamedTuple):
+    """How other sessions recognise a job's transaction."""
+
+    name: str
+    # The jobs database's `installation()`. None if the transaction is in that database.
+    installation: int | None = None
 
 
 class Database(ABC):
@@ -76,11 +86,17 @@ class Database(ABC):
 
     @abstractmethod
     def write(
-        self, *sql: str, planner: Planner = (), lock_timeout: float | None = None, **params: Any
+        self,
+        *sql: str,
+        planner: Planner = (),
+        lock_timeout: float | None = None,
+        read_committed: bool = False,
+        **params: Any,
     ) -> list[Row]:
         """Run statements as one message and transaction. Return the last rows that they return.
 
         Waiting over `lock_timeout` seconds for a row's lock raises an error that `is_locked`.
+        With `read_committed`, each statement sees recent commits, whatever the server's default.
         """
 
     # What follows suits a database with one writer at a time. PostgreSQL overrides it.
@@ -97,12 +113,12 @@ class Database(ABC):
         """Statements that lock a number (for each row of `source`) until the transaction ends."""
         return []
 
-    def read_committed(self) -> list[str]:
-        """Statements to begin a write with, so that each of its statements sees recent commits."""
-        return []
+    def installation(self) -> int:
+        """A number that tells these jobs from those in another database or schema."""
+        return zlib.crc32(str(self.connection.settings_dict["NAME"]).encode()) >> 1
 
     def reserve_job_ids(self, count: int) -> list[int]:
-        """Ids for jobs that will be inserted in another order. Empty if no order can deadlock."""
+        """Ids for jobs that will be inserted in another order. Empty if none can be reserved."""
         return []
 
     def estimate_rows(self, query: str, /, **params: Any) -> int:
@@ -110,21 +126,28 @@ class Database(ABC):
         return 0
 
     @contextmanager
-    def transaction(self, *, idle: float | None = None, tag: str = "") -> Iterator[None]:
+    def transaction(
+        self, *, idle: float | None = None, tag: Tag | None = None, read_committed: bool = True
+    ) -> Iterator[None]:
         """A transaction of several messages, which the server ends if its client falls silent.
 
-        `idle` is how long it may be silent, one lease by default. `tag` shows in pg_stat_activity.
-        Inside another transaction it is a savepoint, and the outer one keeps its own limits.
+        `idle` is how long it may be silent, one lease by default, unless the server is stricter.
+        Without `read_committed`, it has the isolation level of the project's other transactions.
+        Inside another transaction it is a savepoint, and the outer one keeps its own settings.
         """
         outermost = not self.connection.in_atomic_block
         with transaction.atomic(using=self.connection.alias):
             if outermost:
-                self._begin(idle, tag)
-            yield
+                self._begin(idle, tag, read_committed=read_committed)
+            try:
+                yield
+            except IntegrityError as error:
+                explain_taken_id(error, self.connection.alias)
+                raise
             self.check_unbroken()
 
     @abstractmethod
-    def _begin(self, idle: float | None, tag: str) -> None: ...
+    def _begin(self, idle: float | None, tag: Tag | None, *, read_committed: bool) -> None: ...
 
     def check_unbroken(self) -> None:
         """Raise if the transaction can only roll back, which Django would do silently."""

@@ -3,9 +3,11 @@
 import os
 import select
 import socket
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
+from django.core.exceptions import ImproperlyConfigured
 from django.db import connections
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.utils import load_backend
@@ -16,14 +18,15 @@ _OPEN_OR_FAILED = {2, 3}  # libpq's PQTRANS_INTRANS and PQTRANS_INERROR
 
 
 def private_connection(
-    timeout: float, settings: dict[str, Any] | None = None
+    timeout: float, settings: dict[str, Any] | None = None, alias: str | None = None
 ) -> BaseDatabaseWrapper:
-    """A connection to the jobs database that is outside any pool, and not yet open."""
-    settings = worker_settings(settings or connections.settings[conf.alias()], timeout)
+    """A connection, by default to the jobs database, that is outside any pool and not yet open."""
+    alias = alias or conf.alias()
+    settings = worker_settings(settings or connections.settings[alias], timeout)
     settings["OPTIONS"].pop("server_side_binding", None)
     backend = load_backend(settings["ENGINE"])
     connection: BaseDatabaseWrapper = backend.DatabaseWrapper(
-        settings | {"AUTOCOMMIT": True}, conf.alias()
+        settings | {"AUTOCOMMIT": True}, alias
     )
     # With DEBUG on, Django would keep the text of thousands of large statements.
     connection.make_debug_cursor = connection.make_cursor  # type: ignore[method-assign, assignment]
@@ -33,7 +36,7 @@ def private_connection(
 def worker_settings(settings: dict[str, Any], timeout: float) -> dict[str, Any]:
     """An entry of DATABASES, for a connection that is kept and that notices a dead peer."""
     options = {name: value for name, value in settings["OPTIONS"].items() if name != "pool"}
-    if "postgresql" in settings["ENGINE"] or "postgis" in settings["ENGINE"]:
+    if vendor_of(settings) == "postgresql":
         seconds = min(max(2, round(timeout / 2)), 60)
         options = {
             "connect_timeout": seconds,
@@ -43,6 +46,40 @@ def worker_settings(settings: dict[str, Any], timeout: float) -> dict[str, Any]:
             "tcp_user_timeout": seconds * 2000,
         } | options
     return settings | {"OPTIONS": options, "CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": False}
+
+
+def vendor_of(settings: dict[str, Any]) -> str | None:
+    """The kind of database in an entry of DATABASES. An engine may have any name."""
+    try:
+        return str(load_backend(settings["ENGINE"]).DatabaseWrapper.vendor)
+    except ImproperlyConfigured:  # The entry may be for another machine, which has its driver.
+        return None
+
+
+@contextmanager
+def without_pools() -> Iterator[None]:
+    """Turn off Django's `pool` option in this process, and close any pool that is open.
+
+    A pool holds several connections for as long as the process lives, after a single query.
+    """
+    entries = connections.settings
+    pooled = {
+        alias: entry["OPTIONS"]
+        for alias, entry in entries.items()
+        if entry["OPTIONS"].get("pool") and vendor_of(entry) == "postgresql"
+        if not connections[alias].in_atomic_block
+    }
+    for alias, options in pooled.items():
+        connection: Any = connections[alias]
+        connection.close()
+        connection.close_pool()
+        entries[alias]["OPTIONS"] = {name: options[name] for name in options.keys() - {"pool"}}
+    try:
+        yield
+    finally:
+        for alias, options in pooled.items():
+            connections[alias].close()
+            entries[alias]["OPTIONS"] = options
 
 
 def probe_settings(timeout: float) -> dict[str, Any]:
@@ -56,7 +93,7 @@ def probe_settings(timeout: float) -> dict[str, Any]:
 def longest_connect(settings: dict[str, Any], timeout: float) -> float:
     """How many seconds a worker may take to connect with this entry of DATABASES."""
     options = worker_settings(settings, timeout)["OPTIONS"]
-    if "sqlite" in settings["ENGINE"]:
+    if vendor_of(settings) == "sqlite":
         return float(options.get("timeout", 5))
     hosts = str(settings.get("HOST") or options.get("host", "")).count(",") + 1
     return hosts * float(options.get("connect_timeout") or 130)  # psycopg's own limit

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from django import db
-from django.db import OperationalError
+from django.db import DEFAULT_DB_ALIAS, OperationalError
 
 # Connection lost, server shut down or starting, session timed out, or a failover left it read-only.
 _OUTAGE_STATES = ("08", "57P", "25P03", "25006", "53300")
@@ -25,6 +25,35 @@ def suppress_lock_timeout() -> Iterator[None]:
     except OperationalError as error:
         if not is_locked(error):
             raise
+
+
+def is_serialization_failure(error: BaseException) -> bool:
+    return getattr(error.__cause__, "sqlstate", None) == "40001"
+
+
+def table_with_taken_id(error: BaseException) -> str | None:
+    """The table of ours, if any, that refused a row because its sequence gave an id in use."""
+    details = getattr(error.__cause__, "diag", None)
+    if details is None or details.sqlstate != "23505":
+        return None
+    table: str = details.table_name or ""
+    on_id = details.constraint_name == f"{table}_pkey" or "(id)=" in (details.message_detail or "")
+    return table if on_id and table.startswith("leasejobs_") else None
+
+
+def explain_taken_id(error: BaseException, alias: str) -> None:
+    """If a sequence is the cause of this error, make its text say so."""
+    if table := table_with_taken_id(error):
+        cause = (
+            f"A new row of {table} got an id that is in use: the table's sequence is behind its "
+            "rows, as after a restore or a switch to a logical replica."
+        )
+        error.args = (f"{cause} {sequence_advice(alias)}",)
+
+
+def sequence_advice(alias: str) -> str:
+    flag = "" if alias == DEFAULT_DB_ALIAS else f" --database {alias}"
+    return f"Run `manage.py sqlsequencereset django_leasejobs{flag} | manage.py dbshell{flag}`."
 
 
 def is_unmigrated(error: BaseException) -> bool:

@@ -6,17 +6,27 @@ from datetime import datetime
 from typing import Any
 from weakref import WeakSet
 
-from django.db import DataError
-from django.db.backends.utils import CursorWrapper
+from django.db import DataError, IntegrityError, OperationalError
+from psycopg import Cursor
 
 from django_leasejobs import conf
 
-from .base import Database, Row, RowTable
-from .errors import suppress_lock_timeout
+from .base import Database, Row, RowTable, Tag
+from .errors import explain_taken_id, is_serialization_failure, suppress_lock_timeout
+from .message import Message
+from .parameters import positional
 from .planner import Planner
 
 # The driver's connections that `session.prepare_session` has set up to keep plans.
 prepared_sessions: WeakSet[object] = WeakSet()
+# Those that have turned out to default to an isolation level above READ COMMITTED.
+_strict_sessions: WeakSet[object] = WeakSet()
+
+TAG_LOCKS = 0x6C6A7478  # "ljtx": separates our advisory locks from the project's
+# A number for the database and the schema that hold the jobs.
+INSTALLATION = """(hashtext(concat(current_database(), '.', (
+    SELECT CAST(relnamespace AS regnamespace) FROM pg_class
+    WHERE oid = to_regclass('leasejobs_job')))) & 2147483647)"""
 
 _to_json = json.JSONEncoder(
     ensure_ascii=False, check_circular=False, separators=(",", ":"), default=datetime.isoformat
@@ -28,7 +38,8 @@ _IN_FAILED_TRANSACTION = 3  # libpq's PQTRANS_INERROR
 class Postgres(Database):
     now = "statement_timestamp()"
     greatest, least = "greatest", "least"
-    epoch = "date_part('epoch', {})".format
+    # An exact numeric, read as a float. The server would round a float8 by `extra_float_digits`.
+    epoch = "extract(epoch FROM {})".format
     instant = "CAST({} AS timestamptz)".format
     start_of = f"date_trunc({{}}, {now}, 'UTC')".format
     size = "octet_length({})".format
@@ -50,6 +61,9 @@ class Postgres(Database):
     def after(self, seconds: str) -> str:
         return f"({self.now} + make_interval(secs => {seconds}))"
 
+    def seconds_until(self, instant: str) -> str:
+        return f"(date_part('epoch', {instant}) - date_part('epoch', {self.now}))"
+
     def table(self, rows: Sequence[Sequence[Any]], /, **columns: str) -> RowTable:
         params: dict[str, str] = {}
         selected = []
@@ -67,25 +81,31 @@ class Postgres(Database):
         return self.write(statement, planner=planner, **params)
 
     def write(
-        self, *sql: str, planner: Planner = (), lock_timeout: float | None = None, **params: Any
+        self,
+        *sql: str,
+        planner: Planner = (),
+        lock_timeout: float | None = None,
+        read_committed: bool = False,
+        **params: Any,
     ) -> list[Row]:
-        settings: dict[str, object] = dict.fromkeys(planner, "off")
-        if lock_timeout is not None:
-            settings["lock_timeout"] = int(lock_timeout * 1000)
-        for name, value in settings.items():
-            before, after = self.local_setting(name, value)
+        for name in planner:
+            before, after = self._local_setting(name, f"SET LOCAL {name} = off")
             sql = (*before, *sql, *after)
-        rows = []
-        with self._cursor() as cursor:
-            cursor.execute(";".join(sql), _with_json(params))
-            raw = cursor.cursor
-            while True:
-                if raw.pgresult.nfields:
-                    rows = raw.fetchall()
-                if not raw.statusmessage.startswith(("SELECT", "SET")):
-                    self.changed = raw.rowcount
-                if not raw.nextset():
-                    return rows
+        if lock_timeout is not None:
+            before, after = self.local_lock_timeout(lock_timeout)
+            sql = (*before, *sql, *after)
+        session = self.connection.connection
+        if self.connection.in_atomic_block or not self.connection.get_autocommit():
+            return self._send(sql, params, read_committed=read_committed)
+        read_committed = read_committed or session in _strict_sessions
+        try:
+            return self._send(sql, params, read_committed=read_committed)
+        except OperationalError as error:
+            if read_committed or not is_serialization_failure(error) or self._has_failed():
+                raise
+        # The message was a transaction of its own, so nothing of it is left.
+        _strict_sessions.add(self.connection.connection)
+        return self._send(sql, params, read_committed=True)
 
     def try_write(self, *sql: str, lock_timeout: float, **params: Any) -> list[Row] | None:
         if not self.connection.in_atomic_block:  # A timeout would break the caller's transaction.
@@ -94,69 +114,99 @@ class Postgres(Database):
         return None
 
     def write_prepared(self, sql: str, /, *, planner: Planner, **params: Any) -> list[Row]:
-        connection: Any = self.connection
-        if connection.connection not in prepared_sessions:
+        if self.connection.connection not in prepared_sessions:
             return self.write(sql, planner=planner, **params)
-        from psycopg import Cursor
-
         # Only a single statement can be prepared, so the session's planner settings apply.
-        with connection.wrap_database_errors:
-            bound_by_server = Cursor(connection.connection)
-        with connection.make_cursor(bound_by_server) as cursor:
-            cursor.execute(sql, _with_json(params))
-            return list(cursor.fetchall())
+        return self._send([sql], params, prepare=True)
 
-    def local_setting(self, name: str, value: object) -> tuple[list[str], list[str]]:
-        """The statements to send before and after others, so that a setting holds only for them."""
-        change = f"SET LOCAL {name} = {value}"
+    def _send(
+        self,
+        sql: Sequence[str],
+        params: dict[str, Any],
+        *,
+        prepare: bool = False,
+        read_committed: bool = False,
+    ) -> list[Row]:
+        text, names = positional(";".join(sql))
+        given = (params[name] for name in names)
+        values = tuple([_to_json(value) if type(value) is list else value for value in given])
+        message = Message(text, values, len(sql), prepare=prepare, read_committed=read_committed)
+        connection: Any = self.connection
+        if prepare:
+            with connection.wrap_database_errors:
+                cursor = connection.make_cursor(Cursor(connection.connection))
+        else:
+            cursor = connection.cursor()
+        try:
+            with cursor:
+                results = message.send(connection, cursor)
+        except IntegrityError as error:
+            explain_taken_id(error, connection.alias)
+            raise
+        rows: list[Row] = []
+        for result in results:
+            rows = rows if result.rows is None else result.rows
+            self.changed = self.changed if result.changed is None else result.changed
+        return rows
+
+    def local_lock_timeout(self, seconds: float) -> tuple[list[str], list[str]]:
+        """The statements to send before and after others, so that they wait no longer for a lock.
+
+        They give up before any `statement_timeout`, whose error would not say that they waited.
+        """
+        most = f"least({milliseconds(seconds)}, ceil({current_limit('statement_timeout')} / 2))"
+        return self._local_setting("lock_timeout", tighten("lock_timeout", most))
+
+    def _local_setting(self, name: str, change: str) -> tuple[list[str], list[str]]:
         if self.connection.get_autocommit():
             return [change], []
-        copy = "SELECT FROM set_config('{}', current_setting('{}'), true)".format
+        # In brackets, since wrappers take a message that starts with SELECT for a mere read.
+        copy = "(SELECT FROM set_config('{}', current_setting('{}'), true))".format
         return [copy(f"leasejobs.{name}", name), change], [copy(name, f"leasejobs.{name}")]
 
     def advisory_lock(self, space: int, number: str, source: str = "") -> list[str]:
         return [f"SELECT pg_advisory_xact_lock({space}, {number}){source and ' FROM '}{source}"]
 
-    def read_committed(self) -> list[str]:
-        statement = "SET TRANSACTION ISOLATION LEVEL READ COMMITTED"
-        return [] if self.connection.in_atomic_block else [statement]
-
     def reserve_job_ids(self, count: int) -> list[int]:
         statement = """
             SELECT nextval(sequence)
             FROM CAST(pg_get_serial_sequence('leasejobs_job', 'id') AS regclass) AS sequence,
-                generate_series(1, %(count)s)"""
+                generate_series(1, %(count)s)
+            WHERE has_sequence_privilege(sequence, 'USAGE, UPDATE')"""
         return [job_id for (job_id,) in self.read(statement, count=count)]
 
     def estimate_rows(self, query: str, /, **params: Any) -> int:
         [plan] = self.value(f"EXPLAIN (FORMAT JSON) {query}", **params)
         return int(plan["Plan"]["Plan Rows"])
 
-    def _cursor(self) -> CursorWrapper:
-        connection: Any = self.connection
-        if not connection.features.uses_server_side_binding:
-            return self.connection.cursor()
-        # The server binds and prepares only single statements, so ours are bound here.
-        from django.db.backends.postgresql.base import Cursor
+    def installation(self) -> int:
+        return int(self.value(f"SELECT {INSTALLATION}"))
 
-        connection.ensure_connection()
-        with connection.wrap_database_errors:
-            raw = Cursor(connection.connection)  # type: ignore[call-arg]
-        cursor: CursorWrapper = connection._prepare_cursor(raw)
-        return cursor
-
-    def _begin(self, idle: float | None, tag: str) -> None:
+    def _begin(self, idle: float | None, tag: Tag | None, *, read_committed: bool) -> None:
         seconds = conf.config().lease if idle is None else idle
-        self.write(
-            "SELECT set_config('idle_in_transaction_session_timeout', %(ms)s, true)"
-            + (", set_config('application_name', %(tag)s, true)" if tag else ""),
-            ms=str(min(int(seconds * 1000), _LONGEST_TIMEOUT_MS)),
-            tag=tag,
-        )
+        sql = [tighten("idle_in_transaction_session_timeout", milliseconds(seconds))]
+        if tag is not None:
+            # The lock is shared, and never waited for. It shows the installation in pg_locks.
+            number = INSTALLATION if tag.installation is None else tag.installation
+            sql.append(f"""SELECT set_config('application_name', %(name)s, true),
+                pg_advisory_xact_lock_shared({TAG_LOCKS}, {number})""")
+        self.write(*sql, read_committed=read_committed, name=tag and tag.name)
 
     def _has_failed(self) -> bool:
         return bool(self.connection.connection.info.transaction_status == _IN_FAILED_TRANSACTION)
 
 
-def _with_json(params: dict[str, Any]) -> dict[str, Any]:
-    return {k: _to_json(v) if type(v) is list else v for k, v in params.items()}
+def milliseconds(seconds: float) -> int:
+    """A time limit as PostgreSQL takes it. It is never 0, which means no limit."""
+    return min(max(int(seconds * 1000), 1), _LONGEST_TIMEOUT_MS)
+
+
+def tighten(name: str, most: int | str) -> str:
+    """A statement that lowers a time limit to `most` ms for the transaction. It never raises it."""
+    least = f"CAST(CAST(least({most}, {current_limit(name)}) AS integer) AS text)"
+    return f"(SELECT FROM {least} AS ms WHERE set_config('{name}', ms, true) IS NOT NULL)"
+
+
+def current_limit(name: str) -> str:
+    """A time limit in milliseconds, or NULL if there is none."""
+    return f"1000 * date_part('epoch', CAST(nullif(current_setting('{name}'), '0') AS interval))"

@@ -1,9 +1,6 @@
-"""The PostgreSQL server and its sessions: setting ours up, and finding and ending stale ones."""
+"""The PostgreSQL server and its sessions: setting ours up, and finding stale ones."""
 
-from contextlib import suppress
 from typing import NamedTuple
-
-from django.db import ProgrammingError
 
 from . import database
 from .planner import STOP_EARLY
@@ -40,8 +37,9 @@ def was_cut_off(abandoned: Session, *, just_now: bool) -> bool:
     busy = "state = 'active' AND wait_event_type IS DISTINCT FROM 'Client'"
     statement = f"""
         SELECT CASE WHEN {busy} THEN pg_terminate_backend(pid) END FROM pg_stat_activity
-        WHERE pid = %(pid)s AND pid <> pg_backend_pid() AND usename = current_user"""
-    rows = database().write(statement, pid=abandoned.pid)
+        WHERE pid = %(pid)s AND pid <> pg_backend_pid() AND usename = session_user"""
+    # An assumed role may neither see nor end the sessions of the role that logged in.
+    rows = database().write("SET LOCAL ROLE NONE", statement, pid=abandoned.pid)
     # If it is gone so soon, the server has heard it close.
     return rows == [(None,)] if rows else not just_now
 
@@ -51,7 +49,8 @@ def prepare_session(lease: float) -> None:
     db = database()
     db.write(
         # A server that cannot deliver a claim to a frozen worker holds its row locks meanwhile.
-        "SELECT set_config('tcp_user_timeout', %(ms)s, false)",
+        """SELECT set_config(name, CAST(least(%(ms)s, nullif(CAST(setting AS integer), 0)) AS text),
+            false) FROM pg_settings WHERE name = 'tcp_user_timeout'""",
         # Compiling would take longer than any of these statements.
         "SET jit = off",
         "SET default_transaction_isolation = 'read committed'",
@@ -59,31 +58,18 @@ def prepare_session(lease: float) -> None:
         "SET plan_cache_mode = force_generic_plan",
         "SET enable_seqscan = off",
         "SET enable_bitmapscan = off",
-        ms=str(int(min(lease, 3600) * 1000)),
+        ms=int(min(lease, 3600) * 1000),
     )
     db.connection.connection.prepare_threshold = 0
     prepared_sessions.add(db.connection.connection)
-
-
-def end_tagged(tags: list[str]) -> None:
-    """End the sessions whose open transaction has one of these tags."""
-    db = database()
-    if isinstance(db, Postgres):
-        statement = f"""
-            WITH stale AS MATERIALIZED (
-                SELECT pid FROM pg_stat_activity
-                WHERE datname = current_database() AND usename = current_user
-                  AND application_name IN ({db.listed("%(tags)s", "text")}))
-            SELECT pg_terminate_backend(pid) FROM stale"""
-        with suppress(ProgrammingError):  # Not permitted: then their idle timeout ends them.
-            db.write(statement, tags=tags)
 
 
 def oldest_snapshot(seconds: float, transactions: int) -> tuple[object, ...] | None:
     """What has kept vacuum waiting longest, if for `seconds`, or else for so many transactions.
 
     The row is (kind, name, pid, user, state, seconds, transactions). PostgreSQL hides the start
-    and the state of other users' sessions, and a slot has neither.
+    and the state of other users' sessions, and a slot has neither. A vacuum holds back no other.
+    Autovacuum is known by having no user, since only privileged roles see its `backend_type`.
     """
     db = database()
     if not isinstance(db, Postgres):
@@ -93,7 +79,8 @@ def oldest_snapshot(seconds: float, transactions: int) -> tuple[object, ...] | N
             SELECT 'session', application_name, pid, usename, state, xact_start,
                 greatest(age(backend_xmin), age(backend_xid))
             FROM pg_stat_activity
-            WHERE pid <> pg_backend_pid() AND backend_type IS DISTINCT FROM 'autovacuum worker'
+            WHERE pid <> pg_backend_pid() AND usesysid IS NOT NULL
+              AND pid NOT IN (SELECT pid FROM pg_stat_progress_vacuum)
               AND (datname = current_database() OR datname IS NULL OR backend_xid IS NOT NULL)
             UNION ALL
             SELECT 'prepared', gid, NULL, owner, NULL, prepared, age(transaction)

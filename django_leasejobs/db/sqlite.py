@@ -10,7 +10,8 @@ from django.db import OperationalError
 from django_leasejobs import conf
 from django_leasejobs.values.durations import sqlite_instant
 
-from .base import Database, Row, RowTable
+from .base import Database, Row, RowTable, Tag
+from .parameters import positional
 from .planner import Planner
 
 _to_json = json.JSONEncoder(ensure_ascii=False, check_circular=False, default=sqlite_instant).encode
@@ -54,7 +55,12 @@ class SQLite(Database):
         return self._execute([statement], params)
 
     def write(
-        self, *sql: str, planner: Planner = (), lock_timeout: float | None = None, **params: Any
+        self,
+        *sql: str,
+        planner: Planner = (),
+        lock_timeout: float | None = None,
+        read_committed: bool = False,
+        **params: Any,
     ) -> list[Row]:
         if self.connection.in_atomic_block:
             return self._execute(sql, params)
@@ -68,13 +74,14 @@ class SQLite(Database):
         rows = []
         with self.connection.cursor() as cursor:
             for statement in statements:
-                cursor.execute(statement, values)
+                text, names = positional(statement)
+                cursor.execute(text, tuple(values[name] for name in names))
                 if cursor.description:
                     rows = cursor.fetchall()
                 self.changed = cursor.rowcount
         return rows
 
-    def _begin(self, idle: float | None, tag: str) -> None:
+    def _begin(self, idle: float | None, tag: Tag | None, *, read_committed: bool) -> None:
         # A transaction that reads first is refused the write lock rather than made to wait for it.
         if self.connection.alias == conf.alias():
             self._execute(["DELETE FROM leasejobs_queue WHERE false"], {})

@@ -14,7 +14,7 @@ from django.db.models.lookups import LessThanOrEqual
 
 from . import database
 from .errors import suppress_lock_timeout
-from .postgres import Postgres
+from .postgres import Postgres, milliseconds, tighten
 
 T = TypeVar("T")
 
@@ -43,10 +43,8 @@ def _statement_timeout(seconds: float) -> Iterator[None]:
     db = database()
     with transaction.atomic(using=db.connection.alias):
         # Compiling a statement can take longer than the limit, and cannot be interrupted.
-        db.read(
-            "SELECT set_config('statement_timeout', %(ms)s, true), set_config('jit', 'off', true)",
-            ms=str(max(int(seconds * 1000), 1)),
-        )
+        limit = tighten("statement_timeout", milliseconds(seconds))
+        db.write(limit, "SET LOCAL jit = off")
         yield
         # Inside another transaction, only a rollback takes the settings back.
         transaction.set_rollback(True, using=db.connection.alias)
@@ -71,10 +69,11 @@ def read_in_time(read: Callable[[], T], seconds: float) -> T:
     # The server must stop too, or abandoned statements would pile up behind a lock.
     # Local settings, for a pooler's sake. Not `atomic`, which reconnects after an error.
     db.write(
-        "BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY",
-        f"SET LOCAL statement_timeout = {int(seconds * 1000) + 500}",
-        f"SET LOCAL idle_in_transaction_session_timeout = {int(seconds * 2000)}",
+        "BEGIN READ ONLY",
+        tighten("statement_timeout", milliseconds(seconds + 0.5)),
+        tighten("idle_in_transaction_session_timeout", milliseconds(seconds * 2)),
         "SET LOCAL jit = off",
+        read_committed=True,
     )
     answer = read()
     db.write("COMMIT")
@@ -89,7 +88,7 @@ def unless_locked() -> Iterator[None]:
         yield
         return
     with suppress_lock_timeout(), db.transaction():
-        before, after = db.local_setting("lock_timeout", "'5ms'")
+        before, after = db.local_lock_timeout(0.005)
         db.write(*before)
         yield
         db.write(*after)

@@ -134,7 +134,9 @@ class _SyncState:
         with store.transaction(db):
             existing = set(_rows().filter(name__in=names).values_list("name", flat=True))
             new = [self._new(name) for name in names if name in self.mine.keys() - existing]
-            _rows().bulk_create(new, ignore_conflicts=True)
+            # Not `ignore_conflicts`, which would also pass over a row whose id is taken.
+            same = ["name"]
+            _rows().bulk_create(new, update_conflicts=True, unique_fields=same, update_fields=same)
             chosen = _rows().filter(name__in=names).order_by("pk")
             locked = list(chosen.select_for_update(skip_locked=bool(self.worker), no_key=True))
             for row in locked:

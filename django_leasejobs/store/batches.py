@@ -12,6 +12,7 @@ from django_leasejobs.db.planner import STOP_EARLY
 from django_leasejobs.values.states import UNFINISHED
 
 from . import notify, operate, trials
+from .conflicts import MOST_TRIES, not_stored
 
 
 class BatchStatus(NamedTuple):
@@ -77,13 +78,14 @@ def create(
     statement = f"""
         INSERT INTO leasejobs_batch (key, parent_job_id, on_success, on_finish, created_at)
         VALUES (%(key)s, %(parent)s, %(on_success)s, %(on_finish)s, {db.now})
-        ON CONFLICT DO NOTHING RETURNING id"""
+        ON CONFLICT (key) WHERE key IS NOT NULL DO NOTHING RETURNING id"""
     params: dict[str, Any] = {"parent": parent_id, "on_success": on_success, "on_finish": on_finish}
-    while True:  # The key's holder may be pruned between the two statements.
+    for _ in range(MOST_TRIES):  # The key's holder may be pruned between the two statements.
         for (batch_id,) in db.write(statement, key=key, **params):
             return batch_id, False
         for (batch_id,) in db.read("SELECT id FROM leasejobs_batch WHERE key = %(key)s", key=key):
             return batch_id, True
+    raise not_stored("leasejobs_batch")
 
 
 def seal(batch_id: int, name: str, duplicates: int) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 from django_leasejobs.db import database
 
 from .claim import Claim, Lease
+from .conflicts import Record
 from .fence import FENCE, lease_table, lock_held
 from .fragments import DUE_STATE
 from .outcomes import Dead, ErrorDetails, Released, Retrying, Unsuccessful
@@ -69,19 +70,21 @@ def record(outcomes: Sequence[tuple[Claim, Unsuccessful]]) -> dict[Lease, tuple[
     # The outcomes that this holder has just stored. If it stored them before, the inserts conflict.
     stored = f"""{rows.sql} JOIN leasejobs_job ON {db.same_job}
         AND CASE WHEN leased_until IS NULL AND state <> 'done' THEN token END = job_token"""
-    history = f"""
-        INSERT INTO leasejobs_failure (
-            job_id, token, attempt, kind, counted, worker, started_at, failed_at,
-            exception, error, traceback)
-        SELECT id, token, attempts, kind, counts, worker, started_at, {db.now},
+    history = Record(
+        "leasejobs_failure",
+        """job_id, token, attempt, kind, counted, worker, started_at, failed_at,
+            exception, error, traceback""",
+        select=f"""id, token, attempts, kind, counts, worker, started_at, {db.now},
             exception, message, traceback
-        FROM {stored} WHERE kind IS NOT NULL ON CONFLICT DO NOTHING"""
-    letters = f"""
-        INSERT INTO leasejobs_deadletter (
-            job_id, token, name, queue, error, exception, frame, cause, died_at)
-        SELECT id, token, name, queue, message, exception, frame, cause, {db.now}
+        FROM {stored} WHERE kind IS NOT NULL ON CONFLICT (job_id, token) DO NOTHING""",
+    )
+    letters = Record(
+        "leasejobs_deadletter",
+        "job_id, token, name, queue, error, exception, frame, cause, died_at",
+        select=f"""id, token, name, queue, message, exception, frame, cause, {db.now}
         FROM {stored} WHERE dead AND finished_at IS NOT NULL AND NOT cancel_requested
-        ON CONFLICT DO NOTHING"""
+        ON CONFLICT (job_id, token) DO NOTHING""",
+    )
     changed = write_joined(db, rows, update, history, letters)
     return {(job_id, token): (state, queue) for job_id, token, state, queue in changed}
 

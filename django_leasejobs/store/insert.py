@@ -13,6 +13,7 @@ from django.db import transaction
 from django_leasejobs.db import Database, clock, database
 
 from . import notify
+from .conflicts import MOST_TRIES, not_stored
 
 _CHUNK_ROWS = 5000
 _CHUNK_BYTES = 4 * 1024 * 1024
@@ -64,13 +65,16 @@ def insert(settings: JobSettings, data: JobData) -> Inserted | int:
         statement += _unless_taken(db, settings, "%(key)s")
     statement += f" RETURNING id, state, {db.epoch('enqueued_at')}, {db.epoch('run_at')}"
     params = _params(settings) | data._asdict()
-    while not (rows := db.write(statement, **params)):
+    for _ in range(MOST_TRIES):
+        for job in map(Inserted._make, db.write(statement, **params)):
+            notify.send(db, f"{job.state} {settings.queue}")
+            return job
+        if data.key is None:
+            break
         # The holder may have freed the key since, which is what the loop is for.
         if holders := _holders(db, settings, [data.key]):
             return next(iter(holders.values()))
-    [job] = map(Inserted._make, rows)
-    notify.send(db, f"{job.state} {settings.queue}")
-    return job
+    raise not_stored("leasejobs_job")
 
 
 def insert_many(
@@ -125,7 +129,8 @@ def _unless_taken(db: Database, settings: JobSettings, key: str) -> str:
         SELECT count(*) FROM leasejobs_job AS holder
         WHERE holder.key = {key} AND holder.key_held
           AND holder.name IN ({db.listed("%(aliases)s", "text")}))"""
-    return f" WHERE NOT {under_former_name if settings.aliases else 'false'} ON CONFLICT DO NOTHING"
+    return f""" WHERE NOT {under_former_name if settings.aliases else "false"}
+        ON CONFLICT (key, name) WHERE key_held DO NOTHING"""
 
 
 def _params(settings: JobSettings) -> dict[str, Any]:
@@ -158,7 +163,7 @@ def _insert_chunk(db: Database, settings: JobSettings, rows: _Chunk, ids: list[i
         # With no ids reserved, a row that waited for its key to be freed would lose its place.
         _holders(db, settings, [row.key for row in rows if row.key])
     created = 0
-    while rows:
+    for _ in range(MOST_TRIES):
         table = db.table(rows, **columns)
         params = _params(settings) | table.params
         keys = {row.key for row in rows} - {None}
@@ -176,7 +181,9 @@ def _insert_chunk(db: Database, settings: JobSettings, rows: _Chunk, ids: list[i
         created += new
         if db.connection.queries_logged and db.connection.queries_log:
             db.connection.queries_log[-1]["sql"] = statement  # DEBUG would keep every row.
-    return created
+        if not rows:
+            return created
+    raise not_stored("leasejobs_job")
 
 
 def _in_locking_order(db: Database, jobs: Iterable[JobData]) -> Iterator[_Chunk]:

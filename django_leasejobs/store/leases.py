@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from django_leasejobs.db import database, session
+from django_leasejobs.db import database, stale_transactions
 from django_leasejobs.db.planner import STOP_EARLY
 
 from .claim import Claim, Lease, claim_columns, to_claims
@@ -93,14 +93,18 @@ def save_checkpoints(checkpoints: Sequence[tuple[int, int, str]]) -> set[Lease]:
     return set(write_joined(db, rows, statement))
 
 
-def transaction_tag(lease: Lease) -> str:
-    """The name under which a job's `atomic` or `once` transaction shows in pg_stat_activity."""
-    return "leasejobs job {} token {}".format(*lease)
-
-
 def end_transactions(leases: Collection[Lease]) -> None:
-    """End the transactions that these holders left open, so that no lock outlasts its lease.
+    """End the transactions that these leases, or earlier ones of their jobs, left open.
 
-    An idle timeout cannot do this: it cannot tell a frozen holder from a long call to an API.
+    The caller holds the leases, so no one is still working under them. An idle timeout cannot do
+    this: it cannot tell a frozen holder from a long call to an API.
     """
-    session.end_tagged([transaction_tag(lease) for lease in leases])
+    stale_transactions.end(dict(sorted(leases)))
+
+
+def unlock_expired(leases: Collection[Lease]) -> bool:
+    """End each expired holder's transaction that locks its own job. Return whether there was any.
+
+    While that lock is held, the lease can be neither renewed nor taken over.
+    """
+    return stale_transactions.end_if_locking(dict(sorted(leases)))

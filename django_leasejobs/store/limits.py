@@ -15,6 +15,7 @@ from django_leasejobs.db.base import RowTable
 from django_leasejobs.db.planner import STOP_EARLY
 
 from .claim import Claim, ClaimingWorker, Lease, lease_picked, may_take, to_claims
+from .conflicts import Record, write_records
 from .fence import lease_table
 from .fragments import ORDER, distinct
 from .tuning import write_joined
@@ -65,24 +66,25 @@ def claim_limited(
     wanted = f"limit_key = wanted_key AND apart = isolated AND {may_take(db, worker)}"
     picked = db.first_of_each(rooms, f"{_BLOCKED} AND {wanted}", ORDER)
     numbers = f"({db.listed('%(locks)s', 'integer')}) AS locks (number)"
-    statements = [
-        *db.read_committed(),
+    statements: list[str | Record] = [
         # The lock is a statement of its own, so that the count sees what committed during the wait.
         *db.advisory_lock(_LOCK_SPACE, "number", numbers),
         lease_picked(db, f"{picked} LIMIT %(limit)s"),
     ]
     if any(request.starts for request in requests):
         # Until its worker says when the job really started, assume the latest that it could.
-        statements.append(f"""
-            INSERT INTO leasejobs_start (limit_key, job_id, token, started_at, counts_until)
-            SELECT limit_key, id, token, leased_until, {db.after("%(lease)s + period")}
+        starts = f"""
+            limit_key, id, token, leased_until, {db.after("%(lease)s + period")}
             FROM {rows.sql} JOIN leasejobs_job ON limit_key = wanted_key AND state = 'leased'
             WHERE starts IS NOT NULL AND leased_by = %(worker)s AND started_at = {db.now}
-            ON CONFLICT DO NOTHING""")
+            ON CONFLICT (job_id, token) DO NOTHING"""
+        columns = "limit_key, job_id, token, started_at, counts_until"
+        statements.append(Record("leasejobs_start", columns, select=starts))
     locks = sorted({zlib.crc32(request.limit_key.encode()) >> 1 for request in requests})
     params = worker.params() | rows.params
     params.update(queue=queue, limit=limit, locks=locks)
-    return to_claims(db.write(*statements, planner=STOP_EARLY, **params))
+    leased = write_records(db, *statements, planner=STOP_EARLY, read_committed=True, **params)
+    return to_claims(leased)
 
 
 def _request_table(db: Database, requests: Sequence[LimitRequest]) -> RowTable:

@@ -6,6 +6,8 @@ from django_leasejobs.db import Database
 from django_leasejobs.db.base import Row, RowTable
 from django_leasejobs.db.planner import NO_NESTED_LOOP, STOP_EARLY
 
+from .conflicts import Record, write_records
+
 TURN_LOCKS = 0x6C6A7175  # "ljqu": separates our advisory locks from the project's
 _LARGE_CLAIM = 40
 
@@ -23,10 +25,12 @@ def send_claim(db: Database, statement: str, **params: Any) -> list[Row]:
     return db.write_prepared(statement, planner=STOP_EARLY, **params)
 
 
-def write_joined(db: Database, rows: RowTable, *statements: str, **params: Any) -> list[Row]:
+def write_joined(
+    db: Database, rows: RowTable, *statements: str | Record, **params: Any
+) -> list[Row]:
     """Run statements that join `rows` to a table, with the plan that suits their number."""
     planner = NO_NESTED_LOOP if rows.size > 1 else ()
-    return db.write(*statements, planner=planner, **rows.params, **params)
+    return write_records(db, *statements, planner=planner, **rows.params, **params)
 
 
 def try_without_skipping(db: Database, rows: RowTable, statement: str) -> bool:

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from django_leasejobs.db import database, from_epoch
 
+from .conflicts import Record, write_records
+
 
 class WorkerInfo(NamedTuple):
     """A worker's description of itself. `queues`, `handlers` and `schedules` are encoded."""
@@ -28,13 +30,14 @@ def heartbeat(info: WorkerInfo, lease: float) -> None:
         UPDATE leasejobs_worker SET heartbeat_at = {db.now}, expires_at = {until}
         WHERE name = %(name)s RETURNING 1"""
     if not db.write(beat, name=info.name, lease=lease):
-        statement = f"""
-            INSERT INTO leasejobs_worker
-                ({", ".join(WorkerInfo._fields)}, started_at, heartbeat_at, expires_at)
-            VALUES ({", ".join(f"%({field})s" for field in WorkerInfo._fields)},
-                {db.now}, {db.now}, {until})
-            ON CONFLICT DO NOTHING"""
-        db.write(statement, lease=lease, **info._asdict())
+        row = Record(
+            "leasejobs_worker",
+            f"{', '.join(WorkerInfo._fields)}, started_at, heartbeat_at, expires_at",
+            select=f"""{", ".join(f"%({field})s" for field in WorkerInfo._fields)},
+                {db.now}, {db.now}, {until}
+            WHERE true ON CONFLICT (name) DO NOTHING""",
+        )
+        write_records(db, row, lease=lease, **info._asdict())
 
 
 def mark_stopped(name: str) -> None:
@@ -52,13 +55,13 @@ def add_totals(worker: str, number: int, rows: Sequence[tuple[str, str, str, str
     # In one order, so that two workers cannot deadlock.
     table = db.table(sorted(rows), **columns, more="float8")
     start = db.start_of("of_span")
-    add = f"""
-        INSERT INTO leasejobs_total (span, start, queue, name, measure, value)
-        SELECT of_span, CASE WHEN of_span = 'ever' THEN {db.instant("%(epoch)s")} ELSE {start} END,
+    totals = f"""
+        of_span, CASE WHEN of_span = 'ever' THEN {db.instant("%(epoch)s")} ELSE {start} END,
             of_queue, of_name, of_measure, more
         FROM {table.sql} WHERE NOT EXISTS (
             SELECT 1 FROM leasejobs_worker WHERE name = %(worker)s AND tallies >= %(number)s)
         ON CONFLICT (span, start, queue, name, measure)
         DO UPDATE SET value = leasejobs_total.value + excluded.value"""
+    add = Record("leasejobs_total", "span, start, queue, name, measure, value", select=totals)
     mark = "UPDATE leasejobs_worker SET tallies = %(number)s WHERE name = %(worker)s"
-    db.write(add, mark, worker=worker, number=number, epoch=from_epoch(0), **table.params)
+    write_records(db, add, mark, worker=worker, number=number, epoch=from_epoch(0), **table.params)

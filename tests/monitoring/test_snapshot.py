@@ -118,7 +118,7 @@ def test_reading_changes_nothing():
         snapshot(), why(job)
     statements = [part for query in queries for part in query["sql"].split(";")]
     planner = {"SET LOCAL enable_bitmapscan = off", "SET LOCAL jit = off"}
-    verbs = {part.split()[0] for part in statements if part not in planner}
+    verbs = {part.split()[0].lstrip("(") for part in statements if part not in planner}
     assert verbs == {"SELECT", "WITH"}
     words = set(re.findall(r"[A-Z]+", " ".join(query["sql"] for query in queries)))
     assert words & {"SELECT", "INSERT", "UPDATE", "DELETE"} == {"SELECT"}

@@ -13,7 +13,7 @@ from django.db import connections
 from django_leasejobs import conf
 from django_leasejobs.core import logs
 from django_leasejobs.core.options import whole_number
-from django_leasejobs.db.connections import is_in_memory
+from django_leasejobs.db.connections import is_in_memory, without_pools
 from django_leasejobs.exceptions import InvalidOption
 from django_leasejobs.management.argument_types import megabytes, signed_seconds
 from django_leasejobs.values.durations import to_seconds
@@ -77,6 +77,7 @@ def _run_worker(config: WorkerConfig, probes: liveness.Probes, *, watched: bool)
     from django_leasejobs.worker.start import launch
 
     with ExitStack() as stack:
+        stack.enter_context(without_pools())
         stack.enter_context(launch.prepared())
         logs.configure(config.verbosity)
         coordinator = Coordinator(config)

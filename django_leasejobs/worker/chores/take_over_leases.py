@@ -25,7 +25,6 @@ def run(context: ChoreContext) -> ChoreResult:
     )
     if wait > 0:
         return ChoreResult(again_in=wait)
-    leases.end_transactions(holders)
     claims = leases.take_over(holders, lease_seconds)
     held.add(claims)
     for claim in claims:
@@ -35,6 +34,8 @@ def run(context: ChoreContext) -> ChoreResult:
         outcome = blame.lost(claim, registry.options_of(claim.name), details, seen_alone=False)
         if isinstance(outcome, Retrying):
             outcome = replace(outcome, keeps_age=True)
-        held.killed(claim, outcome, error)
+        held.killed(claim, outcome, error)  # This also ends the old holder's transactions.
         held.totals.add(claim, "expired")
-    return ChoreResult(again_in=0.0 if claims else 0.5)
+    missed = holders.keys() - {(claim.id, claim.token - 1) for claim in claims}
+    unlocked = bool(missed) and leases.unlock_expired(missed)
+    return ChoreResult(again_in=0.0 if claims else 0.02 if unlocked else 0.5)

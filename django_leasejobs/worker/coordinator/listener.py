@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 
+from django.db import connections
 from django.db.backends.base.base import BaseDatabaseWrapper
 
 from django_leasejobs import conf
@@ -36,6 +37,7 @@ class Listener:
 
     def _run(self) -> None:
         connection = self._connection = private_connection(self._config.db_timeout)
+        connections[conf.alias()] = connection  # Receivers of `connection_created` look it up.
         while is_postgres(connection) and conf.config().listen is not False:
             try:
                 self._listen(connection)

@@ -14,7 +14,7 @@ from django.db import connections
 from django.utils.module_loading import import_string
 
 from django_leasejobs.core import logs
-from django_leasejobs.db.connections import worker_settings
+from django_leasejobs.db.connections import without_pools, worker_settings
 from django_leasejobs.worker.config import WorkerConfig
 from django_leasejobs.worker.protocol import DUMP_SIGNAL
 
@@ -39,10 +39,11 @@ def run(startup: dict[str, Any]) -> None:
         with suppress(ModuleNotFoundError):  # A deploy has removed it since.
             import_module(module)
     connections.close_all()
-    for settings in connections.settings.values():
-        settings.update(worker_settings(settings, config.db_timeout))
-    logs.configure(config.verbosity)
-    import_string(startup["main"])(startup)
+    with without_pools():  # An app may have opened one as it loaded.
+        for settings in connections.settings.values():
+            settings.update(worker_settings(settings, config.db_timeout))
+        logs.configure(config.verbosity)
+        import_string(startup["main"])(startup)
 
 
 def _set_signals(stacks: int) -> None:
