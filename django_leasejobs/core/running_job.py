@@ -36,6 +36,9 @@ class RunningJob:
     # For an async handler: how to cancel it, and the thread of its event loop.
     cancel_task: Callable[[], object] | None = None
     loop_thread: int | None = None
+    # Given the handler's error: if the worker was short of something, the seconds to a free retry.
+    check_shortage: Callable[["RunningJob", BaseException], float | None] | None = None
+    caused_shortage = False
 
     def __init__(self, claim: Claim, store_checkpoint: Callable[[Claim, str], None]) -> None:
         self.claim = claim

@@ -22,6 +22,8 @@ def classify(job: RunningJob, error: BaseException) -> tuple[Unsuccessful, BaseE
         return blame.failed(claim, options, details_of(timeout, "timeout")), timeout
     if isinstance(error, Stopped) or (job.stop_reason and not isinstance(error, Exception)):
         return Released(started=True), error
-    if is_outage(error):
+    if job.check_shortage and (delay := job.check_shortage(job, error)) is not None:
+        return Released(started=True, delay=delay), error
+    if is_outage(error) and not job.caused_shortage:
         return blame.disconnected(claim, options, details_of(error, "lost")), error
     return blame.failed(claim, options, details_of(error)), error

@@ -36,6 +36,8 @@ def succeeded(claim: Claim, value: object, began: float) -> None:
 def released(job: RunningJob, error: BaseException) -> None:
     if isinstance(error, Snooze):
         text = f"snoozes for {describe(getattr(error, 'seconds', 0.0))}"
+    elif job.stop_reason is None and isinstance(error, Exception):
+        text = "runs again at no cost, since its worker was short of room"
     else:
         why = "it was cancelled" if job.stop_reason == "cancel" else "its lease was lost"
         text = f"has stopped, since {why}"

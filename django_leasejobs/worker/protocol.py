@@ -24,6 +24,7 @@ RECALL = 2  # start nothing more, and release the jobs that wait
 SAVED = 3  # lease: its checkpoint is stored, or never will be
 RECONNECT = 4  # the network has failed, so trust no open connection
 EXIT = 5
+LIMIT = 9  # threads, whether the worker runs one job at a time, the limit on connections
 
 # To the coordinator.
 STARTED = 10  # lease, monotonic time, thread
@@ -33,6 +34,7 @@ CHECKPOINT = 14  # lease, text
 STOPPING = 15  # lease, threads: the answer to STOP, with the thread of an async handler's loop
 READY = 16
 FULL = 17  # why: the runner has reached --max-jobs or --max-memory
+SHORT = 25  # what ran out, when the job began, whether it keeps meeting shortages
 
 _OUTCOMES = {kind.__name__: kind for kind in get_args(Outcome)}
 # Length, sender, and whether more frames of this message follow.

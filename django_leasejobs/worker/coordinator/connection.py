@@ -10,6 +10,7 @@ from django.db import Error, connections
 from django_leasejobs import conf
 from django_leasejobs.core import logs
 from django_leasejobs.db import session
+from django_leasejobs.db.connection_limits import is_too_many_connections
 from django_leasejobs.db.connections import is_direct, is_postgres, private_connection
 from django_leasejobs.db.errors import is_unmigrated
 from django_leasejobs.db.watchdog import Watchdog
@@ -34,7 +35,7 @@ class Connection:
         self._down_since: float | None = None
         self._outage: Outage | None = None
         self._logged = ""
-        self._has_worked = False
+        self._has_worked = self._refused = False
         # None behind a pooler, where nothing can be learnt about a session.
         self._session: session.Session | None = None
         self._cut_at: float | None = None
@@ -66,6 +67,11 @@ class Connection:
         outage, self._outage = self._outage, None
         return outage
 
+    def take_refusal(self) -> bool:
+        """Return, once, whether the server has just had no connection to spare."""
+        refused, self._refused = self._refused, False
+        return refused
+
     def _watched(self, execute: Callable[..., Any], *details: object) -> Any:
         self._watchdog.watch(self._connection)
         return execute(*details)
@@ -96,6 +102,7 @@ class Connection:
         if self._down_since is None or ("migrate" in problem and problem != self._logged):
             logs.logger.error("%s Waiting for it.", problem)
             self._logged = problem
+        self._refused = is_too_many_connections(error.__cause__ or error)
         if cut:
             self._cut_at = self._cut_at or time.monotonic()
         # The first retry is at once: a connection that was only dropped is no outage.

@@ -19,7 +19,7 @@ from django_leasejobs.worker.leases.success_writer import SuccessWriter
 from django_leasejobs.worker.pool.prefetch import write_delay
 from django_leasejobs.worker.pool.runner_pool import RunnerPool
 
-from . import identity
+from . import identity, resources
 from .connection import Connection
 from .listener import Listener
 from .notifications import Notifications
@@ -54,6 +54,7 @@ class Coordinator:
     def run(self) -> None:
         """Work until stopped, or with --burst until nothing is due or running."""
         identity.log_start(self.config, self._info.name)
+        resources.fit_process_limits(self.config)
         with ExitStack() as stack:
             self._open(stack)
             while not self._is_over():
@@ -61,6 +62,10 @@ class Coordinator:
                 self._pool.update()
                 self._read_notifications()
                 self._connection.attempt(self._turn)
+                if self._connection.take_refusal() and self._ready:  # Our threads may hold them.
+                    self._pool.throttle.lower(
+                        "database connections", self.ticked_at, self.ticked_at
+                    )
                 self._pass_on_news()
                 self._wait()
             self._connection.attempt(self._sign_off)
@@ -143,6 +148,7 @@ class Coordinator:
 
     def _claim(self) -> None:
         if self._pool.ready and not self._ready:
+            self._pool.throttle.connection_limit = resources.check_connection_limit(self.config)
             self._ready = True
             logs.logger.info("Worker %s is ready.", self._info.name)
         if self.stopping or not self._ready:

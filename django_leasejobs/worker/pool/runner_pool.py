@@ -16,6 +16,7 @@ from django_leasejobs.worker.leases.held_leases import HeldLeases
 
 from .prefetch import Prefetch, claim_size
 from .supervisor import Supervisor
+from .throttle import Throttle
 
 # Runners for isolated jobs come on top of --processes, and exist only while they are needed.
 _MOST_ISOLATED = 4
@@ -36,6 +37,7 @@ class RunnerPool:
         self.closing = self.broken = False
         self._config, self._leases = config, leases
         self._prefetch = Prefetch(config.concurrency * config.processes)
+        self.throttle = Throttle(config.concurrency, config.processes)
         self._failed_starts = self._idle_deaths = 0
         self._spawn_at = 0.0
 
@@ -68,6 +70,7 @@ class RunnerPool:
                 runner.active_at = now
             elif runner.isolated and now - runner.active_at > _ISOLATED_IDLE_LIMIT:
                 runner.retire()
+        self.throttle.apply(self.runners, now)
         serving = sum(not (runner.isolated or runner.retired) for runner in self.runners)
         if serving < self._config.processes and not self.closing:
             if now >= self._spawn_at:
@@ -99,12 +102,14 @@ class RunnerPool:
     def capacity(self) -> Capacity:
         now, concurrency = time.monotonic(), self._config.concurrency
         shared = [runner for runner in self.runners if not runner.isolated]
-        threads = concurrency * sum(runner.accepting for runner in shared)
-        prefetch = self._prefetch.size(now) if threads else 0
+        paused = now < self.throttle.paused_until
+        threads = 0 if paused else sum(runner.threads for runner in shared if runner.accepting)
+        prefetch = self._prefetch.size(now) if threads and not self.throttle.one_at_a_time else 0
         # Jobs that a retired runner is still finishing count against the concurrency.
         load = sum(runner.load for runner in shared if runner.accepting or runner.retired)
         isolated = [claim for r in self.runners if r.isolated for claim in r.claims()]
         may_isolate = len(isolated) < min(_MOST_ISOLATED, concurrency) and now >= self._spawn_at
+        may_isolate = may_isolate and not paused
         return Capacity(
             jobs=claim_size(threads, prefetch, load),
             prefetch=prefetch,
@@ -114,7 +119,7 @@ class RunnerPool:
 
     def distribute(self, claims: list[Claim], valid_until: float) -> list[Claim]:
         """Give jobs to the runners with the least load. Return those that must be released."""
-        runners = [runner for runner in self.runners if runner.accepting and not runner.isolated]
+        runners = [r for r in self.runners if r.accepting and r.threads and not r.isolated]
         refused: list[Claim] = []
         if any(claim.isolated or claim.losses for claim in claims):
             for claim in [claim for claim in claims if claim.isolated]:
@@ -137,7 +142,7 @@ class RunnerPool:
         """
         if lost := [claim for claim in claims if claim.losses]:
             self._prefetch.pause(time.monotonic())
-            if len(claims) > sum(self._config.concurrency - runner.load for runner in runners):
+            if len(claims) > sum(runner.threads - runner.load for runner in runners):
                 return [claim for claim in claims if not claim.losses], lost
         return claims, []
 

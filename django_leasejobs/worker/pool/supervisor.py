@@ -33,6 +33,9 @@ class Supervisor:
     ) -> None:
         self.process = RunnerProcess(config)
         self.isolated = isolated
+        # What the runner was last told about its limits, and the shortages that it has reported.
+        self.threads, self._limits = config.concurrency, (config.concurrency, False)
+        self.shortages: list[tuple[str, float, bool]] = []
         # A runner that is retired gets no more jobs, and exits once it is empty.
         self.ready = self.retired = self.gone = self.crashed = False
         self.waiting: dict[Lease, Claim] = {}
@@ -68,6 +71,11 @@ class Supervisor:
             start_by = min(self.active_at + START_WITHIN, valid_until)
             self._start_deadlines.append((start_by, leases))
             self.process.send(protocol.JOBS, start_by, list(map(tuple, claims)))
+
+    def limit(self, threads: int, connection_limit: int | None, *, alone: bool) -> None:
+        if (threads, alone) != self._limits:
+            self.threads, self._limits = threads, (threads, alone)
+            self.process.send(protocol.LIMIT, threads, alone, connection_limit)
 
     def update(self) -> float:
         """Read the runner's reports, and act on what is overdue. Return when to call again."""
@@ -115,6 +123,8 @@ class Supervisor:
             case (protocol.STOPPING, lease, loop_threads) if lease in self.running:
                 self.running[lease].stop_answered = True
                 self.running[lease].threads += loop_threads
+            case (protocol.SHORT, lacks, began, again):
+                self.shortages.append((lacks, began, again))
             case (protocol.FULL, why) if not self.retired:
                 logs.logger.info("Runner %d %s, and is being replaced.", self.process.pid, why)
                 self.retire()

@@ -1,4 +1,4 @@
-"""Keeping a runner's thread as clean between jobs as it would be between requests."""
+"""Keeping what a job leaves on its thread and its connections from reaching the next job."""
 
 import contextvars
 import logging
@@ -6,73 +6,81 @@ import time
 from contextlib import suppress
 
 from django.core.cache import caches
-from django.db import Error, connections
-from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db import connections
 
 from django_leasejobs import conf
 from django_leasejobs.core import logs
-from django_leasejobs.db.connections import cut, in_transaction, may_be_closed
+from django_leasejobs.db.connections import cut
+from django_leasejobs.db.kept_connection import KeptConnection
+from django_leasejobs.db.session_watch import watch_driver
 from django_leasejobs.db.watchdog import Watchdog
 from django_leasejobs.store.claim import Claim
+
+from . import handler_connections
+from .thread_state import Locals, ThreadState
 
 # A connection that has been idle for longer is checked before a job uses it.
 _TRUSTED_FOR = 1.0
 
 
-class ThreadCleaner:
-    """One thread's database connections, which it keeps from job to job."""
+def prepare_process() -> Locals:
+    """Call this once, before any thread runs a job."""
+    watch_driver()
+    handler_connections.give_each_its_own_settings()
+    handler_connections.close_with_their_threads()
+    return Locals()
 
-    def __init__(self, watchdog: Watchdog) -> None:
-        self._connections = connections.all()
-        self._watchdog = watchdog
+
+class ThreadCleaner:
+    """A thread's database connections, which outlast its jobs and pass to its replacement."""
+
+    def __init__(self, watchdog: Watchdog, all_locals: Locals) -> None:
+        self._watchdog, self._locals = watchdog, all_locals
+        self._kept: list[KeptConnection] = []
         self._used_at = 0.0
+        self.thread_is_clean = True
+
+    def enter_thread(self) -> None:
+        self.thread_is_clean = True
+        self._kept = self._kept or [KeptConnection(alias, self._watchdog) for alias in connections]
+        for kept in self._kept:
+            kept.move_to_this_thread()
+        self._thread = ThreadState(self._locals, self._install_connections)
+        # Each job gets a copy, so its context variables end with it. Cache clients live on.
+        self._context = contextvars.Context()
         with suppress(Exception):  # A broken cache fails in the job that uses it.
-            caches.all()
-        # A job's active language and time zone end with its copy of this. Cache clients live on.
-        self._context = contextvars.copy_context()
+            self._context.run(caches.all)
+
+    def _install_connections(self) -> None:
+        for kept in self._kept:
+            connections[kept.alias] = kept.wrapper
 
     def before_job(self, now: float) -> contextvars.Context:
         """Drop connections that no longer work, and return a context for the next job."""
-        for connection in self._connections:
-            if connection.connection is not None and self._needs_check(connection, now):
-                self._watchdog.watch(connection)
-                usable = connection.is_usable()
-                self._watchdog.release(connection)
-                if not usable:
-                    self._replace(connection)
+        for kept in self._kept:
+            kept.check(was_idle=now - self._used_at > _TRUSTED_FOR)
         return self._context.copy()
 
-    def _needs_check(self, connection: BaseDatabaseWrapper, now: float) -> bool:
-        if connection.errors_occurred or now - self._used_at > _TRUSTED_FOR:
-            connection.errors_occurred = False
-            return True
-        return may_be_closed(connection)
+    def after_job(self, claim: Claim) -> None:
+        """Undo what the job left. If `thread_is_clean` is then false, replace the thread."""
+        # The thread goes first, so that a new connection is not set up for this job's tenant.
+        self.thread_is_clean = self._thread.clean()
+        for kept in self._kept:
+            if kept.clean(may_connect=self.thread_is_clean):
+                text = f"left a transaction open on {kept.alias!r}, which is rolled back"
+                logs.log_job(claim, logging.ERROR, text)
+        self._used_at = time.monotonic()
+
+    def connections_open(self) -> int:
+        return sum(kept.wrapper.connection is not None for kept in self._kept)
 
     def cut_jobs_connection(self) -> None:
         """From any thread, break this thread's connection to the jobs database."""
-        for connection in self._connections:
-            if connection.alias == conf.alias():
-                cut(connection)
+        for kept in self._kept:
+            if kept.alias == conf.alias():
+                cut(kept.wrapper)
 
-    def after_job(self, claim: Claim) -> None:
-        """Roll back what the job left open."""
-        for connection in self._connections:
-            if connection.connection is None and not connection.in_atomic_block:
-                continue
-            self._used_at = time.monotonic()
-            connection.queries_log.clear()
-            try:
-                left_open = in_transaction(connection)
-            except connection.Database.Error:  # type: ignore[attr-defined]
-                self._replace(connection)  # The handler closed it behind Django's back.
-                continue
-            if left_open:
-                text = f"left a transaction open on {connection.alias!r}, which is rolled back"
-                logs.log_job(claim, logging.ERROR, text)
-                self._replace(connection)
-
-    def _replace(self, connection: BaseDatabaseWrapper) -> None:
-        with suppress(Error):
-            connection.close()
-        fresh = connections[connection.alias] = connections.create_connection(connection.alias)
-        self._connections = [fresh if kept is connection else kept for kept in self._connections]
+    def close(self) -> None:
+        for kept in self._kept:
+            kept.close()
+        self._kept = []

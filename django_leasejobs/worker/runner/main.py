@@ -5,7 +5,8 @@ from typing import Any
 
 from django_leasejobs.worker.config import WorkerConfig
 
-from .threads import Runner, exit_on_error
+from .crew import exit_on_error
+from .threads import Runner
 
 
 def main(startup: dict[str, Any]) -> None:

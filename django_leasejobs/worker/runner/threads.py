@@ -8,14 +8,11 @@ import signal
 import sys
 import threading
 import time
-import traceback
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
 from django_leasejobs.core.running_job import RunningJob
-from django_leasejobs.db.watchdog import Watchdog
 from django_leasejobs.execution.run_job import run_job
 from django_leasejobs.store.claim import Claim, Lease
 from django_leasejobs.store.outcomes import Released
@@ -24,6 +21,8 @@ from django_leasejobs.worker.config import WorkerConfig
 from django_leasejobs.worker.protocol import Message
 
 from .cleanup import ThreadCleaner
+from .crew import Crew
+from .shortages import Shortages
 
 _PROGRESS_EVERY = 0.5
 _QUICK_JOB = 0.0001
@@ -31,25 +30,17 @@ _YIELD_FOR = 0.02
 _NOT_STARTED = protocol.pack_outcome(Released(started=False))
 
 
-def exit_on_error(loop: Callable[[int], None], argument: int) -> None:
-    try:
-        loop(argument)
-    except BaseException:
-        traceback.print_exc()
-        os._exit(os.EX_SOFTWARE)  # A new runner is better than one that lacks a thread.
-
-
 class Runner:
     def __init__(self, config: WorkerConfig, reports: int) -> None:
         self._config, self._reports, self._pid = config, reports, os.getpid()
-        # Each job with the monotonic time by which it must start.
-        self._waiting: SimpleQueue[tuple[float, Claim]] = SimpleQueue()
+        # Each job with the monotonic time by which it must start. None only wakes a thread.
+        self._waiting: SimpleQueue[tuple[float, Claim] | None] = SimpleQueue()
         self._running: dict[Lease, RunningJob] = {}
         # For each checkpoint that is on its way to the database, an event that is set on arrival.
         self._saving: dict[Lease, threading.Event] = {}
         self._progress_sent: dict[Lease, object] = {}
-        self._cleaners: list[ThreadCleaner] = []
-        self._watchdog = Watchdog(config.db_timeout)
+        self._crew = Crew(config.concurrency, config.db_timeout, self._work)
+        self._shortages = Shortages(self._crew, self._send_one)
         self._starts = itertools.count(1)
         self._accepting = True
         self._quick_thread, self._quick_at = 0, 0.0
@@ -58,9 +49,7 @@ class Runner:
     # The main thread.
 
     def serve(self, commands: int) -> None:
-        for number in range(1, self._config.concurrency + 1):
-            name, work = f"leasejobs-{number}", (self._work, number)
-            threading.Thread(target=exit_on_error, args=work, name=name, daemon=True).start()
+        self._staff()
         self._send_one((protocol.READY,))
         reader, poll, progress_due = protocol.Reader(), select.poll(), 0.0
         poll.register(commands, select.POLLIN)
@@ -75,6 +64,15 @@ class Runner:
             if time.monotonic() >= progress_due:
                 progress_due = time.monotonic() + _PROGRESS_EVERY
                 self._send_progress()
+                self._staff()
+
+    def _staff(self) -> None:
+        """Bring the number of threads to the crew's size."""
+        if not self._crew.fill():
+            self._send_one((protocol.SHORT, "threads", time.monotonic(), False))
+        # Idle threads wake in turn, and those that are too many end.
+        for _ in range(len(self._crew.cleaners) if self._crew.has_too_many() else 0):
+            self._waiting.put(None)
 
     def _obey(self, message: Message) -> None:
         match message:
@@ -91,10 +89,14 @@ class Runner:
                 self._accepting = False
                 with suppress(Empty):
                     while True:
-                        _, claim = self._waiting.get_nowait()
-                        self._send_one((protocol.FINISHED, claim.lease, _NOT_STARTED, 0.0))
+                        if waiting := self._waiting.get_nowait():
+                            self._send_one((protocol.FINISHED, waiting[1].lease, _NOT_STARTED, 0.0))
+            case (protocol.LIMIT, threads, alone, connection_limit):
+                self._crew.size = threads
+                self._shortages.set_limits(connection_limit, alone=alone)
+                self._staff()
             case (protocol.RECONNECT,):
-                for cleaner in self._cleaners:
+                for cleaner in list(self._crew.cleaners.values()):
                     cleaner.cut_jobs_connection()
 
     def _send_progress(self) -> None:
@@ -106,16 +108,19 @@ class Runner:
 
     # The other threads: each runs one job after another.
 
-    def _work(self, number: int) -> None:
-        cleaner, thread = ThreadCleaner(self._watchdog), threading.get_ident()
-        self._cleaners.append(cleaner)
+    def _work(self, number: int, cleaner: ThreadCleaner) -> None:
+        thread = threading.get_ident()
         unsent: list[Message] = []
-        while True:
+        while cleaner.thread_is_clean and number <= self._crew.size:
             try:
-                start_by, claim = self._waiting.get(block=not unsent)
+                waiting = self._waiting.get(block=not unsent)
             except Empty:
                 self._send(unsent, number)
                 continue
+            if waiting is None:
+                time.sleep(_YIELD_FOR)  # Leave the other wake-ups to the other threads.
+                continue
+            start_by, claim = waiting
             lease, began = claim.lease, time.monotonic()
             if began <= start_by and self._may_start(unsent):
                 job = self._running[lease] = RunningJob(claim, self._store_checkpoint)
@@ -130,11 +135,14 @@ class Runner:
                     continue
                 del self._running[lease]
             unsent.append((protocol.FINISHED, lease, _NOT_STARTED, 0.0))
+        self._send(unsent, number)
 
     def _run(
         self, job: RunningJob, cleaner: ThreadCleaner, began: float, unsent: list[Message]
     ) -> None:
-        outcome = cleaner.before_job(began).run(run_job, job, self._exit_if_forked)
+        context = cleaner.before_job(began)
+        job.check_shortage = self._shortages.checker(cleaner, began)
+        outcome = context.run(run_job, job, self._exit_if_forked)
         self._exit_if_forked()
         cleaner.after_job(job.claim)
         seconds, lease = time.monotonic() - began, job.claim.lease
@@ -194,6 +202,8 @@ class Runner:
 def _megabytes() -> float:
     """The memory that this process has resident, or on macOS the most that it has had."""
     if sys.platform == "linux":
-        pages = int(Path("/proc/self/statm").read_text().split()[1])
-        return pages * resource.getpagesize() / 2**20
+        with suppress(OSError):  # There may be no descriptor to spare.
+            pages = int(Path("/proc/self/statm").read_text().split()[1])
+            return pages * resource.getpagesize() / 2**20
+        return 0.0
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20

@@ -1,0 +1,161 @@
+"""A connection that a thread keeps from job to job, and that each job finds as it was set up."""
+
+from contextlib import suppress
+from threading import get_ident
+from typing import Any
+
+from django.apps import apps
+from django.db import connections
+
+from .connections import in_transaction, is_in_memory, is_postgres, may_be_closed
+from .session_watch import SessionWatch
+from .watchdog import Watchdog
+
+
+def copy_containers(value: Any) -> Any:
+    """Copy dicts, lists and sets at any depth. Other objects are shared."""
+    if type(value) is dict:
+        return {key: copy_containers(item) for key, item in value.items()}
+    if type(value) is list:
+        return [copy_containers(item) for item in value]
+    return set(value) if type(value) is set else value
+
+
+class KeptConnection:
+    """This thread's wrapper for one alias, with a copy of its attributes to compare and restore."""
+
+    def __init__(self, alias: str, watchdog: Watchdog) -> None:
+        self.alias, self._watchdog = alias, watchdog
+        self._create()
+
+    def _create(self) -> None:
+        wrapper: Any = connections.create_connection(self.alias)
+        self.wrapper = connections[self.alias] = wrapper
+        self._watch: SessionWatch | None = None
+        self._has_connected = self._needs_check = False
+        # It connected while a job had changed it, so its set-up may be that job's.
+        self._tainted = False
+        connect, initialize = wrapper.connect, wrapper.init_connection_state
+
+        def watched_connect() -> None:
+            self._tainted = self._has_connected or self._is_changed()
+            self._has_connected = False
+            try:
+                connect()
+            finally:
+                self._has_connected = wrapper.connection is not None
+            if self._watch:
+                self._watchdog.watch(wrapper)
+                self._watch.begin()
+                self._watchdog.release(wrapper)
+            self._save()
+
+        def watched_initialize() -> None:
+            if is_postgres(wrapper):
+                self._end_watch()
+                self._watch = SessionWatch(wrapper.connection)
+            initialize()
+
+        wrapper.connect, wrapper.init_connection_state = watched_connect, watched_initialize
+        wrapper.kept_by_runner = True
+        for cached in ("wrap_database_errors", "timezone", "timezone_name"):
+            with suppress(Exception):  # A bad setting fails in the job that uses it.
+                getattr(wrapper, cached)
+        self._save()
+
+    def _save(self) -> None:
+        self._attributes = vars(self.wrapper)
+        self._saved = copy_containers(self._attributes)
+
+    def _is_changed(self) -> bool:
+        try:
+            return bool(self._attributes != self._saved)
+        except Exception:  # Not every value can be compared.
+            return True
+
+    def move_to_this_thread(self) -> None:
+        self._attributes["_thread_ident"] = self._saved["_thread_ident"] = get_ident()
+
+    def check(self, *, was_idle: bool) -> None:
+        """Before a job: drop the connection if it no longer works."""
+        wrapper = self.wrapper
+        if wrapper.connection is None:
+            return
+        if was_idle or self._needs_check or may_be_closed(wrapper):
+            self._needs_check = False
+            self._watchdog.watch(wrapper)
+            usable = wrapper.is_usable()
+            self._watchdog.release(wrapper)
+            if not usable:
+                self.replace()
+
+    def clean(self, *, may_connect: bool) -> bool:
+        """After a job: undo what it left. Return whether that was an open transaction."""
+        wrapper, watch = self.wrapper, self._watch
+        if not self._has_connected:
+            if self._is_changed():
+                self.replace()
+            return False
+        wrapper.queries_log.clear()
+        driver = wrapper.connection
+        if driver is None or driver is not self._saved["connection"]:
+            self.replace()
+            return False
+        try:
+            left_open = in_transaction(wrapper)
+        except wrapper.Database.Error:  # The handler closed it behind Django's back.
+            self.replace()
+            return False
+        if left_open or not (watch or is_in_memory(wrapper)):
+            # Only PostgreSQL's sessions are watched. Others end with the job, as with a request.
+            self.replace()
+        elif watch and (self._tainted or (watch.is_changed() and not self._undo(watch))):
+            self.replace()
+            if may_connect:
+                self._connect_clean()
+        elif self._is_changed():
+            self._restore()
+        return left_open
+
+    def _undo(self, watch: SessionWatch) -> bool:
+        self._watchdog.watch(self.wrapper)
+        undone = watch.undo()
+        self._watchdog.release(self.wrapper)
+        if apps.is_installed("django.contrib.contenttypes"):  # Each schema has its own ids.
+            apps.get_model("contenttypes", "ContentType").objects.clear_cache()
+        return undone
+
+    def _restore(self) -> None:
+        self._needs_check = self.wrapper.errors_occurred
+        for name in self._attributes.keys() - self._saved.keys():
+            del self._attributes[name]
+        self._attributes.update(copy_containers(self._saved))
+
+    def _connect_clean(self) -> None:
+        """Connect before the next job can change the wrapper, or that job too would taint it."""
+        try:
+            self.wrapper.ensure_connection()
+            if self._watch:
+                self._watchdog.watch(self.wrapper)
+                self._watch.remember_search_path()
+        except Exception:  # The next job connects for itself, and reports the error.
+            self.replace()
+        else:
+            self._watchdog.release(self.wrapper)
+
+    def replace(self) -> None:
+        self.close()
+        self._create()
+
+    def close(self) -> None:
+        if self._watch and self._watch.is_changed():
+            self._watchdog.watch(self.wrapper)
+            self._watch.discard()
+        self._watchdog.release(self.wrapper)
+        self._end_watch()
+        with suppress(Exception):
+            self.wrapper.close()
+
+    def _end_watch(self) -> None:
+        if self._watch:
+            self._watch.end()

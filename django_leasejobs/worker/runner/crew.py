@@ -1,0 +1,59 @@
+"""A runner's job threads: starting them, replacing them, and ending those that are too many."""
+
+import os
+import threading
+import traceback
+from collections.abc import Callable
+
+from django_leasejobs.db.watchdog import Watchdog
+
+from .cleanup import ThreadCleaner, prepare_process
+
+
+def exit_on_error(loop: Callable[[int], None], argument: int) -> None:
+    try:
+        loop(argument)
+    except BaseException:
+        traceback.print_exc()
+        os._exit(os.EX_SOFTWARE)  # A new runner is better than one that lacks a thread.
+
+
+class Crew:
+    """Threads numbered from 1 to `size`. Each calls `work`, which returns when it must end."""
+
+    def __init__(
+        self, size: int, db_timeout: float, work: Callable[[int, ThreadCleaner], None]
+    ) -> None:
+        self.size = size
+        self.cleaners: dict[int, ThreadCleaner] = {}
+        self._work = work
+        self._watchdog, self._locals = Watchdog(db_timeout), prepare_process()
+
+    def fill(self) -> bool:
+        """Start the threads that are missing. Return False if the system refuses one."""
+        for number in range(1, self.size + 1):
+            if number not in self.cleaners:
+                self.cleaners[number] = ThreadCleaner(self._watchdog, self._locals)
+                if not self._start(number):
+                    del self.cleaners[number]
+                    return False
+        return True
+
+    def has_too_many(self) -> bool:
+        return max(list(self.cleaners), default=0) > self.size
+
+    def _start(self, number: int) -> bool:
+        name, work = f"leasejobs-{number}", (self._live, number)
+        try:
+            threading.Thread(target=exit_on_error, args=work, name=name, daemon=True).start()
+        except RuntimeError:
+            return False
+        return True
+
+    def _live(self, number: int) -> None:
+        cleaner = self.cleaners[number]
+        cleaner.enter_thread()
+        self._work(number, cleaner)
+        if number > self.size or not self._start(number):
+            cleaner.close()
+            del self.cleaners[number]
