@@ -61,10 +61,16 @@ class Options:
     limit_by: Template | None = None
     # Not a keyword of `@job`. Tasks have one attempt, and yet run again if their process dies.
     crash_counts_at_once: bool = True
+    # Set in a coordinator, which has the default `backoff` in place of the project's function.
+    backoff_function: bool = False
 
     @property
     def limited(self) -> bool:
         return self.max_running is not None or self.rate is not None
+
+
+# A worker that does not know a job's handler must not give up on the job.
+UNKNOWN_HANDLER = Options(max_attempts=MOST)
 
 
 def read(given: Mapping[str, Any], parameters: Collection[str] | None) -> Options:

@@ -7,7 +7,7 @@ from django_leasejobs.exceptions import InvalidOption
 from django_leasejobs.values.text import suggestion
 
 from .handler_spec import HandlerSpec
-from .options import MOST, Options
+from .options import UNKNOWN_HANDLER, Options
 
 
 class HandlerSource(Protocol):
@@ -55,9 +55,7 @@ def find_quietly(name: str) -> HandlerSpec | None:
 
 
 def options_of(name: str) -> Options:
-    """A worker that does not know a job's handler must not give up on the job."""
-    handler = find(name)
-    return handler.options if handler else Options(max_attempts=MOST)
+    return handler.options if (handler := find(name)) else UNKNOWN_HANDLER
 
 
 def require(name: str) -> HandlerSpec:

@@ -27,6 +27,8 @@ class RunningJob:
 
     progress: tuple[int, int | None] | None = None
     batches_opened = 0
+    # A line to log once the outcome is safe.
+    warning = ""
     # What `current_job()` returns, once it has been called.
     public: object = None
 

@@ -7,7 +7,7 @@ A snooze or a replay clears a job's losses.
 
 from dataclasses import replace
 
-from django_leasejobs.core.backoff import retry_delay
+from django_leasejobs.core.backoff import DEFAULT, retry_delay
 from django_leasejobs.core.options import Options
 from django_leasejobs.store.claim import SUSPECT_AFTER, Claim
 from django_leasejobs.store.outcomes import Dead, ErrorDetails, Failed, Released, Retrying
@@ -23,7 +23,16 @@ def failed(claim: Claim, options: Options, error: ErrorDetails, *, final: bool =
     failures = claim.failures + 1
     if final or failures >= options.max_attempts:
         return Dead(error=error)
-    return Retrying(error=error, counted=True, delay=retry_delay(options.backoff, failures))
+    # A backoff function is the project's code, and is called later: see `with_own_backoff`.
+    first = DEFAULT if callable(options.backoff) else options.backoff
+    return Retrying(error=error, counted=True, delay=retry_delay(first, failures))
+
+
+def with_own_backoff(claim: Claim, options: Options, outcome: Retrying) -> Retrying:
+    """Replace the default delay with that of the handler's backoff function, if it has one."""
+    if callable(options.backoff) and outcome.backs_off:
+        return replace(outcome, delay=retry_delay(options.backoff, claim.failures + 1))
+    return outcome
 
 
 def killed_for_timeout(claim: Claim, options: Options, error: ErrorDetails, *, own: bool) -> Failed:

@@ -4,12 +4,16 @@ import math
 import random
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import NamedTuple
 
-from django_leasejobs.core import registry
+from django_leasejobs.core.options import Options
 from django_leasejobs.store import claim as store
 from django_leasejobs.store import limits
 from django_leasejobs.store.claim import SUSPECT_AFTER, Claim, ClaimingWorker, Position
+
+# A handler's options by its name, or None if the worker's code lacks it.
+FindOptions = Callable[[str], Options | None]
 
 
 class Capacity(NamedTuple):
@@ -31,8 +35,8 @@ def pause_after(seconds: float) -> float:
 class JobSource(ABC):
     """One kind of waiting job in one queue. `due` is when a claim is next worth trying."""
 
-    def __init__(self, worker: ClaimingWorker, queue: str) -> None:
-        self.worker, self.queue = worker, queue
+    def __init__(self, worker: ClaimingWorker, queue: str, find_options: FindOptions) -> None:
+        self.worker, self.queue, self.find_options = worker, queue, find_options
         self.due, self.asked_at = 0.0, time.monotonic()
 
     def wake(self, limit_key: str | None) -> None:
@@ -119,8 +123,8 @@ class LimitedJobs(JobSource):
 
     page_size = 200
 
-    def __init__(self, worker: ClaimingWorker, queue: str) -> None:
-        super().__init__(worker, queue)
+    def __init__(self, worker: ClaimingWorker, queue: str, find_options: FindOptions) -> None:
+        super().__init__(worker, queue, find_options)
         self._after = ""
         self._next_sweep = math.inf
         self._freed: set[str] = set()
@@ -134,7 +138,7 @@ class LimitedJobs(JobSource):
 
     def requests(self, page: list[WaitingLimit], capacity: Capacity) -> list[limits.LimitRequest]:
         """Earlier requests are served first, so a random order gives every limit its turn."""
-        return limit_requests(random.sample(page, len(page)), capacity)
+        return limit_requests(random.sample(page, len(page)), capacity, self.find_options)
 
     def claim(self, capacity: Capacity) -> list[Claim]:
         began = time.monotonic()
@@ -143,7 +147,7 @@ class LimitedJobs(JobSource):
         requests = self.requests(page, capacity)
         if more or self._after:  # A limit that has just freed a slot need not wait for its page.
             freed = self._freed.difference(dict(page))
-            requests += limit_requests([(key, None) for key in freed], capacity)
+            requests += limit_requests([(key, None) for key in freed], capacity, self.find_options)
         claims = []
         if requests:
             claims = limits.claim_limited(self.worker, self.queue, requests, capacity.jobs)
@@ -161,19 +165,22 @@ class LimitedJobs(JobSource):
         return claims
 
 
-def limit_requests(waiting: list[WaitingLimit], capacity: Capacity) -> list[limits.LimitRequest]:
+def limit_requests(
+    waiting: list[WaitingLimit], capacity: Capacity, find_options: FindOptions
+) -> list[limits.LimitRequest]:
     """What to ask of each limit. This worker's code says what the limit is, if any."""
     requests, may_isolate = [], capacity.isolated
     for key, losses in waiting:
-        if handler := registry.find(key.partition(" ")[0]):
+        if options := find_options(key.partition(" ")[0]):
             isolated = (
                 may_isolate and losses is not None and (capacity.suspect or losses < SUSPECT_AFTER)
             )
             may_isolate = may_isolate and not isolated
             most = 1 if isolated else capacity.jobs
-            starts, period = handler.options.rate or (None, None)
-            max_running = handler.options.max_running
-            requests.append(limits.LimitRequest(key, most, isolated, max_running, starts, period))
+            starts, period = options.rate or (None, None)
+            requests.append(
+                limits.LimitRequest(key, most, isolated, options.max_running, starts, period)
+            )
     return requests
 
 
@@ -188,18 +195,18 @@ SOURCES: dict[str, type[JobSource]] = {
 class ClaimPolicy:
     """A worker's sources, which take turns."""
 
-    def __init__(self, worker: ClaimingWorker) -> None:
-        self._worker = worker
+    def __init__(self, worker: ClaimingWorker, find_options: FindOptions) -> None:
+        self._worker, self._find_options = worker, find_options
         self._sources: dict[tuple[str, str], JobSource] = {}
 
     def wake(self, kind: str, queue: str, limit_key: str | None = None) -> None:
         if (kind, queue) not in self._sources:
-            self._sources[kind, queue] = SOURCES[kind](self._worker, queue)
+            self._sources[kind, queue] = SOURCES[kind](self._worker, queue, self._find_options)
         self._sources[kind, queue].wake(limit_key)
 
     def rewind(self, queue: str) -> None:
         """Start the queue's next claim from its head, where released jobs return."""
-        self._sources["ready", queue] = ReadyJobs(self._worker, queue)
+        self._sources["ready", queue] = ReadyJobs(self._worker, queue, self._find_options)
 
     def due(self, capacity: Capacity | None = None) -> float:
         """When a source that fits `capacity`, or any source, is next worth asking."""

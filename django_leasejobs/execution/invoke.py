@@ -104,5 +104,5 @@ def _encode_result(job: RunningJob, value: object) -> str | None:
         return payloads.encode(value, conf.config().max_payload)
     except Exception as error:
         why = error.about("it") if isinstance(error, payloads.Unstorable) else type(error).__name__
-        logs.log_job(job.claim, logging.WARNING, f"is done without its result: {one_line(why)}")
+        job.warning = f"is done without its result: {one_line(why)}"
         return None

@@ -26,7 +26,14 @@ def started(claim: Claim) -> None:
         signals.send(signals.job_started, job_info(claim))
 
 
-def succeeded(claim: Claim, value: object, began: float) -> None:
+def reports_success() -> bool:
+    return bool(signals.job_succeeded.receivers) or logs.logger.isEnabledFor(logging.INFO)
+
+
+def succeeded(job: RunningJob, value: object, began: float) -> None:
+    claim = job.claim
+    if job.warning:
+        logs.log_job(claim, logging.WARNING, job.warning)
     if logs.logger.isEnabledFor(logging.INFO):
         logs.log_job(claim, logging.INFO, f"done in {describe(time.monotonic() - began)}")
     if signals.job_succeeded.receivers:

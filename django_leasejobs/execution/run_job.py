@@ -3,24 +3,28 @@
 import time
 from collections.abc import Callable
 
-from django_leasejobs.core import registry
+from django_leasejobs.core.handler_spec import HandlerSpec
 from django_leasejobs.core.running_job import RunningJob, running
-from django_leasejobs.store.outcomes import Outcome, Released
+from django_leasejobs.store.outcomes import Outcome, Released, Retrying
 
-from . import reporting
+from . import blame, reporting
 from .classify import classify
 from .invoke import NotStarted, invoke
-from .prepare import decline, prepare
+from .prepare import prepare
 
 
-def run_job(job: RunningJob, on_failure: Callable[[BaseException], object]) -> Outcome:
+def run_job(
+    job: RunningJob,
+    handler: HandlerSpec,
+    on_outcome: Callable[[RunningJob, Outcome, BaseException | None], object],
+) -> Outcome:
     """Run a claimed job and return its outcome. Whatever the handler does, this returns.
 
-    Call it in a `contextvars` context of its own. `on_failure` gets a failed attempt's exception.
+    Call it in a `contextvars` context of its own. Log handlers, signal receivers and a backoff
+    function may hang, so before any of them runs, `on_outcome` gets the outcome so far and a
+    failed attempt's exception.
     """
     claim, began = job.claim, time.monotonic()
-    if (handler := registry.find(claim.name)) is None:
-        return decline(claim, "unknown handler")
     job.options = handler.options
     try:
         call = prepare(job, handler)
@@ -34,11 +38,15 @@ def run_job(job: RunningJob, on_failure: Callable[[BaseException], object]) -> O
     except BaseException as raised:
         # Inside `except`, so that log handlers and signal receivers see sys.exc_info().
         outcome, error = classify(job, raised)
+        on_outcome(job, outcome, None if isinstance(outcome, Released) else error)
         if isinstance(outcome, Released):
             reporting.released(job, error)
-        else:
-            reporting.failed(claim, job.options, outcome, error)
-            on_failure(error)
+            return outcome
+        if isinstance(outcome, Retrying):
+            outcome = blame.with_own_backoff(claim, job.options, outcome)
+        reporting.failed(claim, job.options, outcome, error)
         return outcome
-    reporting.succeeded(claim, value, began)
+    if job.warning or reporting.reports_success():
+        on_outcome(job, success, None)
+        reporting.succeeded(job, value, began)
     return success

@@ -89,6 +89,20 @@ def record(outcomes: Sequence[tuple[Claim, Unsuccessful]]) -> dict[Lease, tuple[
     return {(job_id, token): (state, queue) for job_id, token, state, queue in changed}
 
 
+def change_retry_delays(delays: Sequence[tuple[int, int, float]]) -> None:
+    """For each (id, token, seconds), move the retry that this holder stored, if it still waits."""
+    db = database()
+    rows = lease_table(db, delays, delay="float8")
+    statement = f"""
+        WITH waiting AS MATERIALIZED (
+            SELECT incoming.* FROM {rows.sql} JOIN leasejobs_job ON {db.same_job}
+            AND CASE WHEN state = 'scheduled' THEN token END = job_token
+            {db.lock("FOR NO KEY UPDATE OF leasejobs_job SKIP LOCKED")})
+        UPDATE leasejobs_job SET run_at = {db.after("delay")}, due_at = {db.after("delay")}
+        FROM waiting WHERE {db.same_job}"""
+    write_joined(db, rows, statement)
+
+
 # What `record` sends for each outcome. NULL in a `new_` column or in `isolated` changes nothing.
 _COLUMNS = {
     **dict.fromkeys(("started", "dead", "keeps_age", "counts", "isolated"), "boolean"),

@@ -35,6 +35,15 @@ def expired(limit: int) -> dict[Lease, str]:
     return {(job_id, token): worker for job_id, token, worker in rows}
 
 
+def expired_suspects() -> dict[Lease, str]:
+    """The expired leases of isolated jobs, each with its handler's name."""
+    db = database()
+    statement = f"""
+        SELECT id, token, name FROM leasejobs_job
+        WHERE state = 'leased' AND leased_until < {db.now} AND apart"""
+    return {(job_id, token): name for job_id, token, name in db.read(statement)}
+
+
 def take_over(leases: Collection[Lease], seconds: float) -> list[Claim]:
     """Lease the jobs that are still expired under a new token, which fences the old holder out.
 

@@ -38,6 +38,11 @@ class Retrying:
     # Whether the job's age goes on counting from before this attempt.
     keeps_age: bool = False
 
+    @property
+    def backs_off(self) -> bool:
+        """Whether the delay comes from the handler's `backoff`."""
+        return self.counted and self.delay > 0
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Dead:

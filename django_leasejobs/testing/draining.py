@@ -11,11 +11,17 @@ from django.db.models import QuerySet
 
 from django_leasejobs import batches, conf, deadletters
 from django_leasejobs import schedules as declared
-from django_leasejobs.core import options
+from django_leasejobs.core import options, registry
 from django_leasejobs.core.handlers import as_handler
 from django_leasejobs.db import clock
-from django_leasejobs.execution import claim_policy
-from django_leasejobs.execution.claim_policy import SOURCES, Capacity, LimitedJobs, WaitingLimit
+from django_leasejobs.execution.claim_policy import (
+    SOURCES,
+    Capacity,
+    FindOptions,
+    LimitedJobs,
+    WaitingLimit,
+    limit_requests,
+)
 from django_leasejobs.models import Job, Schedule
 from django_leasejobs.store import poll, promote
 from django_leasejobs.store.claim import Claim, ClaimingWorker, claim_by_id
@@ -109,10 +115,14 @@ def _due(
         busy = False
         for kind, queue in sorted(poll.find_work().places):
             if queues is None or queue in queues:
-                for claimed in sources[kind](worker, queue).claim(_ONE_JOB):
+                for claimed in sources[kind](worker, queue, _find_options).claim(_ONE_JOB):
                     busy = True
                     yield claimed
         busy = busy or bool(batches.settle() + deadletters.advance_trials())
+
+
+def _find_options(name: str) -> options.Options | None:
+    return handler.options if (handler := registry.find(name)) else None
 
 
 class _LimitedJobs(LimitedJobs):
@@ -120,12 +130,14 @@ class _LimitedJobs(LimitedJobs):
 
     page_size = options.MOST
 
-    def __init__(self, worker: ClaimingWorker, queue: str, skipped: float) -> None:
-        super().__init__(worker, queue)
+    def __init__(
+        self, worker: ClaimingWorker, queue: str, find_options: FindOptions, skipped: float
+    ) -> None:
+        super().__init__(worker, queue, find_options)
         self._skipped = skipped
 
     def requests(self, page: list[WaitingLimit], capacity: Capacity) -> list[LimitRequest]:
-        requests = claim_policy.limit_requests(page, capacity)
+        requests = limit_requests(page, capacity, self.find_options)
         for key in dict(page).keys() - {request.limit_key for request in requests}:
             raise no_handler_error(Job.objects.filter(state="blocked", limit_key=key)[0])
         return [self._with_skipped_periods(request) for request in requests]

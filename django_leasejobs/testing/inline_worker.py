@@ -5,13 +5,14 @@ import contextvars
 import time
 from dataclasses import replace
 
-from django_leasejobs import conf
+from django_leasejobs import conf, signals
 from django_leasejobs.core import registry
 from django_leasejobs.core.running_job import RunningJob, running
+from django_leasejobs.execution.reporting import job_info
 from django_leasejobs.execution.run_job import run_job
 from django_leasejobs.models import Job
 from django_leasejobs.store.claim import Claim, ClaimingWorker
-from django_leasejobs.store.outcomes import Released, Retrying, Succeeded
+from django_leasejobs.store.outcomes import Outcome, Released, Retrying, Succeeded
 from django_leasejobs.values.text import suggestion
 from django_leasejobs.worker.leases.held_leases import HeldLeases
 
@@ -36,11 +37,19 @@ class InlineWorker:
     def run(self, claim: Claim, *, forget_success: bool = False) -> bool:
         """Run a claimed job and store its outcome. Return whether its handler was called."""
         leases, job = self._leases, RunningJob(claim, self._store_checkpoint)
+        if (handler := registry.find(claim.name)) is None:
+            self.release(claim)
+            raise no_handler_error(Job.objects.get(pk=claim.id))
         failures: list[BaseException] = []
+
+        def keep_failure(job: RunningJob, outcome: Outcome, error: BaseException | None) -> None:
+            if error is not None:
+                failures.append(error)
+
         leases.add([claim])
-        leases.started(claim)
+        leases.started(claim, handler.options)
         began = time.monotonic()
-        outcome = contextvars.copy_context().run(run_job, job, failures.append)
+        outcome = contextvars.copy_context().run(run_job, job, handler, keep_failure)
         seconds, left_open = time.monotonic() - began, roll_back_what_is_open()
         if job.progress:
             leases.progressed(claim.lease, *job.progress)
@@ -50,6 +59,8 @@ class InlineWorker:
             outcome = Released(started=True)
         leases.finished(claim, outcome, seconds)
         leases.write()
+        for name, about, details in leases.take_news().signals:
+            signals.send(getattr(signals, name), job_info(about), **details)
         if failures and not (self._follow_retries and isinstance(failures[0], _HANDLER_ERRORS)):
             raise failures[0]
         if left_open:

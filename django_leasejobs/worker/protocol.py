@@ -4,12 +4,14 @@ A frame is small enough for the kernel to write whole, so a runner's threads nee
 a thread has written survives its process.
 """
 
+import dataclasses
 import marshal
 import select
 import signal
 import struct
 from typing import Any, get_args
 
+from django_leasejobs.core.options import Options, Rate
 from django_leasejobs.store.outcomes import NO_RESULT, ErrorDetails, Outcome
 
 Message = tuple[Any, ...]
@@ -32,9 +34,23 @@ FINISHED = 11  # lease, packed outcome, seconds
 PROGRESS = 13  # lease, done, total
 CHECKPOINT = 14  # lease, text
 STOPPING = 15  # lease, threads: the answer to STOP, with the thread of an async handler's loop
-READY = 16
+READY = 16  # the packed options of its handlers, by name
 FULL = 17  # why: the runner has reached --max-jobs or --max-memory
 SHORT = 25  # what ran out, when the job began, whether it keeps meeting shortages
+RETURNED = 20  # lease, packed outcome: the handler has ended, but its thread is not yet free
+OPTIONS = 21  # name, packed options or None: for a handler that READY did not list
+
+# To the project process, which also takes EXIT, and sends READY and OPTIONS.
+LOG = 30  # a log record's fields
+SIGNAL = 31  # the signal's name, claim, its other arguments
+INTERRUPTED = 32  # claim, packed outcome, the error's class and text, packed options
+DESCRIBE = 33  # a handler's name
+CHORE = 34  # its name, the worker's name
+
+# From the project process.
+CHORE_DONE = 40  # its name, and then the `again_in`, `wake` and `error` of its result
+RETRY_DELAY = 41  # lease, seconds
+GONE = 42  # it has died, and will answer no earlier request
 
 _OUTCOMES = {kind.__name__: kind for kind in get_args(Outcome)}
 # Length, sender, and whether more frames of this message follow.
@@ -60,6 +76,18 @@ def unpack_outcome(packed: tuple[str, dict[str, Any]] | None) -> Outcome:
         fields = fields | {"error": ErrorDetails(*fields["error"])}
     outcome: Outcome = _OUTCOMES[kind](**fields)
     return outcome
+
+
+def pack_options(options: Options) -> dict[str, Any]:
+    """The options that are plain values. The project's functions and classes stay behind."""
+    values = {field.name: getattr(options, field.name) for field in dataclasses.fields(options)}
+    plain = {k: v for k, v in values.items() if v is None or type(v) in {bool, int, float, str}}
+    has_function = options.backoff_function or callable(options.backoff)
+    return plain | {"rate": options.rate and tuple(options.rate), "backoff_function": has_function}
+
+
+def unpack_options(packed: dict[str, Any]) -> Options:
+    return dataclasses.replace(Options(**packed), rate=packed["rate"] and Rate(*packed["rate"]))
 
 
 def frames(messages: list[Message], sender: int = 0) -> list[bytes]:

@@ -1,19 +1,19 @@
 """Breaks the worker that names it in IMPORTS, while the matching gate is open."""
 
-import logging
 import sys
 
+from django_leasejobs.store import workers
 from tests.support.events import emit, is_open
 
 
-def _break_the_loop(record):
+def _break_the_loop(*args, **kwargs):
     if is_open("break the loop"):
         raise RuntimeError("a fault in the loop")
-    return True
+    return _heartbeat(*args, **kwargs)
 
 
-if "leasejobs-runner" not in sys.orig_argv:
-    logging.getLogger("django_leasejobs").addFilter(_break_the_loop)
-elif is_open("break imports"):
-    emit("failed to start")
+_heartbeat, workers.heartbeat = workers.heartbeat, _break_the_loop
+if is_open("break imports") and {"leasejobs-runner", "leasejobs-project"} & set(sys.orig_argv):
+    if "leasejobs-runner" in sys.orig_argv:
+        emit("failed to start")
     raise ImportError("No module named 'just_deployed'")

@@ -166,7 +166,6 @@ def test_a_worker_whose_loop_dies_exits_with_the_cause_and_charges_no_job(worker
     worker = workers.start("--lease=2", settings=SABOTAGED)
     events.wait_for("started")
     events.open("break the loop")
-    worker.signal(signal.SIGTERM)  # The loop logs that it is stopping.
     assert worker.wait() == 1
     assert "RuntimeError: a fault in the loop" in worker.output
     wait_for(lambda: not worker.processes())

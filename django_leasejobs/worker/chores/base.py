@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
+from django_leasejobs.core.options import Options
 from django_leasejobs.store import poll
 from django_leasejobs.worker.config import WorkerConfig
 from django_leasejobs.worker.leases.held_leases import HeldLeases
@@ -13,8 +14,9 @@ BATCH = 1000
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ChoreContext:
     config: WorkerConfig
-    worker_name: str
     leases: HeldLeases
+    # The options of the handlers that this worker's children have described, by name.
+    options: Mapping[str, Options]
     # Whether notifications reach this worker.
     listening: bool
     # After an outage, the monotonic time by which other workers should have reconnected.
@@ -29,6 +31,10 @@ class ChoreResult:
     wake: Mapping[str, float] = field(default_factory=dict)
     # Where jobs now wait: a kind of source, and a queue.
     waiting: Collection[tuple[str, str]] = ()
+    # Handlers whose options the chore needs.
+    describe: Collection[str] = ()
+    # The traceback, if the chore failed.
+    error: str | None = None
 
 
 def seconds_until_more(chore: str, *, did_work: bool) -> float | None:

@@ -2,6 +2,7 @@
 
 import math
 import time
+import traceback
 from collections.abc import Callable, Iterator
 
 from django.db import Error
@@ -9,72 +10,80 @@ from django.db import Error
 from django_leasejobs.core import logs
 from django_leasejobs.db.errors import is_outage, is_unmigrated
 
-from . import (
-    find_work,
-    fire_schedules,
-    promote_jobs,
-    prune_rows,
-    settle_batches,
-    sync_schedules,
-    take_over_leases,
-    write_totals,
-)
+from . import find_work, promote_jobs, prune_rows, take_over_leases, write_totals
 from .base import ChoreContext, ChoreResult
 
-# In the order that they run in. `store.poll` says when those that start unscheduled have work.
+# In the order that they run in. `store.poll` says when those that are not due at start have work.
 CHORES: dict[str, Callable[[ChoreContext], ChoreResult]] = {
-    "sync_schedules": sync_schedules.run,
     "find_work": find_work.run,
-    "fire_schedules": fire_schedules.run,
-    "settle_batches": settle_batches.run,
     "promote_jobs": promote_jobs.run,
     "take_over_leases": take_over_leases.run,
     "prune_rows": prune_rows.run,
     "write_totals": write_totals.run,
 }
+# These run in the project process.
+PROJECT_CHORES = ("sync_schedules", "fire_schedules", "settle_batches")
 _DUE_AT_START = ("sync_schedules", "find_work", "prune_rows", "write_totals")
 _PAUSE_AFTER_ERROR = 5.0
 
 
 class ChoreScheduler:
     def __init__(self) -> None:
-        self._due = dict.fromkeys(CHORES, math.inf) | dict.fromkeys(_DUE_AT_START, 0.0)
+        self._due = dict.fromkeys((*CHORES, *PROJECT_CHORES), math.inf)
+        self._due |= dict.fromkeys(_DUE_AT_START, 0.0)
+        # The chores that the project process is working on.
+        self.handed_out: set[str] = set()
         # For a chore whose last run failed: until when it pauses, and the error's text.
         self._errors: dict[str, tuple[float, str]] = {}
 
     @property
     def due(self) -> float:
-        return min(self._due.values())
+        return min(due for name, due in self._due.items() if name not in self.handed_out)
 
     def wake(self, chore: str, seconds: float = 0.0) -> None:
         paused_until, _ = self._errors.get(chore, (0.0, ""))
         self._due[chore] = min(self._due[chore], max(time.monotonic() + seconds, paused_until))
 
-    def run_due(self, context: ChoreContext) -> Iterator[tuple[str, str]]:
-        """Run the chores that are due, and yield each place where they found waiting jobs."""
+    def run_due(self, context: ChoreContext) -> Iterator[ChoreResult]:
+        """Run the chores that are due. An outage ends the turn; another error stops no chore."""
         for name, chore in CHORES.items():
-            if self._due[name] > time.monotonic():
-                continue
-            self._due[name] = math.inf
-            try:
-                result = chore(context)
-            except Error as error:
-                self._failed(name, error)
-                continue
-            self._errors.pop(name, None)
-            for other, seconds in result.wake.items():
-                self.wake(other, seconds)
-            if result.again_in is not None:
-                self.wake(name, result.again_in)
-            yield from result.waiting
+            if self._take(name):
+                try:
+                    result = chore(context)
+                except Error as error:
+                    if is_outage(error) or is_unmigrated(error):
+                        self.wake(name)
+                        raise
+                    result = ChoreResult(error=traceback.format_exc())
+                self.finished(name, result)
+                yield result
 
-    def _failed(self, name: str, error: Error) -> None:
-        """An outage ends the turn. Any other error must not stop the other chores."""
-        if is_outage(error) or is_unmigrated(error):
-            self.wake(name)
-            raise error
-        _, last_error = self._errors.get(name, (0.0, ""))
-        if last_error != str(error):
-            logs.logger.error("The chore %r failed, and will be tried again.", name, exc_info=error)
-        self._errors[name] = time.monotonic() + _PAUSE_AFTER_ERROR, str(error)
-        self.wake(name)
+    def hand_out(self) -> list[str]:
+        """Return the chores that the project process should start now."""
+        names = [n for n in PROJECT_CHORES if n not in self.handed_out and self._take(n)]
+        self.handed_out.update(names)
+        return names
+
+    def take_back(self) -> None:
+        """The project process has died, so its chores are due again."""
+        while self.handed_out:
+            self.wake(self.handed_out.pop())
+
+    def finished(self, name: str, result: ChoreResult) -> None:
+        self.handed_out.discard(name)
+        _, last_error = self._errors.pop(name, (0.0, ""))
+        if result.error:
+            if result.error != last_error:
+                text = "The chore %r failed, and will be tried again.\n%s"
+                logs.logger.error(text, name, result.error.rstrip())
+            self._errors[name] = time.monotonic() + _PAUSE_AFTER_ERROR, result.error
+            self._due[name] = time.monotonic() + _PAUSE_AFTER_ERROR
+        for other, seconds in result.wake.items():
+            self.wake(other, seconds)
+        if result.again_in is not None:
+            self.wake(name, result.again_in)
+
+    def _take(self, name: str) -> bool:
+        if is_due := self._due[name] <= time.monotonic():
+            self._due[name] = math.inf
+        return is_due

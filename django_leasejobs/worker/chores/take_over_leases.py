@@ -3,7 +3,7 @@
 import time
 from dataclasses import replace
 
-from django_leasejobs.core import registry
+from django_leasejobs.core.options import UNKNOWN_HANDLER
 from django_leasejobs.db import session
 from django_leasejobs.exceptions import JobLost
 from django_leasejobs.execution import blame
@@ -25,16 +25,23 @@ def run(context: ChoreContext) -> ChoreResult:
     )
     if wait > 0:
         return ChoreResult(again_in=wait)
+    # A suspect's loss counts, so it waits until we know how many attempts its handler allows.
+    unknown = {
+        k: name for k, name in leases.expired_suspects().items() if name not in context.options
+    }
+    if not (holders := {k: worker for k, worker in holders.items() if k not in unknown}):
+        return ChoreResult(again_in=0.2, describe=set(unknown.values()))
     claims = leases.take_over(holders, lease_seconds)
     held.add(claims)
     for claim in claims:
         holder = holders[claim.id, claim.token - 1]
         error = JobLost(f"Its lease expired: the worker {holder} died or froze.")
         details = details_of(error, "expired")._replace(worker=holder)
-        outcome = blame.lost(claim, registry.options_of(claim.name), details, seen_alone=False)
+        options = context.options.get(claim.name, UNKNOWN_HANDLER)
+        outcome = blame.lost(claim, options, details, seen_alone=False)
         if isinstance(outcome, Retrying):
             outcome = replace(outcome, keeps_age=True)
-        held.killed(claim, outcome, error)  # This also ends the old holder's transactions.
+        held.interrupted(claim, options, outcome, error)  # This also ends its transactions.
         held.totals.add(claim, "expired")
     missed = holders.keys() - {(claim.id, claim.token - 1) for claim in claims}
     unlocked = bool(missed) and leases.unlock_expired(missed)

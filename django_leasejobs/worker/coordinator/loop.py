@@ -3,27 +3,30 @@
 import gc
 import math
 import time
+from collections import ChainMap
 from contextlib import ExitStack, closing
 
-from django_leasejobs.core import logs, registry
+from django_leasejobs.core import logs
+from django_leasejobs.core.options import Options
 from django_leasejobs.db.watchdog import Watchdog
 from django_leasejobs.execution.claim_policy import SOURCES, ClaimPolicy
 from django_leasejobs.store import notify, poll, workers
 from django_leasejobs.store.claim import ClaimingWorker
 from django_leasejobs.values.durations import describe
-from django_leasejobs.worker.chores.base import ChoreContext
+from django_leasejobs.worker import protocol
+from django_leasejobs.worker.chores.base import ChoreContext, ChoreResult
 from django_leasejobs.worker.chores.scheduler import ChoreScheduler
 from django_leasejobs.worker.config import WorkerConfig
+from django_leasejobs.worker.connection import Connection
 from django_leasejobs.worker.leases.held_leases import RETRY_LOCKED, HeldLeases
 from django_leasejobs.worker.leases.success_writer import SuccessWriter
 from django_leasejobs.worker.pool.prefetch import write_delay
 from django_leasejobs.worker.pool.runner_pool import RunnerPool
 
 from . import identity, resources
-from .connection import Connection
 from .listener import Listener
 from .notifications import Notifications
-from .signal_thread import SignalThread
+from .project_process import ProjectProcess
 from .wakeup import Wakeup
 
 # A runner's forked child can keep its pipe open, so we also look for dead runners this often.
@@ -44,7 +47,9 @@ class Coordinator:
         self._worker = ClaimingWorker(self._info.name, config.lease)
         self._wakeup = Wakeup()
         self._notifications = Notifications(self._wakeup)
-        self._claim_policy = ClaimPolicy(self._worker)
+        # The options of handlers that no runner has listed, and the names that we have asked about.
+        self._described: dict[str, Options] = {}
+        self._describing: set[str] = set()
         self._chores = ChoreScheduler()
         self._renew_at = 0.0
         self._grace_ends = math.inf
@@ -53,13 +58,12 @@ class Coordinator:
 
     def run(self) -> None:
         """Work until stopped, or with --burst until nothing is due or running."""
-        identity.log_start(self.config, self._info.name)
-        resources.fit_process_limits(self.config)
         with ExitStack() as stack:
             self._open(stack)
             while not self._is_over():
                 self.ticked_at = time.monotonic()
                 self._pool.update()
+                self._read_answers()
                 self._read_notifications()
                 self._connection.attempt(self._turn)
                 if self._connection.take_refusal() and self._ready:  # Our threads may hold them.
@@ -69,9 +73,9 @@ class Coordinator:
                 self._pass_on_news()
                 self._wait()
             self._connection.attempt(self._sign_off)
-        if self._pool.broken:
-            raise RunnersCannotStart("Runners keep dying as they start. Their error is above.")
-        logs.logger.info("Worker %s has stopped.", self._info.name)
+            if self._pool.broken:
+                raise RunnersCannotStart("Runners keep dying as they start. Their error is above.")
+            logs.logger.info("Worker %s has stopped.", self._info.name)
 
     def _turn(self) -> None:
         """All of a turn's database work. After an error, the next turn starts it again."""
@@ -104,11 +108,14 @@ class Coordinator:
         gc.set_threshold(50_000)
         config, enter = self.config, stack.enter_context
         stack.callback(self._wakeup.close)
+        self._project = enter(closing(ProjectProcess(config)))
+        identity.log_start(config, self._info.name)
+        resources.fit_process_limits(config)
         watchdog = enter(closing(Watchdog(config.db_timeout)))
-        signal_thread = enter(closing(SignalThread()))
         success_writer = enter(closing(SuccessWriter(config.db_timeout, watchdog)))
-        self._leases = HeldLeases(self._worker, signal_thread.send, success_writer)
+        self._leases = HeldLeases(self._worker, success_writer)
         self._pool = enter(closing(RunnerPool(config, self._leases)))
+        self._claim_policy = ClaimPolicy(self._worker, self._pool.options.get)
         self._connection = enter(closing(Connection(config, watchdog)))
         self._listener = enter(closing(Listener(config, watchdog, self._notifications.add)))
 
@@ -134,17 +141,46 @@ class Coordinator:
             self._pool.confirm_checkpoint(lease)
         for state, queue, limit_key in news.claimable:
             self._jobs_wait_in(state, queue, limit_key)
+        for claim, options, outcome, error in news.failures:
+            failure = protocol.pack_outcome(outcome), type(error).__name__, str(error)
+            self._project.report(
+                protocol.INTERRUPTED, tuple(claim), *failure, protocol.pack_options(options)
+            )
+        for name, claim, details in news.signals:
+            self._project.report(protocol.SIGNAL, name, tuple(claim), details)
+
+    def _read_answers(self) -> None:
+        """Take in what the project process has sent."""
+        for answer in self._project.update():
+            match answer:
+                case (protocol.CHORE_DONE, name, again_in, wake, error):
+                    self._chores.finished(
+                        name, ChoreResult(again_in=again_in, wake=wake, error=error)
+                    )
+                case (protocol.RETRY_DELAY, lease, seconds):
+                    self._leases.change_retry_delay(lease, seconds)
+                case (protocol.OPTIONS, name, packed):
+                    self._described[name] = protocol.unpack_options(packed)
+                case (protocol.GONE,):
+                    self._chores.take_back()
+                    self._describing.clear()
 
     def _do_chores(self) -> None:
         context = ChoreContext(
             config=self.config,
-            worker_name=self._info.name,
             leases=self._leases,
+            options=ChainMap(self._pool.options, self._described),
             listening=self._listener.listening,
             others_back_at=self._connection.others_back_at,
         )
-        for kind, queue in self._chores.run_due(context):
-            self._jobs_wait_in(kind, queue)
+        for result in self._chores.run_due(context):
+            for kind, queue in result.waiting:
+                self._jobs_wait_in(kind, queue)
+            for name in set(result.describe) - self._describing:
+                self._describing.add(name)
+                self._project.send(protocol.DESCRIBE, name)
+        for name in self._chores.hand_out():
+            self._project.send(protocol.CHORE, name, self._info.name)
 
     def _claim(self) -> None:
         if self._pool.ready and not self._ready:
@@ -153,6 +189,8 @@ class Coordinator:
             logs.logger.info("Worker %s is ready.", self._info.name)
         if self.stopping or not self._ready:
             return
+        if unknown := self._worker.unknown_names:  # A newer runner may know them.
+            unknown -= self._pool.options.keys() & unknown
         valid_until = time.monotonic() + self.config.lease
         if not (claims := self._claim_policy.claim(self._pool.capacity())):
             if self.config.burst:
@@ -160,14 +198,6 @@ class Coordinator:
             return
         self._empty_polls = 0
         self._leases.add(claims)
-        if unknown := {name for name in {c.name for c in claims} if not registry.find(name)}:
-            self._worker.unknown_names |= unknown
-            for name in unknown:
-                text = "Leaving jobs of %r for a worker that knows it. Is it in a jobs.py?"
-                logs.logger.warning(text, name)
-            for claim in [claim for claim in claims if claim.name in unknown]:
-                self._leases.release_unstarted(claim)
-            claims = [claim for claim in claims if claim.name not in unknown]
         for claim in self._pool.distribute(claims, valid_until):
             self._leases.release_unstarted(claim)
             self._claim_policy.rewind(claim.queue)
@@ -175,7 +205,12 @@ class Coordinator:
     def _stop_if_idle(self) -> None:
         """End a burst once nothing is due, and no worker runs a job in our queues."""
         busy = self._leases.claims or self._claim_policy.due() < math.inf
-        if busy or self._chores.due <= time.monotonic():
+        if (
+            busy
+            or self._pool.running
+            or self._chores.handed_out
+            or self._chores.due <= time.monotonic()
+        ):
             return
         if any(map(self.config.serves, poll.running_queues())):
             self._empty_polls = 0
@@ -225,7 +260,8 @@ class Coordinator:
             self._grace_ends if self._grace_ends > now else math.inf,
         )
         readable, writable = self._pool.pipes()
-        self._wakeup.wait(until, () if backlog else readable, writable)
+        answers, requests = self._project.pipes()
+        self._wakeup.wait(until, answers + ([] if backlog else readable), writable + requests)
 
     def _is_over(self) -> bool:
         if self._pool.broken and not self.stopping:
@@ -245,5 +281,6 @@ class Coordinator:
 
     def _sign_off(self) -> None:
         self._leases.write()
+        self._pass_on_news()
         self._leases.totals.write()
         workers.mark_stopped(self._info.name)

@@ -6,21 +6,27 @@ Nothing is forgotten before the database has answered, so an outage only delays 
 import logging
 import math
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from django.db import DataError
 
-from django_leasejobs import signals
-from django_leasejobs.core import logs, registry
+from django_leasejobs.core import logs
+from django_leasejobs.core.options import Options
 from django_leasejobs.core.running_job import StopReason
 from django_leasejobs.db import database
-from django_leasejobs.execution import reporting
 from django_leasejobs.execution.error_details import in_ascii
 from django_leasejobs.store import finish, leases, notify
 from django_leasejobs.store.claim import Claim, ClaimingWorker, Lease
-from django_leasejobs.store.outcomes import Outcome, Released, Succeeded, Unsuccessful
+from django_leasejobs.store.outcomes import (
+    Failed,
+    Outcome,
+    Released,
+    Retrying,
+    Succeeded,
+    Unsuccessful,
+)
 
 from .job_updates import JobUpdates
 from .success_writer import SuccessWriter
@@ -40,13 +46,16 @@ class News:
     checkpointed: list[Lease] = field(default_factory=list)
     # Where a claim may now find a job: the state, the queue, and any limit with a free slot.
     claimable: set[tuple[str, str, str | None]] = field(default_factory=set)
+    # Signals to send: the name, the job and the signal's other arguments.
+    signals: list[tuple[str, Claim, dict[str, str]]] = field(default_factory=list)
+    # Failures that the job's own process could not report.
+    failures: list[tuple[Claim, Options, Failed, Exception]] = field(default_factory=list)
 
 
 class HeldLeases:
     def __init__(
         self,
         worker: ClaimingWorker,
-        send_signal: Callable[..., None] = signals.send,
         success_writer: SuccessWriter | None = None,
     ) -> None:
         self.claims: dict[Lease, Claim] = {}
@@ -55,7 +64,7 @@ class HeldLeases:
         # When there is next something to write.
         self.due = math.inf
         self.totals = Totals(worker.name)
-        self._worker, self._send_signal, self._success_writer = worker, send_signal, success_writer
+        self._worker, self._success_writer = worker, success_writer
         # Outcomes that are not written yet, each with the seconds that its attempt took.
         self._successes: dict[Lease, tuple[str | None, float]] = {}
         self._others: dict[Lease, tuple[Unsuccessful, float]] = {}
@@ -68,8 +77,8 @@ class HeldLeases:
     def add(self, claims: list[Claim]) -> None:
         self.claims.update({claim.lease: claim for claim in claims})
 
-    def started(self, claim: Claim) -> None:
-        if registry.options_of(claim.name).rate:
+    def started(self, claim: Claim, options: Options) -> None:
+        if options.rate:
             self._updates.started.add(claim.lease)
             self.due = 0.0
 
@@ -102,18 +111,38 @@ class HeldLeases:
         if lease in self.claims:
             self._others[lease] = outcome, seconds
 
+    def avoid_handler(self, name: str) -> None:
+        """Claim no more jobs of a handler that this worker's code lacks."""
+        if name not in self._worker.unknown_names:
+            self._worker.unknown_names.add(name)
+            text = "Leaving jobs of %r for a worker that knows it. Is it in a jobs.py?"
+            logs.logger.warning(text, name)
+
     def release_unstarted(self, claim: Claim) -> None:
         self.finished(claim, Released(started=False))
 
-    def killed(
-        self, claim: Claim, outcome: Unsuccessful, error: Exception | None, seconds: float = 0.0
+    def interrupted(
+        self,
+        claim: Claim,
+        options: Options,
+        outcome: Unsuccessful,
+        error: Exception | None,
+        seconds: float = 0.0,
     ) -> None:
         """The job's process is gone, so it could neither report nor end its transaction."""
         if error is not None and not isinstance(outcome, Released):
-            reporting.log_failure(claim, registry.options_of(claim.name), outcome, error)
-            self._send_signal(signals.job_failed, reporting.job_info(claim), exception=error)
+            self._news.failures.append((claim, options, outcome, error))
         self._updates.left_open.add(claim.lease)
         self.finished(claim, outcome, seconds)
+
+    def change_retry_delay(self, lease: Lease, delay: float) -> None:
+        """A backoff function has answered, after the retry was decided with the default delay."""
+        outcome, seconds = self._others.get(lease, (None, 0.0))
+        if isinstance(outcome, Retrying):
+            self._others[lease] = replace(outcome, delay=delay), seconds
+        else:
+            self._updates.retry_delays[lease], self.due = delay, 0.0
+            self._news.claimable.add(("scheduled", "", None))
 
     # What goes out.
 
@@ -193,8 +222,8 @@ class HeldLeases:
             claim, (outcome, seconds) = self._remove(lease), self._others.pop(lease)
             self.totals.add_outcome(claim, state, outcome, seconds)
             if state == "dead" and not isinstance(outcome, Released):
-                info = reporting.job_info(claim)
-                self._send_signal(signals.job_dead_lettered, info, error=outcome.error.message)
+                details = {"error": outcome.error.message}
+                self._news.signals.append(("job_dead_lettered", claim, details))
         self._news.claimable |= {(state, queue, None) for state, queue in stored.values()}
         notify.waiting(database(), stored.values())
 
@@ -220,7 +249,7 @@ class HeldLeases:
         claim = self._remove(lease)
         logs.log_job(claim, logging.WARNING, "has lost its lease, so this attempt will not count")
         self.totals.add(claim, "lost")
-        self._send_signal(signals.lease_lost, reporting.job_info(claim))
+        self._news.signals.append(("lease_lost", claim, {}))
 
 
 def _batches(pending: Collection[Lease]) -> list[list[Lease]]:

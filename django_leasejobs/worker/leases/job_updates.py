@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from django.db import DataError
 
-from django_leasejobs.store import leases, limits
+from django_leasejobs.store import finish, leases, limits
 from django_leasejobs.store.claim import Lease
 
 
@@ -13,6 +13,7 @@ from django_leasejobs.store.claim import Lease
 class JobUpdates:
     progress: dict[Lease, tuple[int, int | None]] = field(default_factory=dict)
     checkpoints: dict[Lease, str] = field(default_factory=dict)
+    retry_delays: dict[Lease, float] = field(default_factory=dict)
     # Jobs under a rate that have started, and those that were released before they started.
     started: set[Lease] = field(default_factory=set)
     not_started: set[Lease] = field(default_factory=set)
@@ -29,6 +30,9 @@ class JobUpdates:
             if pending:
                 write(pending)
                 pending.clear()
+        if self.retry_delays:
+            finish.change_retry_delays([(*lease, s) for lease, s in self.retry_delays.items()])
+            self.retry_delays.clear()
         if self.progress:
             leases.save_progress([(*lease, *figures) for lease, figures in self.progress.items()])
             self.progress.clear()

@@ -23,7 +23,7 @@ _RUNNER = "django_leasejobs.worker.runner.main.main"
 
 
 class RunnerProcess:
-    """A child in a session of its own, so that ending it ends its subprocesses too.
+    """A child in a process group of its own, so that ending it ends its subprocesses too.
 
     The child calls the function at the dotted path `main`. `name` is for logs and for `ps`.
     """
@@ -40,7 +40,9 @@ class RunnerProcess:
         theirs = {"commands": their_commands, "reports": their_reports, "lifeline": their_lifeline}
         try:
             fds = theirs | {"stacks": self._stacks.fileno()}
-            self._process = launch.spawn(main, f"leasejobs-{name}", config, fds)
+            self._process = launch.spawn(
+                main, f"leasejobs-{name}", config, fds, session=main == _RUNNER
+            )
             self.pid = self._process.pid
             self._mark = orphans.mark(self.pid)
             _kill_when_we_exit(their_lifeline, self.pid)

@@ -5,6 +5,7 @@ import time
 from dataclasses import replace
 
 from django_leasejobs.core import logs
+from django_leasejobs.core.options import Options
 from django_leasejobs.core.running_job import StopReason
 from django_leasejobs.execution.blame import is_suspect
 from django_leasejobs.execution.claim_policy import Capacity
@@ -35,6 +36,8 @@ class RunnerPool:
     def __init__(self, config: WorkerConfig, leases: HeldLeases) -> None:
         self.runners: list[Supervisor] = []
         self.closing = self.broken = False
+        # The options of the handlers in the newest runner's code, by name.
+        self.options: dict[str, Options] = {}
         self._config, self._leases = config, leases
         self._prefetch = Prefetch(config.concurrency * config.processes)
         self.throttle = Throttle(config.concurrency, config.processes)
@@ -62,6 +65,8 @@ class RunnerPool:
             due = min(due, runner.update())
             if runner.ready and not was_ready:
                 self._failed_starts = 0
+                self.options.clear()
+                self.options.update(runner.options)
             if runner.gone:
                 self.runners.remove(runner)
                 if runner.crashed and not self.closing and not (runner.ready and was_busy):

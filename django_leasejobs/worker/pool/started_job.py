@@ -4,13 +4,13 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-from django_leasejobs.core import registry
+from django_leasejobs.core.options import Options
 from django_leasejobs.core.running_job import StopReason
 from django_leasejobs.exceptions import JobLost
 from django_leasejobs.execution import blame
 from django_leasejobs.execution.error_details import details_of, timeout_error
 from django_leasejobs.store.claim import Claim
-from django_leasejobs.store.outcomes import Released, Unsuccessful
+from django_leasejobs.store.outcomes import Outcome, Released, Unsuccessful
 
 from .process import RunnerProcess
 
@@ -28,18 +28,22 @@ def escalation(grace: float) -> tuple[float, float]:
 @dataclass(slots=True)
 class StartedJob:
     claim: Claim
+    options: Options
     began: float
     threads: list[int]
     stop_reason: StopReason | None = None
     stop_requested_at: float = math.inf
     # Whether the runner answered the request to stop. It cannot while a handler holds the GIL.
     stop_answered: bool = False
+    # Once the handler has ended: its outcome, and when to record that if the thread is still busy.
+    outcome: Outcome | None = None
+    record_at: float = math.inf
 
     def outcome_of_death(
         self, process: RunnerProcess, ended_for: EndReason | None, *, alone: bool
     ) -> tuple[Unsuccessful, Exception | None]:
         """The outcome, and the error to report. With no `ended_for`, the runner crashed."""
-        claim, options = self.claim, registry.options_of(self.claim.name)
+        claim, options = self.claim, self.options
         stack = process.stack(self.threads, alone=alone)
         if self.stop_reason == "timeout":
             timeout, own = timeout_error(options), alone or self.stop_answered

@@ -5,9 +5,11 @@ import math
 import time
 from collections import deque
 
-from django_leasejobs.core import logs, registry
+from django_leasejobs.core import logs
+from django_leasejobs.core.options import UNKNOWN_HANDLER, Options
 from django_leasejobs.core.running_job import StopReason
 from django_leasejobs.store.claim import Claim, Lease
+from django_leasejobs.store.outcomes import Retrying
 from django_leasejobs.worker import protocol
 from django_leasejobs.worker.config import WorkerConfig
 from django_leasejobs.worker.leases.held_leases import HeldLeases
@@ -23,6 +25,8 @@ _EXIT_WITHIN = 5.0
 _DUMP_WITHIN = 2.0
 # How long a runner with nothing to do may ignore the jobs that it was given.
 _ANSWER_WITHIN = 5.0
+# How long a job's log handlers and signal receivers may hold its outcome back.
+_REPORT_WITHIN = 0.25
 
 
 class Supervisor:
@@ -40,6 +44,8 @@ class Supervisor:
         self.ready = self.retired = self.gone = self.crashed = False
         self.waiting: dict[Lease, Claim] = {}
         self.running: dict[Lease, StartedJob] = {}
+        # The options in the runner's own code, which a deploy may have changed since we started.
+        self.options: dict[str, Options] = {}
         self.born_at = self.active_at = time.monotonic()
         self._config, self._leases, self._prefetch = config, leases, prefetch
         self._start_deadlines: deque[tuple[float, list[Lease]]] = deque()
@@ -104,18 +110,33 @@ class Supervisor:
         match message:
             case (protocol.STARTED, lease, began, thread):
                 if claim := self.waiting.pop(lease, None):
-                    self.running[lease] = StartedJob(claim, began, [thread])
+                    options = self.options.get(claim.name, UNKNOWN_HANDLER)
+                    self.running[lease] = StartedJob(claim, options, began, [thread])
                     if claim.limit_key:
-                        self._leases.started(claim)
+                        self._leases.started(claim, options)
                     if self._stop_at_start and (reason := self._stop_at_start.pop(lease, None)):
                         self.stop_job(lease, reason)
             case (protocol.FINISHED, lease, packed, seconds):
                 self._missed.discard(lease)
                 job = self.running.pop(lease, None)
-                if claim := job.claim if job else self.waiting.pop(lease, None):
-                    self._leases.finished(claim, protocol.unpack_outcome(packed), seconds)
-                    if seconds:
-                        self._prefetch.observe(seconds)
+                outcome = protocol.unpack_outcome(packed)
+                if job and job.outcome and job.record_at == math.inf:  # It is recorded already.
+                    if isinstance(outcome, Retrying) and outcome != job.outcome:
+                        self._leases.change_retry_delay(lease, outcome.delay)
+                elif claim := job.claim if job else self.waiting.pop(lease, None):
+                    self._leases.finished(claim, outcome, seconds)
+                if seconds:
+                    self._prefetch.observe(seconds)
+            case (protocol.RETURNED, lease, packed):
+                job = self.running[lease]
+                job.outcome = protocol.unpack_outcome(packed)
+                job.record_at = time.monotonic() + _REPORT_WITHIN
+            case (protocol.OPTIONS, name, None):
+                self._leases.avoid_handler(name)
+            case (protocol.OPTIONS, name, packed):
+                self.options[name] = protocol.unpack_options(packed)
+                for job in [job for job in self.running.values() if job.claim.name == name]:
+                    job.options, job.began = self.options[name], time.monotonic()
             case (protocol.PROGRESS, lease, done, total):
                 self._leases.progressed(lease, done, total)
             case (protocol.CHECKPOINT, lease, text):
@@ -128,7 +149,8 @@ class Supervisor:
             case (protocol.FULL, why) if not self.retired:
                 logs.logger.info("Runner %d %s, and is being replaced.", self.process.pid, why)
                 self.retire()
-            case (protocol.READY,) if not self._ended_for:
+            case (protocol.READY, handlers) if not self._ended_for:
+                self.options = {k: protocol.unpack_options(v) for k, v in handlers.items()}
                 self.ready, self._kill_at = True, math.inf
                 if self.waiting:
                     self.give(list(self.waiting.values()), self._leases.valid_until)
@@ -164,8 +186,11 @@ class Supervisor:
         due = math.inf
         retire_after, end_after = escalation(self._config.grace)
         for lease, job in list(self.running.items()):
+            if now >= job.record_at:
+                self._record_early(job)
+            due = min(due, job.record_at)
             if job.stop_reason is None:
-                deadline = job.began + (registry.options_of(job.claim.name).timeout or math.inf)
+                deadline = job.began + (job.options.timeout or math.inf)
                 if now < deadline:
                     due = min(due, deadline)
                     continue
@@ -180,6 +205,12 @@ class Supervisor:
                 self._ended_for, self._kill_at = "stuck", now + _DUMP_WITHIN
             due = min(due, *(at for at in (retire_at, end_at, math.inf) if at > now))
         return due
+
+    def _record_early(self, job: StartedJob) -> None:
+        """The handler has ended, and the project's code around it must not hold up the outcome."""
+        if job.outcome and job.record_at < math.inf:
+            self._leases.finished(job.claim, job.outcome, time.monotonic() - job.began)
+            job.record_at = math.inf
 
     def stop_job(self, lease: Lease, reason: StopReason) -> None:
         if lease in self.waiting:
@@ -216,11 +247,16 @@ class Supervisor:
             self.process.kill_descendants()
         self._release_waiting()
         for job in self.running.values():
+            if job.outcome:
+                self._record_early(job)
+                continue
             alone = len(self.running) == 1
             outcome, error = job.outcome_of_death(self.process, self._ended_for, alone=alone)
             if error is None:
                 why = "it did not stop when asked" if job.stop_reason else "the worker is stopping"
                 logs.log_job(job.claim, logging.WARNING, f"was interrupted, since {why}")
-            self._leases.killed(job.claim, outcome, error, time.monotonic() - job.began)
+            self._leases.interrupted(
+                job.claim, job.options, outcome, error, time.monotonic() - job.began
+            )
         self.running.clear()
         self.process.close()

@@ -12,10 +12,12 @@ from contextlib import suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
+from django_leasejobs.core import registry
+from django_leasejobs.core.handler_spec import HandlerSpec
 from django_leasejobs.core.running_job import RunningJob
 from django_leasejobs.execution.run_job import run_job
 from django_leasejobs.store.claim import Claim, Lease
-from django_leasejobs.store.outcomes import Released
+from django_leasejobs.store.outcomes import Outcome, Released
 from django_leasejobs.worker import protocol
 from django_leasejobs.worker.config import WorkerConfig
 from django_leasejobs.worker.protocol import Message
@@ -41,6 +43,8 @@ class Runner:
         self._progress_sent: dict[Lease, object] = {}
         self._crew = Crew(config.concurrency, config.db_timeout, self._work)
         self._shortages = Shortages(self._crew, self._send_one)
+        # The handlers whose options the coordinator has been told.
+        self._handlers = {name: registry.require(name) for name in registry.names()}
         self._starts = itertools.count(1)
         self._accepting = True
         self._quick_thread, self._quick_at = 0, 0.0
@@ -50,7 +54,8 @@ class Runner:
 
     def serve(self, commands: int) -> None:
         self._staff()
-        self._send_one((protocol.READY,))
+        options = {name: protocol.pack_options(h.options) for name, h in self._handlers.items()}
+        self._send_one((protocol.READY, options))
         reader, poll, progress_due = protocol.Reader(), select.poll(), 0.0
         poll.register(commands, select.POLLIN)
         while True:
@@ -140,9 +145,12 @@ class Runner:
     def _run(
         self, job: RunningJob, cleaner: ThreadCleaner, began: float, unsent: list[Message]
     ) -> None:
+        if (handler := self._handlers.get(job.claim.name) or self._find(job.claim.name)) is None:
+            unsent.append((protocol.FINISHED, job.claim.lease, _NOT_STARTED, 0.0))
+            return
         context = cleaner.before_job(began)
         job.check_shortage = self._shortages.checker(cleaner, began)
-        outcome = context.run(run_job, job, self._exit_if_forked)
+        outcome = context.run(run_job, job, handler, self._report_early)
         self._exit_if_forked()
         cleaner.after_job(job.claim)
         seconds, lease = time.monotonic() - began, job.claim.lease
@@ -151,6 +159,18 @@ class Runner:
         unsent.append((protocol.FINISHED, lease, protocol.pack_outcome(outcome), seconds))
         if (limit := self._config.max_memory) and self._accepting and _megabytes() > limit:
             self._retire(unsent, f"uses more than {limit} MB")
+
+    def _find(self, name: str) -> HandlerSpec | None:
+        """Look a handler up for the first time, which may import a task's module."""
+        handler = registry.find(name)
+        self._send_one((protocol.OPTIONS, name, handler and protocol.pack_options(handler.options)))
+        if handler:
+            self._handlers[name] = handler
+        return handler
+
+    def _report_early(self, job: RunningJob, outcome: Outcome, error: BaseException | None) -> None:
+        self._exit_if_forked(error)
+        self._send_one((protocol.RETURNED, job.claim.lease, protocol.pack_outcome(outcome)))
 
     def _yield_if_quick(self, number: int, began: float, unsent: list[Message]) -> None:
         """Tuning: with very quick jobs, threads only pass the GIL around, so all but one pause."""

@@ -28,9 +28,11 @@ def prepared() -> Iterator[None]:
 
 
 def spawn(
-    main: str, title: str, config: WorkerConfig, fds: dict[str, int]
+    main: str, title: str, config: WorkerConfig, fds: dict[str, int], *, session: bool
 ) -> subprocess.Popen[bytes] | ForkedChild:
-    """Start a child in a session of its own, which calls the function at the dotted path `main`.
+    """Start a child that calls the function at the dotted path `main`.
+
+    It leads a process group. With `session` it also leaves the terminal, as handlers must.
 
     That function gets a dict in which "config" has the fields of `config`, and "fds" has the
     child's numbers for `fds`.
@@ -38,4 +40,5 @@ def spawn(
     modules = sorted({handler.func.__module__ for handler in registry.handlers()})
     return _launchers[-1].spawn(
         {"main": main, "title": title, "config": asdict(config), "fds": fds, "modules": modules}
+        | {"session": session}
     )

@@ -95,7 +95,8 @@ class Rerun:
                 env=self._environment,
                 stdin=subprocess.DEVNULL,
                 pass_fds=[file.fileno(), *startup["fds"].values()],
-                start_new_session=True,
+                start_new_session=startup["session"],
+                process_group=None if startup["session"] else 0,
             )
 
     def close(self) -> None:

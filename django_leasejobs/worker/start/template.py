@@ -133,7 +133,7 @@ def _watch_child(channel: socket.socket, fds: list[int], listeners: list[QueueLi
     startup["fds"] = dict(zip(startup["fds"], fds, strict=True))
 
     def run() -> None:
-        os.setsid()
+        (os.setsid if startup["session"] else os.setpgrp)()
         boot.set_signals(startup["fds"]["stacks"])
         with channel:
             channel.sendall(os.getpid().to_bytes(_NUMBER_SIZE))

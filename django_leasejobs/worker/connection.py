@@ -1,5 +1,6 @@
-"""The coordinator's own connection to the database, and getting through its outages."""
+"""A worker's own connection to the database, and getting through its outages."""
 
+import logging
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -16,7 +17,8 @@ from django_leasejobs.db.errors import is_unmigrated
 from django_leasejobs.db.watchdog import Watchdog
 from django_leasejobs.values.durations import describe
 from django_leasejobs.values.text import one_line
-from django_leasejobs.worker.config import WorkerConfig
+
+from .config import WorkerConfig
 
 _RETRY = 0.5
 
@@ -27,11 +29,12 @@ Outage = Literal["error", "silent"]
 class Connection:
     """While it is open, the statements of this thread use it."""
 
-    def __init__(self, config: WorkerConfig, watchdog: Watchdog) -> None:
+    def __init__(self, config: WorkerConfig, watchdog: Watchdog, *, quiet: bool = False) -> None:
         self.retry_at = 0.0
         # After an outage, the time by which other workers should have reconnected too.
         self.others_back_at = 0.0
         self._config, self._watchdog = config, watchdog
+        self._log = (lambda *args: None) if quiet else logs.logger.log
         self._down_since: float | None = None
         self._outage: Outage | None = None
         self._logged = ""
@@ -44,7 +47,7 @@ class Connection:
         self._connection.execute_wrappers.append(self._watched)
 
     def close(self) -> None:
-        self._disconnect()
+        self.disconnect()
         connections[conf.alias()] = self._former
 
     def attempt(self, work: Callable[[], object]) -> None:
@@ -100,7 +103,7 @@ class Connection:
         problem = _describe(error, self._config.db_timeout if cut else None)
         # One line for an outage, however its errors vary, and one more if tables are missing.
         if self._down_since is None or ("migrate" in problem and problem != self._logged):
-            logs.logger.error("%s Waiting for it.", problem)
+            self._log(logging.ERROR, "%s Waiting for it.", problem)
             self._logged = problem
         self._refused = is_too_many_connections(error.__cause__ or error)
         if cut:
@@ -108,15 +111,15 @@ class Connection:
         # The first retry is at once: a connection that was only dropped is no outage.
         self.retry_at = 0.0 if self._down_since is None else time.monotonic() + _RETRY
         self._down_since = self._down_since or time.monotonic()
-        self._disconnect()
+        self.disconnect()
 
     def _recover(self) -> None:
         if self._down_since is not None:
             waited = describe(time.monotonic() - self._down_since)
-            logs.logger.warning("The database is back, after %s.", waited)
+            self._log(logging.WARNING, "The database is back, after %s.", waited)
         self._down_since, self._has_worked, self._logged = None, True, ""
 
-    def _disconnect(self) -> None:
+    def disconnect(self) -> None:
         with suppress(Error):
             self._connection.close()
 

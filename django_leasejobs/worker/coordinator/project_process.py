@@ -1,0 +1,161 @@
+"""The coordinator's side of the project process. No call here waits for that process."""
+
+import logging
+import os
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from django_leasejobs.core import logs
+from django_leasejobs.worker import protocol
+from django_leasejobs.worker.config import WorkerConfig
+from django_leasejobs.worker.pool.process import RunnerProcess
+from django_leasejobs.worker.pool.runner_pool import restart_delay
+
+_MAIN = "django_leasejobs.worker.project.main.main"
+# While the process does not read, this many bytes may wait for it. Further reports are dropped.
+_MOST_UNSENT = 16 * 2**20
+_EXIT_WITHIN = 3.0
+_STABLE_AFTER = 10.0
+
+
+class ProjectProcess:
+    """While it is open, the package's log records go to it, and not to this process's handlers."""
+
+    def __init__(self, config: WorkerConfig) -> None:
+        self._config = config
+        self._process: RunnerProcess | None = None
+        self._ready = False
+        self._start_at = self._started_at = 0.0
+        self._deaths = self._dropped = 0
+        # What was sent before the process was ready, for its successor if it fails to start.
+        self._unconfirmed: list[protocol.Message] = []
+        self._lock = threading.RLock()  # Other threads log too.
+        vars(logs.logger).update(handle=self._forward, makeRecord=_plain_record)
+
+    def send(self, *message: object) -> None:
+        """Send a request whose answer the coordinator needs. It is never dropped."""
+        with self._lock:
+            if not self._ready:
+                self._unconfirmed.append(message)
+            if self._process:
+                self._process.send(*message)
+
+    def report(self, *message: object) -> None:
+        """Send a log line or a signal, unless too many wait already."""
+        if len(self._unconfirmed) > 10_000 or (
+            self._process and len(self._process.unsent) > _MOST_UNSENT
+        ):
+            self._dropped += 1
+        else:
+            self.send(*message)
+
+    def pipes(self) -> tuple[list[int], list[int]]:
+        if self._process is None or self._process.hung_up:
+            return [], []
+        return [self._process.reports], [self._process.commands] if self._process.unsent else []
+
+    def update(self) -> Iterator[protocol.Message]:
+        """Keep the process alive, and yield its answers. GONE means that no more will come."""
+        if (process := self._process) is None:
+            if time.monotonic() >= self._start_at:
+                self._start()
+            return
+        status = process.status()
+        with self._lock:
+            if process.unsent:
+                process.flush()
+        for message in process.receive():
+            if message[0] == protocol.READY:
+                self._ready, self._unconfirmed = True, []
+            else:
+                yield message
+        if status is not None:
+            was_ready = self._ready
+            self._died(process.how_it_ended())
+            if was_ready:
+                yield (protocol.GONE,)
+        elif self._dropped and self._ready and not process.unsent:
+            dropped, self._dropped = self._dropped, 0
+            logs.logger.error(
+                "%d log lines and signals were dropped, since none was read.", dropped
+            )
+
+    def _start(self) -> None:
+        with self._lock:
+            self._started_at = time.monotonic()
+            try:
+                self._process = RunnerProcess(self._config, _MAIN, "project")
+            except OSError as error:
+                self._died(f"could not start ({error})")
+                return
+            for message in self._unconfirmed:
+                self._process.send(*message)
+
+    def _died(self, how: str) -> None:
+        with self._lock:
+            if self._process:
+                self._process.close()
+            self._process, self._ready, now = None, False, time.monotonic()
+        self._deaths = 1 if now - self._started_at > _STABLE_AFTER else self._deaths + 1
+        self._start_at = now + restart_delay(self._deaths)
+        logs.logger.error("The project process %s, and is being replaced.", how)
+
+    def _forward(self, record: logging.LogRecord) -> None:
+        fields = {k: v for k, v in vars(record).items() if type(v) in {str, int, float}}
+        # The traceback is part of the message, since it cannot be sent.
+        text = logging.Formatter().format(record)
+        self.report(protocol.LOG, fields | {"msg": text, "exc_text": None})
+
+    def close(self) -> None:
+        """Give the process a moment to finish. If it never started, print the lines ourselves."""
+        self.send(protocol.EXIT)
+        deadline, exited = time.monotonic() + _EXIT_WITHIN, False
+        while self._process and not exited and time.monotonic() < deadline:
+            time.sleep(0.005)
+            exited = self._process.status() is not None
+            with self._lock:
+                self._process.flush()
+            self._ready = (protocol.READY, {}) in self._process.receive() or self._ready
+        if self._process:
+            self._process.close()
+        del vars(logs.logger)["handle"], vars(logs.logger)["makeRecord"]
+        if not self._ready:
+            _print(
+                [
+                    f["msg"]
+                    for kind, *rest in self._unconfirmed
+                    if kind == protocol.LOG
+                    for f in rest
+                ]
+            )
+
+
+def _plain_record(
+    name: str,
+    level: int,
+    path: str,
+    line: int,
+    text: object,
+    args: Any,
+    error: Any,
+    function: str | None = None,
+    extra: Any = None,
+    stack: str | None = None,
+) -> logging.LogRecord:
+    """`Logger.makeRecord` without the project's record factory."""
+    record = logging.LogRecord(name, level, path, line, text, args, error, function, stack)
+    vars(record).update(extra or {})
+    return record
+
+
+def _print(lines: list[str]) -> None:
+    def write() -> None:
+        with suppress(OSError):
+            os.write(2, "".join(f"{line}\n" for line in lines).encode(errors="replace"))
+
+    thread = threading.Thread(target=write, daemon=True)  # The output may be blocked.
+    thread.start()
+    thread.join(0.5)
