@@ -108,7 +108,11 @@ class Coordinator:
         gc.set_threshold(50_000)
         config, enter = self.config, stack.enter_context
         stack.callback(self._wakeup.close)
-        self._project = enter(closing(ProjectProcess(config)))
+        self._project = ProjectProcess(config)
+        # No one waits for a burst to stop, so its last signals may take the whole grace.
+        stack.callback(
+            self._project.close, lambda: self._grace_ends if config.burst and self.stopping else 0
+        )
         identity.log_start(config, self._info.name)
         resources.fit_process_limits(config)
         watchdog = enter(closing(Watchdog(config.db_timeout)))

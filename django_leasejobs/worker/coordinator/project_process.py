@@ -4,7 +4,7 @@ import logging
 import os
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -109,11 +109,11 @@ class ProjectProcess:
         text = logging.Formatter().format(record)
         self.report(protocol.LOG, fields | {"msg": text, "exc_text": None})
 
-    def close(self) -> None:
+    def close(self, at_least_until: Callable[[], float]) -> None:
         """Give the process a moment to finish. If it never started, print the lines ourselves."""
         self.send(protocol.EXIT)
         deadline, exited = time.monotonic() + _EXIT_WITHIN, False
-        while self._process and not exited and time.monotonic() < deadline:
+        while self._process and not exited and time.monotonic() < max(deadline, at_least_until()):
             time.sleep(0.005)
             exited = self._process.status() is not None
             with self._lock:

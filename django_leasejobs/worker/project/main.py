@@ -3,9 +3,9 @@
 import logging
 import os
 import threading
-import time
 from collections.abc import Callable
 from functools import partial
+from importlib import import_module
 from typing import Any
 
 from django.db import close_old_connections
@@ -21,11 +21,14 @@ from django_leasejobs.worker.config import WorkerConfig
 from .chore_runner import ChoreRunner
 from .work_queue import WorkQueue
 
-_FINISH_WITHIN = 2.0
-
 
 def main(startup: dict[str, Any]) -> None:
     fds = startup["fds"]
+    # Both may connect signal receivers. The coordinator imported them in the system checks.
+    if startup["urlconf"]:
+        import_module(startup["urlconf"])
+    for source in registry.sources:
+        source.in_use()
     ProjectServer(WorkerConfig(**startup["config"]), fds["reports"]).serve(fds["commands"])
 
 
@@ -101,9 +104,9 @@ class ProjectServer:
                 os.write(self._reports, frame)
 
     def _finish(self) -> None:
-        deadline = time.monotonic() + _FINISH_WITHIN
+        """The coordinator kills this process if that takes too long."""
         for queue in (self._questions, self._signals, self._lines):
-            queue.wait_until_empty(deadline)
+            queue.wait_until_empty()
 
 
 def _log(fields: dict[str, Any]) -> None:

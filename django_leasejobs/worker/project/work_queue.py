@@ -1,7 +1,6 @@
 """A thread that makes calls in order. If the calls hang, those that wait take bounded memory."""
 
 import threading
-import time
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
@@ -24,10 +23,10 @@ class WorkQueue:
         except Full:
             self._dropped += 1
 
-    def wait_until_empty(self, deadline: float) -> None:
+    def wait_until_empty(self) -> None:
         emptied = threading.Event()
-        self.put(emptied.set)
-        emptied.wait(max(deadline - time.monotonic(), 0.2))
+        self._waiting.put(emptied.set)
+        emptied.wait()
 
     def _run(self) -> None:
         while True:

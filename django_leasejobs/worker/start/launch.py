@@ -1,9 +1,12 @@
 """Choosing how a worker starts its children, and starting one."""
 
 import subprocess
+import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import asdict
+
+from django.conf import settings
 
 from django_leasejobs.core import registry
 from django_leasejobs.worker.config import WorkerConfig
@@ -38,7 +41,7 @@ def spawn(
     child's numbers for `fds`.
     """
     modules = sorted({handler.func.__module__ for handler in registry.handlers()})
-    return _launchers[-1].spawn(
-        {"main": main, "title": title, "config": asdict(config), "fds": fds, "modules": modules}
-        | {"session": session}
-    )
+    urlconf = getattr(settings, "ROOT_URLCONF", None)
+    startup = {"main": main, "title": title, "config": asdict(config), "fds": fds}
+    imports = {"modules": modules, "urlconf": urlconf if urlconf in sys.modules else None}
+    return _launchers[-1].spawn(startup | imports | {"session": session})
