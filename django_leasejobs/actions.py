@@ -7,7 +7,7 @@ rows it changed. Rows that need no change are not counted.
 from collections.abc import Iterable
 
 from .batches.actions import cancel as cancel_batch
-from .core.selection import in_batches, select
+from .core.selection import Listed, in_batches, select_where
 from .deadletters.actions import discard, replay, trial_replay
 from .models import Job
 from .schedules.actions import backfill
@@ -33,14 +33,14 @@ __all__ = [
 ]
 
 
-def cancel(jobs: Job | Iterable[Job]) -> int:
+def cancel(jobs: Job | Iterable[Job] | Listed) -> int:
     """Cancel waiting jobs, and ask running jobs to stop. A job that still succeeds stays done."""
-    return sum(map(operate.cancel, in_batches(select(jobs, Job).filter(finished_at=None))))
+    return sum(map(operate.cancel, in_batches(select_where(jobs, Job, finished_at=None))))
 
 
-def run_now(jobs: Job | Iterable[Job]) -> int:
+def run_now(jobs: Job | Iterable[Job] | Listed) -> int:
     """Make scheduled jobs due, such as those that wait for a retry."""
-    return sum(map(operate.run_now, in_batches(select(jobs, Job).filter(state="scheduled"))))
+    return sum(map(operate.run_now, in_batches(select_where(jobs, Job, state="scheduled"))))
 
 
 def pause(queue: str) -> int:

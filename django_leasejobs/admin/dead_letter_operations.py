@@ -1,15 +1,14 @@
 """The operations on dead letters: replay, edit and replay, try a few, and discard."""
 
+from dataclasses import replace
 from typing import Any
 
-from django.db.models import Q, QuerySet
 from django.http import HttpRequest
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext
 
 from django_leasejobs import actions
 from django_leasejobs.core import registry
-from django_leasejobs.db import from_epoch
 from django_leasejobs.deadletters.actions import trial_replay
 from django_leasejobs.models import DeadLetter, Job
 from django_leasejobs.values.durations import describe
@@ -19,7 +18,7 @@ from .filters import LetterFilters
 from .forms import ArgumentsForm, DiscardForm, ReplayForm, TrialForm, as_json
 from .job_details import job_call
 from .masking import Call
-from .operations import Confirm, Confirmation, GetRows, operation
+from .operations import Confirm, Confirmation, operation
 from .read_only_admin import GoBack, ReadOnlyAdmin
 from .selection import Selection, read_selection
 
@@ -102,37 +101,24 @@ class DeadLetterOperations(ReadOnlyAdmin):
             (_("Arguments"), call.preview),
             (_("Error"), call.scrub(letter.error)),
         ]
-        return confirm(lambda data: letter, _("job #%(id)s") % {"id": job.pk}, facts=facts)
+        return confirm(Selection([letter.pk], _("job #%(id)s") % {"id": job.pk}), facts=facts)
 
     def _many(self, request: HttpRequest, confirm: Confirm, **rest: Any) -> Confirmation:
         form = LetterFilters(request.GET)
-        selection = read_selection(request, DeadLetter.objects.all(), form)
-        still_open, which = selection.rows.filter(closed_at=None), selection.description
+        selection = read_selection(request, DeadLetter.objects.open(), form, "job_id")
         if "cause" in form.chosen:
-            latest = still_open.order_by("-died_at").values_list("name", "exception").first()
-            which = ", ".join((*(latest or ()), which))
+            same_cause = DeadLetter.objects.open().filter(cause=form.chosen["cause"])
+            latest = same_cause.order_by("-died_at").values_list("name", "exception").first()
+            which = ", ".join((*(latest or ()), selection.description))
+            selection = replace(selection, description=which)
         back_to = {} if "all" in request.GET else {"show": "open", **form.column_filters()}
         return confirm(
-            lambda data: _apply_limit(selection.confirmed_rows(data), data),
-            which,
-            subject=_("Dead letters (%(which)s)") % {"which": which},
+            selection,
+            subject=_("Dead letters (%(which)s)") % {"which": selection.description},
             back_url=self.url(**back_to),
-            initial=selection.hidden_values(),
-            facts=Selection(still_open, which).facts,
+            facts=selection.facts,
             **rest,
         )
-
-
-def _apply_limit(letters: QuerySet[DeadLetter], data: dict[str, Any]) -> QuerySet[DeadLetter]:
-    """The first N that were open when the page was shown. Sending it twice takes no more."""
-    if not (limit := data.get("limit")):
-        return letters
-    was_open = Q(closed_at=None)
-    if data.get("seen_at"):
-        was_open |= Q(closed_at__gte=from_epoch(data["seen_at"]))
-    ids = letters.filter(was_open).order_by("pk").values_list("pk", flat=True)
-    last = next(iter(ids[limit - 1 : limit]), None)
-    return letters if last is None else letters.filter(pk__lte=last)
 
 
 def _changed_names(job: Job, args: list[Any], kwargs: dict[str, Any]) -> list[str]:
@@ -144,30 +130,29 @@ def _changed_names(job: Job, args: list[Any], kwargs: dict[str, Any]) -> list[st
     return [name for name in old | new if old.get(name) != new.get(name)]
 
 
-def _confirm_replay(letters: GetRows, which: str, **rest: Any) -> Confirmation:
+def _confirm_replay(selection: Selection, **rest: Any) -> Confirmation:
     def act(data: dict[str, Any]) -> str | None:
-        spread = data.get("spread") or 0
-        if not (count := actions.replay(letters(data), spread=spread)):
-            return None
+        letters, spread = selection.first(data.get("limit")), data.get("spread") or 0
+        count = actions.replay(letters, spread=spread)
         text = ngettext(
             "Replayed %(n)s dead letter (%(which)s).",
             "Replayed %(n)s dead letters (%(which)s).",
             count,
-        ) % {"n": f"{count:,}", "which": which}
-        spaced = _("They are spread over %(time)s.") % {"time": describe(spread)}
-        return f"{text} {spaced}" if spread else text
+        )
+        if spread:
+            text += " " + _("They are spread over %(time)s.") % {"time": describe(spread)}
+        return letters.report(text, count)
 
     text = _("A replayed job runs again with all its attempts, and keeps its id and its history.")
     return Confirmation(_("Replay?"), text, _("Replay"), act, **rest)
 
 
-def _confirm_trial(letters: GetRows, which: str, **rest: Any) -> Confirmation:
+def _confirm_trial(selection: Selection, **rest: Any) -> Confirmation:
     def act(data: dict[str, Any]) -> str | None:
-        if (trial := trial_replay(letters(data), data["sample"])) is None:
+        if (trial := trial_replay(selection, data["sample"])) is None:
             return None
         text = _("Began trial #%(id)s with %(few)s of %(n)s dead letters (%(which)s).")
-        few = len(trial.sample_job_ids)
-        return text % {"id": trial.pk, "few": few, "n": f"{trial.total:,}", "which": which}
+        return selection.report(text, trial.total, id=trial.pk, few=len(trial.sample_job_ids))
 
     text = _(
         "A few are replayed now, at least one of each cause. Once all of those are done, workers "
@@ -176,15 +161,16 @@ def _confirm_trial(letters: GetRows, which: str, **rest: Any) -> Confirmation:
     return Confirmation(_("Try a few first?"), text, _("Begin the trial"), act, **rest)
 
 
-def _confirm_discard(letters: GetRows, which: str, **rest: Any) -> Confirmation:
+def _confirm_discard(selection: Selection, **rest: Any) -> Confirmation:
     def act(data: dict[str, Any]) -> str | None:
-        count = actions.discard(letters(data))
+        letters = selection.first(data.get("limit"))
+        count = actions.discard(letters)
         text = ngettext(
             "Discarded %(n)s dead letter (%(which)s).",
             "Discarded %(n)s dead letters (%(which)s).",
             count,
         )
-        return text % {"n": f"{count:,}", "which": which} if count else None
+        return letters.report(text, count)
 
     text = _("A discarded job never runs again, and its key is freed. This cannot be undone.")
     return Confirmation(_("Discard?"), text, _("Discard"), act, **rest)

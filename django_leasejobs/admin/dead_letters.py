@@ -28,6 +28,9 @@ def _indexed_queries(chosen: dict[str, Any]) -> IndexedQueries | None:
     if chosen["show"] == "replayed":
         return None
     ids = ids.filter(closed_at=None, **{k: chosen[k] for k in ("cause", "queue") if k in chosen})
+    if "batch" in chosen:
+        members = ids.filter(job__batch_id=chosen["batch"], job__state="dead")
+        return IndexedQueries([members.order_by("-died_at")], order, precise="name" not in chosen)
     if "cause" in chosen:
         return IndexedQueries([ids.order_by("-died_at")], order, precise="name" not in chosen)
     return IndexedQueries([ids.order_by("cause")], precise="name" not in chosen)
@@ -36,7 +39,7 @@ def _indexed_queries(chosen: dict[str, Any]) -> IndexedQueries | None:
 class DeadLetterAdmin(DeadLetterOperations):
     def list_page(self, request: HttpRequest) -> HttpResponse:
         form = LetterFilters(request.GET)
-        if form.chosen.keys() <= {"queue", "skip"}:
+        if form.chosen.keys() <= {"queue", "skip"} and not form.errors:
             try:
                 return self._causes_page(request, form)
             except TooSlow:
@@ -104,6 +107,10 @@ class DeadLetterAdmin(DeadLetterOperations):
             **page.context(self.url, form),
             **self._common_context(request, form),
         )
+
+    def missing_text(self, pk: int | str) -> str:
+        # People know a dead letter by its job's id, and would take this id for a job's.
+        return _("That dead letter is not stored. It may have been pruned.")
 
     def detail_page(self, request: HttpRequest, row: DeadLetter) -> HttpResponse:
         context = job_context(request, get_job(row), self.reveals(request))

@@ -20,6 +20,8 @@ LETTER_STATES = [("open", _("open")), *DeadLetter.Resolution.choices]
 class Filters(forms.Form):
     # The parameters that filter on a column, and the column of each.
     columns: dict[str, str] = {}
+    # Those of them that a job can stop matching while a confirmation is open.
+    changing: tuple[str, ...] = ()
 
     q = _text_field(label=_("Search"))
     queue = _text_field(label=_("Queue"))
@@ -49,6 +51,7 @@ class Filters(forms.Form):
 class JobFilters(Filters):
     columns = {"state": "state", "queue": "queue", "name": "name"}
     columns |= {"batch": "batch_id", "worker": "leased_by"}
+    changing = ("state", "worker")
 
     state = _choice_field(choices=State.choices, label=_("State"))
     batch = id_field(label=_("Batch"))
@@ -56,9 +59,10 @@ class JobFilters(Filters):
 
 
 class LetterFilters(Filters):
-    columns = {"cause": "cause", "queue": "queue", "name": "name"}
+    columns = {"cause": "cause", "queue": "queue", "name": "name", "batch": "job__batch_id"}
 
     cause = _text_field(label=_("Cause"))
+    batch = id_field(label=_("Batch"))
     show = _choice_field(choices=LETTER_STATES)
 
 

@@ -12,8 +12,6 @@ from django_leasejobs.models.payload_input import PayloadInput
 from django_leasejobs.values import payloads
 from django_leasejobs.values.durations import LONGEST, parse
 
-from .filters import id_field
-
 
 def as_json(value: object) -> str:
     """A payload as text for a form. Dates and decimals are written as they are stored."""
@@ -39,16 +37,7 @@ class SecondsInput(forms.CharField):
         return seconds
 
 
-class SelectionForm(forms.Form):
-    """Limits an action to the rows that existed when the page was shown, even if sent twice."""
-
-    newest = id_field(widget=forms.HiddenInput)
-    seen_at = forms.FloatField(
-        required=False, min_value=0, max_value=2**35, widget=forms.HiddenInput
-    )
-
-
-class DiscardForm(SelectionForm):
+class DiscardForm(forms.Form):
     limit = forms.IntegerField(
         required=False,
         min_value=1,
@@ -75,5 +64,5 @@ class ArgumentsForm(forms.Form):
     )
 
 
-class TrialForm(SelectionForm):
+class TrialForm(forms.Form):
     sample = forms.IntegerField(initial=5, min_value=1, max_value=1000, label=_("How many to try"))

@@ -1,6 +1,5 @@
 """The pages of jobs, with the operations "Run now" and "Cancel"."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from django.db.models import F, QuerySet
@@ -13,14 +12,13 @@ from django_leasejobs.models import Batch, DeadLetter, Job, State
 from django_leasejobs.values.states import UNFINISHED
 
 from .filters import JobFilters, suggestions
-from .forms import SelectionForm
 from .job_details import job_call, job_context
 from .masking import Call, with_small_arguments
-from .operations import Confirm, Confirmation, GetRows, operation
+from .operations import Confirm, Confirmation, operation
 from .pagination import ALL_IDS, IndexedQueries, find_page
 from .read_only_admin import ReadOnlyAdmin
 from .search import Search
-from .selection import read_selection
+from .selection import Selection, read_selection
 
 _LARGE_COLUMNS = ("args", "kwargs", "meta", "checkpoint", "result")
 
@@ -122,7 +120,7 @@ class JobAdmin(ReadOnlyAdmin):
 
     @operation("run/", gettext_lazy("Run now"), "run_job")
     def leasejobs_run_jobs(self, request: HttpRequest) -> Confirmation:
-        return self._many(request, [State.SCHEDULED], _confirm_run)
+        return self._many(request, Job.objects.filter(state=State.SCHEDULED), _confirm_run)
 
     @operation(
         "cancel",
@@ -136,7 +134,8 @@ class JobAdmin(ReadOnlyAdmin):
 
     @operation("cancel/", gettext_lazy("Cancel"), "cancel_job", danger=True)
     def leasejobs_cancel_jobs(self, request: HttpRequest) -> Confirmation:
-        return self._many(request, UNFINISHED, _confirm_cancel)
+        rows = Job.objects.filter(state__in=UNFINISHED, cancel_requested=False)
+        return self._many(request, rows, _confirm_cancel)
 
     def _one(self, request: HttpRequest, job: Job, confirm: Confirm) -> Confirmation:
         facts = [
@@ -144,43 +143,40 @@ class JobAdmin(ReadOnlyAdmin):
             (_("State"), job.get_state_display()),
             (_("Arguments"), job_call(job, self.reveals(request)).preview),
         ]
-        return confirm(lambda data: job, f"#{job.pk}", facts=facts)
+        return confirm(Selection([job.pk], f"#{job.pk}"), facts=facts)
 
-    def _many(self, request: HttpRequest, states: Sequence[str], confirm: Confirm) -> Confirmation:
+    def _many(self, request: HttpRequest, rows: QuerySet[Job], confirm: Confirm) -> Confirmation:
         filters = JobFilters(request.GET)
-        selection = read_selection(request, Job.objects.filter(state__in=states), filters)
+        selection = read_selection(request, rows, filters)
         return confirm(
-            selection.confirmed_rows,
-            selection.description,
+            selection,
             subject=_("Jobs (%(which)s)") % {"which": selection.description},
             back_url=self.url(**filters.column_filters()),
-            form=SelectionForm,
-            initial=selection.hidden_values(),
             facts=selection.facts,
         )
 
 
-def _confirm_run(jobs: GetRows, which: str, **rest: Any) -> Confirmation:
+def _confirm_run(jobs: Selection, **rest: Any) -> Confirmation:
     def act(data: dict[str, Any]) -> str | None:
-        count = actions.run_now(jobs(data))
+        count = actions.run_now(jobs)
         text = ngettext(
             "Made %(n)s job due (%(which)s).", "Made %(n)s jobs due (%(which)s).", count
         )
-        return text % {"n": f"{count:,}", "which": which} if count else None
+        return jobs.report(text, count)
 
     text = _("A scheduled job becomes due at once. Limits and paused queues still hold.")
     return Confirmation(_("Run now?"), text, _("Run now"), act, **rest)
 
 
-def _confirm_cancel(jobs: GetRows, which: str, **rest: Any) -> Confirmation:
+def _confirm_cancel(jobs: Selection, **rest: Any) -> Confirmation:
     def act(data: dict[str, Any]) -> str | None:
-        count = actions.cancel(jobs(data))
+        count = actions.cancel(jobs)
         text = ngettext(
             "Cancelled %(n)s job, or asked it to stop (%(which)s).",
             "Cancelled %(n)s jobs, or asked them to stop (%(which)s).",
             count,
         )
-        return text % {"n": f"{count:,}", "which": which} if count else None
+        return jobs.report(text, count)
 
     text = _(
         "A job that waits will never run. One that is running is asked to stop, and may still "

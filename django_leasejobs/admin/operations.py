@@ -1,4 +1,4 @@
-"""What a button does: GET shows a confirmation page, and POST acts and writes the admin's log."""
+"""What a button does: GET shows a confirmation page, and POST acts once and logs it."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -10,11 +10,18 @@ from django.contrib import messages
 from django.contrib.admin.options import get_content_type_for_model
 from django.core.exceptions import PermissionDenied
 from django.db.models import Model
-from django.http import HttpRequest, HttpResponse, HttpResponseNotAllowed, HttpResponseRedirect
+from django.http import (
+    HttpRequest,
+    HttpResponse,
+    HttpResponseNotAllowed,
+    HttpResponseRedirect,
+    QueryDict,
+)
 from django.utils.translation import gettext as _
 
 from django_leasejobs.exceptions import InvalidArguments, InvalidOption
 
+from .confirmation_token import FIELD, Token
 from .read_only_admin import ReadOnlyAdmin
 
 Act = Callable[[dict[str, Any]], str | None]
@@ -45,7 +52,19 @@ class Confirmation:
 
 
 Confirm = Callable[..., Confirmation]
-GetRows = Callable[[dict[str, Any]], Any]  # From the form's data to the rows to act on.
+
+
+class Outdated(Exception):
+    """Raised by an action that did nothing, because what its page showed has changed.
+
+    The page is shown again, with `values` in place of what was sent, and `notes` at their fields.
+    """
+
+    def __init__(
+        self, text: str, values: dict[str, str] | None = None, notes: dict[str, str] | None = None
+    ) -> None:
+        super().__init__(text)
+        self.values, self.notes = values or {}, notes or {}
 
 
 def operation(
@@ -70,6 +89,15 @@ def operation(
             if request.method not in ("GET", "HEAD", "POST"):
                 return HttpResponseNotAllowed(["GET", "HEAD", "POST"])
 
+            token = Token.of(request)
+            if token.needs_named_url():
+                return HttpResponseRedirect(token.url(named=True))
+            if token.is_used():
+                if request.method == "POST":
+                    return _sent_already(admin, request)
+                urls = {"back_url": admin.url(pk), "again_url": token.url(named=False)}
+                return admin.render(request, "confirmed", str(title), None, inner=True, **urls)
+
             def respond() -> HttpResponse:
                 row = None if pk is None else admin.get_row(pk)
                 page = method(admin, request) if row is None else method(admin, request, row)
@@ -89,18 +117,61 @@ def operation(
 def _confirm(
     admin: ReadOnlyAdmin, request: HttpRequest, page: Confirmation, danger: bool
 ) -> HttpResponse:
-    posted = request.POST if request.method == "POST" else None
-    form = page.form(posted, initial=page.initial, label_suffix="")
-    if form.is_valid():
-        try:
-            done = page.act(form.cleaned_data)
-        except (InvalidArguments, InvalidOption) as error:
-            form.add_error(None, str(error))
-        else:
-            _report(admin, request, page, done)
-            return HttpResponseRedirect(page.success_url or page.back_url)
+    token = Token.of(request)
+    posted = request.POST.copy() if request.method == "POST" else None
+    form = page.form(posted, initial=dict(page.initial), label_suffix="")
+    if posted is not None:
+        if token.damaged:
+            text = _("This page is damaged or out of date, so nothing was changed. Open it again.")
+            form.add_error(None, text)
+        elif token.expired:
+            text = _(
+                "Nothing was changed, because this page is over a day old and may have been sent "
+                "before. Check that, and confirm again."
+            )
+            form.add_error(None, text)
+        elif form.is_valid():
+            if not token.use():
+                return _sent_already(admin, request)
+            if _act(admin, request, page, form, posted):
+                return HttpResponseRedirect(page.success_url or page.back_url)
+            token.release()
+        elif token.is_used():  # The form is invalid because a simultaneous request has just acted.
+            return _sent_already(admin, request)
+    signed = "" if token.damaged else token.signed()
+    form.fields[FIELD] = forms.CharField(widget=forms.HiddenInput, required=False)
+    (form.initial if posted is None else posted)[FIELD] = signed
     context = {"confirmation": page, "form": form, "danger": danger, **page.context()}
+    context["remembers"] = token.shown is not None
     return admin.render(request, "confirm", page.title, inner=True, **context)
+
+
+def _act(
+    admin: ReadOnlyAdmin,
+    request: HttpRequest,
+    page: Confirmation,
+    form: forms.Form,
+    posted: QueryDict,
+) -> bool:
+    """Run the action and report it. If it is refused, add the reason to the form instead."""
+    try:
+        done = page.act(form.cleaned_data)
+    except (InvalidArguments, InvalidOption) as error:
+        form.add_error(None, str(error))
+        return False
+    except Outdated as error:
+        form.add_error(None, str(error))
+        for name, note in error.notes.items():
+            form.add_error(name, note)
+        posted.update(error.values)
+        return False
+    _report(admin, request, page, done)
+    return True
+
+
+def _sent_already(admin: ReadOnlyAdmin, request: HttpRequest) -> HttpResponse:
+    admin.message_user(request, _("Nothing was changed this time."), messages.WARNING)
+    return HttpResponseRedirect(Token.of(request).url(named=True))
 
 
 def _report(

@@ -149,11 +149,3 @@ def _scan(rows: QuerySet[Any], search: Search | None, id_range: range, seconds: 
             text = _("No index serves this, so %(count)s rows were searched. Older ones were not.")
             notes = [text % {"count": f"{seen:,}"}]
             return Page(ids, {"before": lowest_id, "further": 1}, unfinished=True, notes=notes)
-
-
-def capped_count(rows: QuerySet[Any], limit: int = 1_000_000) -> str | None:
-    """The number of rows for people to read, or None if counting takes too long."""
-    with suppress(TooSlow), within(0.3):
-        count = rows.order_by()[: limit + 1].count()
-        return f"{limit:,}+" if count > limit else f"{count:,}"
-    return None

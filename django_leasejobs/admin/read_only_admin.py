@@ -101,8 +101,11 @@ class ReadOnlyAdmin(ActionsModelAdmin):
         try:
             return self.model.objects.get(pk=int(pk))
         except (self.model.DoesNotExist, ValueError):
-            text = _("There is no %(kind)s #%(id).30s. It may have been pruned.")
-            raise GoBack(text % {"kind": self.opts.verbose_name, "id": pk}) from None
+            raise GoBack(self.missing_text(pk)) from None
+
+    def missing_text(self, pk: int | str) -> str:
+        text = _("There is no %(kind)s #%(id).30s. It may have been pruned.")
+        return text % {"kind": self.opts.verbose_name, "id": pk}
 
     def reverse(self, name: str, /, *args: object, **query: Any) -> str:
         given = {key: value for key, value in query.items() if value not in (None, "")}

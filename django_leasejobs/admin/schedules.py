@@ -26,6 +26,7 @@ from .masking import Call
 from .operations import ADDED, DELETED, Act, Confirmation, operation
 from .pagination import PAGE_SIZE
 from .read_only_admin import ReadOnlyAdmin
+from .schedule_changes import unless_changed
 from .schedule_forms import BackfillForm, ScheduleForm
 
 _MAX_OUTCOMES = 30
@@ -137,9 +138,8 @@ class ScheduleAdmin(ReadOnlyAdmin):
     def leasejobs_run_schedule(self, request: HttpRequest, row: Schedule) -> Confirmation:
         text = _("One extra job is added now. The schedule's own times stay as they are.")
         done = _("Added a job for the schedule “%(name)s”.") % {"name": row.name}
-        return _confirm(
-            row, _("Run now"), text, lambda data: done if actions.run_now(row) else None
-        )
+        act = unless_changed(request, row, lambda data: done if actions.run_now(row) else None)
+        return _confirm(row, _("Run now"), text, act, facts=[(_("Handler"), row.handler)])
 
     @operation("backfill", gettext_lazy("Backfill"), "backfill_schedule")
     def leasejobs_backfill_schedule(self, request: HttpRequest, row: Schedule) -> Confirmation:
@@ -157,7 +157,7 @@ class ScheduleAdmin(ReadOnlyAdmin):
         zone = _zone(row.timezone)
         text = _("A job is added for each past occurrence in this range that never had one.")
         rest = {"form": BackfillForm, "initial": {"zone": zone}, "facts": [(_("Time zone"), zone)]}
-        return _confirm(row, _("Backfill"), text, act, **rest)
+        return _confirm(row, _("Backfill"), text, unless_changed(request, row, act), **rest)
 
     @operation("edit", gettext_lazy("Edit"), "change_schedule", when=lambda s: not s.declared)
     def leasejobs_edit_schedule(self, request: HttpRequest, row: Schedule) -> Confirmation:
@@ -173,7 +173,8 @@ class ScheduleAdmin(ReadOnlyAdmin):
             text = _("Changed the schedule “%(name)s”: %(fields)s.")
             return text % {"name": row.name, "fields": ", ".join(names)}
 
-        return _form_page(_("Edit %(name)s") % {"name": row.name}, before, act)
+        title = _("Edit %(name)s") % {"name": row.name}
+        return _form_page(title, before, unless_changed(request, row, act, editing=True))
 
     @operation("add", gettext_lazy("Add schedule"), "add_schedule")
     def add_view(self, request: HttpRequest) -> Confirmation:
@@ -195,7 +196,8 @@ class ScheduleAdmin(ReadOnlyAdmin):
         text = _("The schedule and its record of occurrences go. Its jobs stay.")
         done = _("Deleted the schedule “%(name)s”.") % {"name": row.name}
         rows = Schedule.objects.filter(pk=row.pk)
-        page = _confirm(row, _("Delete"), text, lambda data: done if rows.delete()[0] else None)
+        act = unless_changed(request, row, lambda data: done if rows.delete()[0] else None)
+        page = _confirm(row, _("Delete"), text, act)
         page.success_url, page.log_flag = self.url(), DELETED
         return page
 

@@ -1,7 +1,8 @@
 """What an operator chose, as batches of ids."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, TypeVar
 
 from django.db.models import Max, Model, QuerySet
@@ -10,6 +11,17 @@ from django_leasejobs import conf
 
 _M = TypeVar("_M", bound=Model)
 _BATCH = 1000
+
+
+class Listed(ABC):
+    """Rows whose ids were read earlier, and that may be too many for one query."""
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def batches(self) -> Iterator[list[int]]:
+        """Yield the ids in order, in lists."""
 
 
 def select(chosen: _M | Iterable[_M], model: type[_M]) -> QuerySet[_M]:
@@ -31,10 +43,24 @@ def select(chosen: _M | Iterable[_M], model: type[_M]) -> QuerySet[_M]:
     return everything.filter(pk__in=[item.pk for item in items])
 
 
-def in_batches(chosen: QuerySet[Any], limit: int | None = None) -> Iterator[list[int]]:
+def select_where(
+    chosen: _M | Iterable[_M] | Listed, model: type[_M], **applies: object
+) -> QuerySet[_M] | Listed:
+    """Like `select`, but skip the rows that an action's own statement would leave alone anyway."""
+    return chosen if isinstance(chosen, Listed) else select(chosen, model).filter(**applies)
+
+
+def count_rows(chosen: QuerySet[Any] | Listed, limit: int | None = None) -> int:
+    return len(range(len(chosen))[:limit]) if isinstance(chosen, Listed) else chosen[:limit].count()
+
+
+def in_batches(chosen: QuerySet[Any] | Listed, limit: int | None = None) -> Iterator[list[int]]:
     """Yield the ids in order, in lists. Rows that are added meanwhile are left out."""
 
     def ids() -> Iterator[int]:
+        if isinstance(chosen, Listed):
+            yield from chain.from_iterable(chosen.batches())
+            return
         newest = chosen.model._default_manager.aggregate(id=Max("pk"))["id"] or 0
         ordered = chosen.filter(pk__lte=newest).order_by("pk").values_list("pk", flat=True)
         last = 0

@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 from django_leasejobs.core import registry
 from django_leasejobs.core.arguments import unchecked
 from django_leasejobs.core.options import whole_number
-from django_leasejobs.core.selection import in_batches, select
+from django_leasejobs.core.selection import Listed, count_rows, in_batches, select_where
 from django_leasejobs.exceptions import InvalidArguments
 from django_leasejobs.models import DeadLetter, Job, Trial
 from django_leasejobs.store import operate, trials
@@ -18,7 +18,7 @@ _LARGEST_SAMPLE = 1000
 
 
 def replay(
-    letters: DeadLetter | Iterable[DeadLetter],
+    letters: DeadLetter | Iterable[DeadLetter] | Listed,
     args: Sequence[object] | None = None,
     kwargs: Mapping[str, object] | None = None,
     *,
@@ -32,12 +32,12 @@ def replay(
     not fit every job's handler, nothing is replayed. `limit` is the most letters to replay.
     `spread` spaces the jobs evenly over that time. `progress` gets the count after each batch.
     """
-    chosen = select(letters, DeadLetter).filter(closed_at=None)
+    chosen = select_where(letters, DeadLetter, closed_at=None)
     if limit is not None:
         whole_number(limit, "limit", least=0)
     step = 0.0
     if seconds := to_seconds(spread, "spread"):
-        step = seconds / max(chosen[:limit].count(), 1)
+        step = seconds / max(count_rows(chosen, limit), 1)
     edits = _checked_edits(chosen, limit, args, kwargs)
     count = 0
     for ids in in_batches(chosen, limit):
@@ -49,15 +49,19 @@ def replay(
     return count
 
 
-def discard(letters: DeadLetter | Iterable[DeadLetter], *, limit: int | None = None) -> int:
+def discard(
+    letters: DeadLetter | Iterable[DeadLetter] | Listed, *, limit: int | None = None
+) -> int:
     """Close dead letters without running their jobs, and free the jobs' keys."""
     if limit is not None:
         whole_number(limit, "limit", least=0)
-    chosen = select(letters, DeadLetter).filter(closed_at=None)
+    chosen = select_where(letters, DeadLetter, closed_at=None)
     return sum(map(operate.discard, in_batches(chosen, limit)))
 
 
-def trial_replay(letters: DeadLetter | Iterable[DeadLetter], sample: int = 5) -> Trial | None:
+def trial_replay(
+    letters: DeadLetter | Iterable[DeadLetter] | Listed, sample: int = 5
+) -> Trial | None:
     """Replay `sample` of the letters now. Workers replay the rest when those jobs are done.
 
     The sample has at least one letter of each cause. If one of its jobs dies again or is cancelled,
@@ -65,7 +69,7 @@ def trial_replay(letters: DeadLetter | Iterable[DeadLetter], sample: int = 5) ->
     out. Return None if no letter remains.
     """
     sample = whole_number(sample, "sample", 1, _LARGEST_SAMPLE)
-    chosen = select(letters, DeadLetter).filter(closed_at=None)
+    chosen = select_where(letters, DeadLetter, closed_at=None)
     trial_id = trials.start(in_batches(chosen), sample)
     return None if trial_id is None else Trial.objects.get(pk=trial_id)
 
@@ -89,7 +93,7 @@ def _jobs_with_outdated_keys(
 
 
 def _checked_edits(
-    chosen: QuerySet[DeadLetter],
+    chosen: QuerySet[DeadLetter] | Listed,
     limit: int | None,
     args: Sequence[object] | None,
     kwargs: Mapping[str, object] | None,

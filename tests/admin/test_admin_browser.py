@@ -108,3 +108,58 @@ def test_the_overview_refreshes_itself_and_says_when_it_cannot(page):
     page.context.clear_cookies()
     expect(page.locator("#lj-stale")).to_be_visible()
     expect(page.locator("#lj-queue-table")).to_contain_text("newcomer")
+
+
+def open_jobs():
+    return set(DeadLetter.objects.open().values_list("job_id", flat=True))
+
+
+@pytest.mark.parametrize("path", ["deadletter/?cause=zero", "job/"])
+def test_ticks_stay_on_their_rows_after_back_and_a_reload(page, path):
+    def add_rows():
+        jobs = [divide.enqueue(n) for n in range(3)]
+        return jobs if path == "job/" else [console.kill(job).job for job in jobs]
+
+    def ticked():
+        boxes = page.locator("input[name=id]:checked").all()
+        return [box.get_attribute("aria-label") for box in boxes]
+
+    label = f"#{add_rows()[1].pk}"
+    page.goto(path)
+    page.get_by_label(label, exact=True).check()
+    page.locator("button.lj-danger").click()
+    expect(page.locator(".lj-facts")).to_contain_text(label)
+    for move in (page.go_back, page.reload):
+        newest = add_rows()[-1]
+        move()
+        expect(page.get_by_label(f"#{newest.pk}", exact=True)).to_be_visible()
+        expect(page.locator("button.lj-danger")).to_be_enabled()
+        assert ticked() == [label]
+    assert page.complaints == []
+
+
+def test_back_after_an_action_takes_no_more_even_without_the_script(page):
+    jobs = [console.kill(divide.enqueue(n)).job_id for n in range(8)]
+    page.route("**/admin.js", lambda route: route.fulfill(content_type="text/javascript", body=""))
+    page.goto("deadletter/?cause=zero")
+    page.get_by_label(f"#{jobs[6]}", exact=True).check()
+    page.get_by_role("button", name="Discard").click()
+    page.get_by_label("Only the first").fill("1")
+    page.get_by_role("button", name="Discard").click()
+    expect(page.locator(".messagelist")).to_contain_text(f"ZeroDivisionError, #{jobs[6]})")
+    page.go_back()
+    expect(page.locator("#lj-page")).to_contain_text("has been sent already")
+    page.go_back()
+    expect(page.locator("input[name=id]")).to_have_count(7)
+    expect(page.locator("input[name=id]:checked")).to_have_count(0)
+
+    page.goto("deadletter/replay/?all=1")
+    for left in (jobs[2:], jobs[4:]):
+        page.get_by_label("Only the first").fill("2")
+        page.get_by_role("button", name="Replay").click()
+        expect(page.locator(".messagelist")).to_contain_text("Replayed 2 dead letters")
+        page.go_back()
+        expect(page.locator("#lj-page")).to_contain_text("has been sent already")
+        expect(page.get_by_role("button", name="Replay")).to_have_count(0)
+        assert open_jobs() == set(left) - {jobs[6]}
+        page.get_by_role("link", name="Start again").click()

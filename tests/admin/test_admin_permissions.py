@@ -1,7 +1,5 @@
 """Every action, against everyone who might ask for it."""
 
-from datetime import date, timedelta
-
 import pytest
 from django.apps import apps
 from django.contrib import admin
@@ -10,46 +8,23 @@ from django.test import Client
 from django.urls import resolve
 
 from tests.support import console
-from tests.support.console import ROOT, VIEW, every_permission, operator, staff, words
-from tests.testapp.jobs.basics import noop
+from tests.support.console import (
+    ACTIONS,
+    ROOT,
+    VIEW,
+    every_permission,
+    operator,
+    staff,
+    stored,
+    words,
+)
 
 pytestmark = pytest.mark.django_db
-
-SCHEDULE = {"name": "hourly", "handler": noop.name, "every": "1h"}
-SCHEDULE |= {"catch_up": "latest", "overlap": "allow"}
-RANGE = {"start": date.today() - timedelta(5), "end": date.today() - timedelta(3)}
-ACTIONS = [
-    ("queue/pause/?queue=default", "pause_queue", {}),
-    ("queue/resume/?queue=halted", "resume_queue", {}),
-    ("job/run/{job}/", "run_job", {}),
-    ("job/run/?id={job}", "run_job", {}),
-    ("job/cancel/{job}/", "cancel_job", {}),
-    ("job/cancel/?all=1&state=scheduled", "cancel_job", {}),
-    ("deadletter/replay/{letter}/", "replay_deadletter", {}),
-    ("deadletter/replay/?all=1&cause=zero", "replay_deadletter", {}),
-    ("deadletter/trial/?all=1&cause=zero", "replay_deadletter", {"sample": 1}),
-    ("deadletter/edit/{letter}/", "edit_deadletter replay_deadletter", {"args": "[1, 2]"}),
-    ("deadletter/discard/{letter}/", "discard_deadletter", {}),
-    ("deadletter/discard/?id={letter}", "discard_deadletter", {}),
-    ("batch/cancel/{batch}/", "cancel_batch", {}),
-    ("schedule/pause/{schedule}/", "pause_schedule", {}),
-    ("schedule/resume/{resting}/", "resume_schedule", {}),
-    ("schedule/run/{schedule}/", "run_schedule", {}),
-    ("schedule/backfill/{schedule}/", "backfill_schedule", RANGE),
-    ("schedule/edit/{schedule}/", "change_schedule", SCHEDULE),
-    ("schedule/add/", "add_schedule", SCHEDULE),
-    ("schedule/remove/{schedule}/", "delete_schedule", {}),
-]
 
 
 @pytest.fixture
 def rows():
     return console.one_of_everything()
-
-
-def stored():
-    models = apps.get_app_config("django_leasejobs").get_models()
-    return [list(model.objects.order_by("pk").values_list()) for model in models]
 
 
 @pytest.mark.parametrize(("path", "needs", "data"), ACTIONS, ids=[row[0] for row in ACTIONS])

@@ -2,21 +2,48 @@
 
 import html
 import re
-from datetime import timedelta
+from datetime import date, timedelta
 from types import SimpleNamespace
 
+from django.apps import apps
 from django.contrib.auth.models import Permission, User
 from django.test import Client
 from django.utils import timezone
 
 from django_leasejobs import actions, batch
-from django_leasejobs.models import Batch, DeadLetter, Failure, Job, Schedule, Worker
+from django_leasejobs.models import Batch, DeadLetter, Failure, Job, Once, Schedule, Worker
 from django_leasejobs.schedules import actions as schedule_actions
 from tests.testapp.jobs.basics import divide, noop
 
 ROOT = "/admin/django_leasejobs/"
 MODELS = ("queue", "deadletter", "job", "schedule", "batch", "worker")
 VIEW = tuple(f"view_{model}" for model in MODELS)
+SCHEDULE = {"name": "hourly", "handler": noop.name, "every": "1h"}
+SCHEDULE |= {"catch_up": "latest", "overlap": "allow"}
+RANGE = {"start": date.today() - timedelta(5), "end": date.today() - timedelta(3)}
+# Every action: its address in `one_of_everything`, its permissions, and what to type.
+ACTIONS = [
+    ("queue/pause/?queue=default", "pause_queue", {}),
+    ("queue/resume/?queue=halted", "resume_queue", {}),
+    ("job/run/{job}/", "run_job", {}),
+    ("job/run/?id={job}", "run_job", {}),
+    ("job/cancel/{job}/", "cancel_job", {}),
+    ("job/cancel/?all=1&state=scheduled", "cancel_job", {}),
+    ("deadletter/replay/{letter}/", "replay_deadletter", {}),
+    ("deadletter/replay/?all=1&cause=zero", "replay_deadletter", {}),
+    ("deadletter/trial/?all=1&cause=zero", "replay_deadletter", {"sample": 1}),
+    ("deadletter/edit/{letter}/", "edit_deadletter replay_deadletter", {"args": "[1, 2]"}),
+    ("deadletter/discard/{letter}/", "discard_deadletter", {}),
+    ("deadletter/discard/?id={letter}", "discard_deadletter", {}),
+    ("batch/cancel/{batch}/", "cancel_batch", {}),
+    ("schedule/pause/{schedule}/", "pause_schedule", {}),
+    ("schedule/resume/{resting}/", "resume_schedule", {}),
+    ("schedule/run/{schedule}/", "run_schedule", {}),
+    ("schedule/backfill/{schedule}/", "backfill_schedule", RANGE),
+    ("schedule/edit/{schedule}/", "change_schedule", SCHEDULE),
+    ("schedule/add/", "add_schedule", SCHEDULE),
+    ("schedule/remove/{schedule}/", "delete_schedule", {}),
+]
 
 
 def every_permission():
@@ -47,6 +74,12 @@ def words(response):
 def hidden_fields(response):
     """What a browser would send from a confirmation without being touched."""
     return {field.name: field.value() for field in response.context["form"].hidden_fields()}
+
+
+def stored():
+    """Every row of the app, except the keys that record which confirmations were sent."""
+    models = [m for m in apps.get_app_config("django_leasejobs").get_models() if m is not Once]
+    return [list(model.objects.order_by("pk").values_list()) for model in models]
 
 
 def kill(job, error="ZeroDivisionError: division by zero", cause="zero"):

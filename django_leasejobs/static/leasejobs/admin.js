@@ -56,6 +56,9 @@
     if (target.matches("[data-tick-all]")) {
       for (const box of all("input[name=id]", target.form)) box.checked = target.checked;
     }
+    if (target.matches("[data-tick-all], .lj input[name=id]")) {
+      history.replaceState({ ticked: all("input[name=id]:checked").map((box) => box.value) }, "");
+    }
     showTicks();
   });
 
@@ -65,6 +68,9 @@
 
   addEventListener("pageshow", () => {
     for (const button of all("[data-once] button")) button.disabled = false;
+    // After Back or a reload, tick the same rows again, wherever they now stand in the list.
+    const ticked = history.state?.ticked ?? [];
+    for (const box of all(".lj input[name=id]")) box.checked ||= ticked.includes(box.value);
     showTicks();
   });
 
