@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from django_leasejobs import signals
 from django_leasejobs.core import registry
+from django_leasejobs.core.groups import deciding_error
 from django_leasejobs.core.running_job import running
 from django_leasejobs.db.errors import is_outage
 from django_leasejobs.exceptions import GiveUp, JobTimeout
@@ -54,10 +55,11 @@ def _failed(job: JobInfo, exception: BaseException, **kwargs: object) -> None:
     """A task's last exception. It is still being handled, so receivers see sys.exc_info()."""
     if (current := running.get()) is None or (handler := _handler(job)) is None:
         return
-    its_own = not (isinstance(exception, JobTimeout) or is_outage(exception))
+    leaf = deciding_error(exception)
+    its_own = not (isinstance(leaf, JobTimeout) or is_outage(leaf))
     is_last = current.claim.failures + 1 >= handler.options.max_attempts
-    if isinstance(exception, GiveUp) or (its_own and is_last):
-        result, cls = running_result(handler.task, handler.alias), type(exception)
+    if isinstance(leaf, GiveUp) or (its_own and is_last):
+        result, cls = running_result(handler.task, handler.alias), type(leaf)
         error = api.TaskError(
             exception_class_path=f"{cls.__module__}.{cls.__qualname__}",
             traceback="".join(traceback.format_exception(exception)),

@@ -8,10 +8,13 @@ from dataclasses import dataclass, replace
 from types import EllipsisType
 from typing import Any
 
+from django_leasejobs import conf
 from django_leasejobs.core.backoff import Backoff
 from django_leasejobs.core.handler_spec import HandlerSpec
+from django_leasejobs.core.signatures import Accepted, exactly, signature_of
 from django_leasejobs.exceptions import InvalidArguments
 from django_leasejobs.store.insert import JobData
+from django_leasejobs.values import json_size, payloads
 from django_leasejobs.values.durations import Duration
 
 from .api import AnyTask, TaskContext, normalize_json, task_backends
@@ -47,19 +50,21 @@ class TaskSpec(HandlerSpec):
         super().__init__(functools.wraps(task.func)(functools.partial(self._run)), given)
         self.options = replace(self.options, crash_counts_at_once=False)
 
-    def signature(self) -> inspect.Signature:
+    def accepted(self) -> Accepted:
         # Use the decorator's own signature, since it may supply arguments itself.
-        signature = inspect.signature(self.task.func, follow_wrapped=False)
+        signature = signature_of(self.task.func, follow_wrapped=False)
         parameters = list(signature.parameters.values())
         if self.task.takes_context and parameters and parameters[0].kind in _NAMED:
             del parameters[0]
-        return signature.replace(parameters=parameters)
+        return exactly(signature.replace(parameters=parameters))
 
     def job_data(
         self, args: Sequence[object], kwargs: dict[str, object], meta: str | None = None
     ) -> JobData:
         try:
-            args, kwargs = _plain([args, kwargs])
+            args, kwargs = _plain(args), _plain(kwargs)
+        except payloads.Unstorable as error:
+            raise InvalidArguments(f"{self.name}: {error.about('the call')}") from None
         except (TypeError, ValueError, RecursionError) as error:
             raise InvalidArguments(
                 f"{self.name}: a task's arguments must be plain JSON. {error!s:.200}."
@@ -70,13 +75,22 @@ class TaskSpec(HandlerSpec):
         if self.task.takes_context:
             args = (TaskContext(task_result=running_result(self.task, self.alias)), *args)
         value = self.task.func(*args, **kwargs)
-        return _awaited(value) if inspect.iscoroutine(value) else _plain(value)
+        return _awaited(value) if inspect.iscoroutine(value) else _result(value)
 
 
 async def _awaited(coroutine: Coroutine[Any, Any, object]) -> object:
-    return _plain(await coroutine)
+    return _result(await coroutine)
+
+
+def _result(value: object) -> object:
+    try:
+        return None if value is None else _plain(value)
+    except payloads.Unstorable:
+        return value  # It is too large, so the job ends done without it.
 
 
 def _plain(value: object) -> Any:
     """What any backend would give back: tuples become lists, and keys strings."""
-    return None if value is None else json.loads(json.dumps(normalize_json(value)))
+    if json_size.exceeds(value, limit := conf.config().max_payload):
+        raise payloads.too_large(limit)
+    return json.loads(json.dumps(normalize_json(value)))

@@ -37,7 +37,7 @@ class LeaseJobsBackend(api.BaseTaskBackend):
     def validate_task(self, task: AnyTask) -> None:
         super().validate_task(task)
         try:
-            options.read(own_options(task) | {"queue": task.queue_name}, None)
+            options.read(own_options(task) | {"queue": task.queue_name})
         except InvalidOption as error:
             raise api.InvalidTask(f"{task.module_path}: {error}") from None
 
@@ -78,7 +78,7 @@ def _retry_options(given: object) -> dict[str, Any]:
             hint = suggestion(key, known) or f" The options are {', '.join(known)}."
             raise InvalidOption(f"there is no option {key!r}.{hint}")
     lowered = {key.lower(): value for key, value in given.items()}
-    options.read(lowered, None)
+    options.read(lowered)
     return lowered
 
 

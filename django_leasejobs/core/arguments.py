@@ -1,52 +1,91 @@
 """Checking a call against a handler's signature, and turning it into what is stored."""
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 from django_leasejobs import conf
-from django_leasejobs.exceptions import InvalidArguments, InvalidOption
+from django_leasejobs.exceptions import InvalidArguments
 from django_leasejobs.values import payloads
-from django_leasejobs.values.text import clean_key, suggestion
+from django_leasejobs.values.text import shown, suggestion
 
-from .options import Template
+from .signatures import VARIADIC, Accepted, exactly, signature_of
 
-_VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
 
-#: Makes a key from a call's args and kwargs. None means that the call has no key.
-KeyFunction = Callable[[Sequence[object], Mapping[str, object]], str | None]
+class NamedCall(NamedTuple):
+    """A call's arguments under their parameters' names, with the defaults."""
+
+    bound: inspect.BoundArguments
+    # Keywords that the signature lacks, which are for a decorator.
+    extra: dict[str, Any]
+
+    def by_name(self) -> dict[str, Any]:
+        named, parameters = dict(self.extra), self.bound.signature.parameters
+        for name, value in self.bound.arguments.items():
+            if parameters[name].kind is inspect.Parameter.VAR_KEYWORD:
+                named = value | named
+            else:
+                named[name] = value
+        return named
 
 
 class Parameters:
-    """The parameters of the handler called `name`."""
+    """The parameters of the handler called `name`. `advice` ends the error for a misfit."""
 
-    def __init__(self, name: str, signature: inspect.Signature) -> None:
-        self.name = name
-        self.signature = signature
-        self.named = [p.name for p in signature.parameters.values() if p.kind not in _VARIADIC]
-        self.takes_any = _has(signature, inspect.Parameter.VAR_KEYWORD)
+    def __init__(self, name: str, accepted: Accepted, advice: str = "") -> None:
+        self.name, self.accepted, self._advice = name, accepted, advice
+        self.signature = signature = accepted.signature
+        self.named = [p.name for p in signature.parameters.values() if p.kind not in VARIADIC]
+        self.takes_any = not accepted.exact or self.has(inspect.Parameter.VAR_KEYWORD)
         # Binding is slow, and its result depends only on the shape of the call.
         self._accepted_shapes: set[tuple[object, ...]] = set()
 
+    def has(self, *kinds: object) -> bool:
+        return any(parameter.kind in kinds for parameter in self.signature.parameters.values())
+
     def check(self, args: Sequence[object], kwargs: Mapping[str, object]) -> None:
-        """Raise InvalidArguments unless the handler can be called with these."""
+        """Raise InvalidArguments if the handler cannot be called with these."""
         shape = (len(args), *kwargs)
         if shape in self._accepted_shapes:
             return
         for keyword in () if self.takes_any else kwargs:
             if keyword not in self.named:
                 raise InvalidArguments(
-                    f"{self.name}: takes no argument {keyword!r:.60}."
+                    f"{self.name}: takes no argument {shown(keyword)}."
                     + suggestion(keyword, self.named)
                 )
-        try:
-            self.signature.bind(*args, **kwargs)
-        except TypeError as error:
-            raise InvalidArguments(
-                f"{self.name}: {error!s:.200}. It takes ({', '.join(self.signature.parameters)})."
-            ) from None
-        if len(self._accepted_shapes) < 100:
+        for signature in [self.signature] * self.accepted.exact + [self.accepted.outer]:
+            try:
+                signature.bind(*args, **kwargs)
+            except TypeError as error:
+                raise InvalidArguments(
+                    f"{self.name}: {error!s:.200}. It takes ({', '.join(signature.parameters)})."
+                    + self._advice
+                ) from None
+        if len(self._accepted_shapes) < 100 and sum(map(len, kwargs)) < 1000:
             self._accepted_shapes.add(shape)
+
+    def name_arguments(
+        self, args: Sequence[object], kwargs: Mapping[str, object]
+    ) -> NamedCall | None:
+        """Match a call's arguments to their names. Return None if that would be a guess."""
+        with suppress(TypeError):
+            bound = self.signature.bind(*args, **kwargs)
+            bound.apply_defaults()
+            return NamedCall(bound, {})
+        if self.accepted.exact or (args and not self.accepted.positions_known):
+            return None
+        extra = {name: value for name, value in kwargs.items() if name not in self.named}
+        try:
+            bound = self.signature.bind_partial(
+                *args, **{name: value for name, value in kwargs.items() if name not in extra}
+            )
+        except TypeError:
+            return None
+        if not (extra and self.accepted.renames):  # Or a default may not be what the job gets.
+            bound.apply_defaults()
+        return NamedCall(bound, extra)
 
     def misfit(self, args: object, kwargs: object) -> str | None:
         """Why stored arguments cannot be passed to the handler, if they cannot."""
@@ -76,77 +115,12 @@ class Parameters:
             return error.about("the call")
         argument = error.path[0]
         if isinstance(argument, int):
-            parameters = list(self.signature.parameters.values())[: argument + 1]
-            variadic = any(parameter.kind in _VARIADIC for parameter in parameters)
-            argument = argument + 1 if variadic else parameters[-1].name
-        return error.about(f"argument {argument!r:.60}", skip=1)
-
-    def key_function(self, template: Template | None, what: str) -> KeyFunction | None:
-        """Turn a `key` or `limit_by` option into a function of a call."""
-        if template is None:
-            return None
-        evaluate = self._evaluator(template, what)
-
-        def render(args: Sequence[object], kwargs: Mapping[str, object]) -> str | None:
-            bound = self.signature.bind(*args, **kwargs)
-            bound.apply_defaults()
-            value = evaluate(bound)
-            return None if value is None else clean_key(value, f"{self.name}: {what}")
-
-        return render
-
-    def _evaluator(
-        self, template: Template, what: str
-    ) -> Callable[[inspect.BoundArguments], object]:
-        if isinstance(template, str):
-            return lambda bound: self._format(template, what, _by_name(bound))
-        try:
-            key_parameters = Parameters(what, inspect.signature(template))
-        except ValueError:  # A built-in, such as str.
-            return lambda bound: template(*bound.args, **bound.kwargs)
-        by_position = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.POSITIONAL_ONLY)
-        known = self.takes_any or set(key_parameters.named) <= set(self.named)
-        if _has(key_parameters.signature, *by_position) or not known:
-            self._check_callable(key_parameters.signature, what)
-            return lambda bound: template(*bound.args, **bound.kwargs)
-        if key_parameters.takes_any:
-            return lambda bound: template(**_by_name(bound))
-        wanted = key_parameters.named
-        return lambda bound: template(**{k: v for k, v in _by_name(bound).items() if k in wanted})
-
-    def _check_callable(self, signature: inspect.Signature, what: str) -> None:
-        if not _has(self.signature, *_VARIADIC):
-            call = self.signature.bind_partial()
-            call.arguments.update(dict.fromkeys(self.named))
-            try:
-                signature.bind(*call.args, **call.kwargs)
-            except TypeError:
-                raise InvalidOption(
-                    f"{what} must take the handler's arguments ({', '.join(self.named)})."
-                ) from None
-
-    def _format(self, template: str, what: str, arguments: dict[str, Any]) -> str:
-        try:
-            return template.format_map(arguments)
-        except (LookupError, AttributeError, TypeError, ValueError) as error:
-            raise InvalidOption(
-                f"{self.name}: {what} {template!r} does not fit these arguments: {error!r:.200}."
-            ) from error
-
-
-def _has(signature: inspect.Signature, *kinds: object) -> bool:
-    return any(parameter.kind in kinds for parameter in signature.parameters.values())
-
-
-def _by_name(bound: inspect.BoundArguments) -> dict[str, Any]:
-    parameters = bound.signature.parameters
-    return bound.kwargs | {
-        name: value
-        for name, value in bound.arguments.items()
-        if parameters[name].kind is not inspect.Parameter.VAR_KEYWORD
-    }
+            parameters = list(self.signature.parameters.values())
+            named = [p.name for p in parameters if p.kind < inspect.Parameter.VAR_POSITIONAL]
+            argument = named[argument] if argument < len(named) else argument + 1
+        return error.about(f"argument {shown(argument)}", skip=1)
 
 
 def unchecked(name: str) -> Parameters:
     """Parameters for a handler that this process does not know, which take any storable call."""
-    return Parameters(name, inspect.signature(lambda *args, **kwargs: None))
+    return Parameters(name, exactly(signature_of(lambda *args, **kwargs: None)))

@@ -12,6 +12,11 @@ from django_leasejobs.values.text import clean_key, clean_name
 
 from . import options
 from .arguments import Parameters
+from .declaration import Declaration
+from .keys import key_function
+from .signatures import Accepted, accepted_by, exactly, signature_of
+
+METHOD = "Make it a function or a @staticmethod, and pass it a primary key."
 
 
 class HandlerSpec:
@@ -20,18 +25,27 @@ class HandlerSpec:
     Another kind of handler, such as a django.tasks task, is a subclass.
     """
 
+    # Only `@job` sets these: where it was used, and the `Handler` that it returned.
+    declaration: Declaration | None = None
+    handler: object = None
+
     def __init__(self, func: Callable[..., Any], given: Mapping[str, Any]) -> None:
         self.func = func
-        self.path = f"{func.__module__}.{func.__qualname__}"
+        named = func if hasattr(func, "__qualname__") else type(func)
+        self.module: str = getattr(named, "__module__", None) or "builtins"
+        self.qualname: str = named.__qualname__
+        self.path = f"{self.module}.{self.qualname}"
         given = dict(given)
         try:
             self.name = clean_name(given.pop("name", self.path), "name")
-            self.parameters = parameters = Parameters(self.name, self.signature())
-            self.options = checked = options.read(
-                given, None if parameters.takes_any else parameters.named
-            )
-            self.key_function = parameters.key_function(checked.key, "key")
-            self.limit_function = parameters.key_function(checked.limit_by, "limit_by")
+            accepted = self.accepted()
+            self.receiver = _receiver(self.qualname, accepted.signature)
+            advice = f" It is a method. {METHOD}" if self.receiver else ""
+            self.parameters = parameters = Parameters(self.name, accepted, advice)
+            self.options = checked = options.read(given)
+            declared = Parameters(self.name, exactly(signature_of(func)))
+            self.key_function = key_function(checked.key, "key", parameters, declared)
+            self.limit_function = key_function(checked.limit_by, "limit_by", parameters, declared)
         except InvalidOption as error:
             raise InvalidOption(f"{self.path}: {error}") from None
         self.limited = checked.limited
@@ -39,11 +53,11 @@ class HandlerSpec:
             self.name, checked.aliases, checked.queue, checked.priority, checked.key_until
         )
 
-    def signature(self) -> inspect.Signature:
-        """The signature that a job's stored arguments must fit."""
+    def accepted(self) -> Accepted:
+        """The calls that a job may store."""
         if inspect.isgeneratorfunction(self.func) or inspect.isasyncgenfunction(self.func):
             raise InvalidOption("a generator cannot be a handler, since a call would run nothing.")
-        return inspect.signature(self.func)
+        return accepted_by(self.func)
 
     def replace(self, **attributes: object) -> Self:
         """Return a copy with other `settings`, or another `key_function` or `limit_function`."""
@@ -106,3 +120,10 @@ class HandlerSpec:
                 yield self.job_data((), call if type(call) is dict else dict(call), meta)
             except (InvalidArguments, InvalidOption) as error:
                 raise type(error)(f"{error} This is item {number}; none was stored.") from None
+
+
+def _receiver(qualname: str, signature: inspect.Signature) -> str | None:
+    """For a function in a class body, "self" or "cls" if that is its first parameter."""
+    owner, first = qualname.rpartition(".")[0], next(iter(signature.parameters), None)
+    in_class = owner and not owner.endswith("<locals>")
+    return first if in_class and first in {"self", "cls"} else None

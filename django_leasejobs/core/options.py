@@ -1,8 +1,7 @@
 """The options of a handler, checked where they are declared."""
 
 import re
-import string
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple, TypedDict
@@ -12,7 +11,7 @@ from django.utils import timezone
 
 from django_leasejobs.exceptions import InvalidOption
 from django_leasejobs.values.durations import Duration, parse, to_seconds
-from django_leasejobs.values.text import clean_name, suggestion
+from django_leasejobs.values.text import clean_name, shown, suggestion
 
 from .backoff import DEFAULT as DEFAULT_BACKOFF
 from .backoff import Backoff
@@ -73,8 +72,8 @@ class Options:
 UNKNOWN_HANDLER = Options(max_attempts=MOST)
 
 
-def read(given: Mapping[str, Any], parameters: Collection[str] | None) -> Options:
-    """Check the keywords of `@job`. Templates may name `parameters`, or anything if None."""
+def read(given: Mapping[str, Any]) -> Options:
+    """Check the keywords of `@job`."""
     values: dict[str, Any] = {}
     for option, value in given.items():
         if option not in _READERS:
@@ -83,8 +82,6 @@ def read(given: Mapping[str, Any], parameters: Collection[str] | None) -> Option
             values[option] = value
         else:
             values[option] = _READERS[option](value, option)
-        if option in {"key", "limit_by"} and isinstance(value, str):
-            _check_fields(value, option, parameters)
     options = Options(**values)
     if options.limit_by is not None and not options.limited:
         raise InvalidOption("limit_by divides a limit, so it needs max_running or rate.")
@@ -94,7 +91,7 @@ def read(given: Mapping[str, Any], parameters: Collection[str] | None) -> Option
 def whole_number(value: object, what: str, least: int = 1, most: int = MOST) -> int:
     if isinstance(value, bool) or not isinstance(value, int) or not least <= value <= most:
         raise InvalidOption(
-            f"{what} must be a whole number from {least} to {most:,}, not {value!r:.60}."
+            f"{what} must be a whole number from {least} to {most:,}, not {shown(value)}."
         )
     return int(value)
 
@@ -106,7 +103,7 @@ def priority(value: object, what: str = "priority") -> int:
 def instant(value: object, what: str) -> datetime:
     """Return a caller's datetime in UTC. It may be naive only where USE_TZ is off."""
     if not isinstance(value, datetime):
-        raise InvalidOption(f"{what} must be a datetime, not {value!r:.60}.")
+        raise InvalidOption(f"{what} must be a datetime, not {shown(value)}.")
     if timezone.is_naive(value):
         if settings.USE_TZ:
             raise InvalidOption(
@@ -128,14 +125,14 @@ def rate(value: object, what: str = "rate") -> Rate:
         return Rate(int(match[1]), to_seconds(period, f"The period of {what}"))
     raise InvalidOption(
         f"{what} must be a number of starts per s, m, h, d or w, "
-        f'such as "100/m" or "5/10s", not {value!r:.60}.'
+        f'such as "100/m" or "5/10s", not {shown(value)}.'
     )
 
 
 def _aliases(value: object, what: str) -> tuple[str, ...]:
     names = [value] if isinstance(value, str) else value
     if not isinstance(names, list | tuple | set | frozenset):
-        raise InvalidOption(f"{what} must be a list of former names, not {value!r:.60}.")
+        raise InvalidOption(f"{what} must be a list of former names, not {shown(value)}.")
     return tuple(clean_name(name, "an alias") for name in names)
 
 
@@ -145,39 +142,21 @@ def _key_until(value: object, what: str) -> float | str:
     if (word := value.strip().lower()) not in (words := ("started", "finished")):
         raise InvalidOption(
             f'{what} must be a duration, "started" or "finished", '
-            f"not {value!r:.60}.{suggestion(value, words)}"
+            f"not {shown(value)}.{suggestion(value, words)}"
         )
     return word
 
 
 def _flag(value: object, what: str) -> bool:
     if not isinstance(value, bool):
-        raise InvalidOption(f"{what} must be True or False, not {value!r:.60}.")
+        raise InvalidOption(f"{what} must be True or False, not {shown(value)}.")
     return value
 
 
 def _template(value: object, what: str) -> object:
     if not (callable(value) or (isinstance(value, str) and value)):
-        raise InvalidOption(f"{what} must be a format string or a function, not {value!r:.60}.")
+        raise InvalidOption(f"{what} must be a format string or a function, not {shown(value)}.")
     return value
-
-
-def _check_fields(template: str, what: str, parameters: Collection[str] | None) -> None:
-    try:
-        parts = [part for part in string.Formatter().parse(template) if part[1] is not None]
-    except ValueError as error:
-        raise InvalidOption(f"{what} {template!r} is not a format string: {error}.") from None
-    for _, field, _, conversion in parts:
-        name = re.split(r"[.\[]", field or "")[0]
-        if conversion not in {None, "r", "s", "a"}:
-            raise InvalidOption(f"{what} {template!r} has the unknown conversion !{conversion}.")
-        if not name.isidentifier():
-            raise InvalidOption(f"{what} {template!r} must name its arguments, as in {{account}}.")
-        if parameters is not None and name not in parameters:
-            raise InvalidOption(
-                f"{what} {template!r} names {name!r}, which is not an argument."
-                + suggestion(name, parameters)
-            )
 
 
 _READERS: dict[str, Callable[[Any, str], Any]] = {

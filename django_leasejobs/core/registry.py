@@ -28,14 +28,39 @@ sources: list[HandlerSource] = []
 
 
 def register(handler: HandlerSpec) -> None:
+    """Give the handler its name and aliases.
+
+    Functions can share a dotted path: lambdas, a factory's closures, or wrappers made without
+    `functools.wraps`. Only one of them holds the name, and `owns_its_name` tells which.
+    """
     names = (handler.name, *handler.options.aliases)
     for name in names:
-        # The same function may be declared again, when its module is reloaded.
         if (known := _handlers.get(name)) and known.path != handler.path:
             raise InvalidOption(
                 f"{handler.path}: the name {name!r} already belongs to {known.path}."
             )
-    _handlers.update(dict.fromkeys(names, handler))
+    for name in names:
+        if (known := _handlers.get(name)) is None or _takes_over(handler, known):
+            _handlers[name] = handler
+
+
+def _takes_over(handler: HandlerSpec, known: HandlerSpec) -> bool:
+    new, old = handler.declaration, known.declaration
+    if new is None or old is None or new.is_reload_of(old):
+        return True
+    if new.runs_like(old):
+        new.number, new.has_rival, new.at_startup = old.number, old.has_rival, old.at_startup
+        return True
+    new.number = old.number + 1 if new.code is old.code else 0
+    new.has_rival = old.has_rival = True
+    # What is imported after start-up differs between processes, so it must not change a name.
+    return new.at_startup or not old.at_startup
+
+
+def owns_its_name(handler: HandlerSpec) -> bool:
+    """Whether a job that is stored under the handler's name would run the handler's function."""
+    ours, holder = handler.declaration, _handlers.get(handler.name, handler).declaration
+    return ours is holder or ours is None or holder is None or ours.runs_like(holder)
 
 
 def find(name: str) -> HandlerSpec | None:
@@ -72,3 +97,11 @@ def names() -> list[str]:
 
 def handlers() -> list[HandlerSpec]:
     return [handler for name, handler in sorted(_handlers.items()) if name == handler.name]
+
+
+def modules() -> list[str]:
+    """The modules to import so that another process has these handlers."""
+    declarations = filter(None, (handler.declaration for handler in handlers()))
+    # Under a decorator without `wraps`, a handler's own module is the decorator's.
+    declaring = {declared.module for declared in declarations if declared.is_imported}
+    return sorted(declaring | {handler.module for handler in handlers()})

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from django_leasejobs.exceptions import Snooze
 
 from . import meta
+from .groups import deciding_error
 from .running_job import RunningJob
 
 if TYPE_CHECKING:
@@ -66,11 +67,10 @@ def span(job: RunningJob) -> Iterator[None]:
     ) as current:
         try:
             yield
-        except Snooze:
-            current.set_attribute("leasejobs.snoozed", True)
-            raise
         except BaseException as error:
-            if job.stop_reason in ("cancel", "lost"):
+            if isinstance(deciding_error(error), Snooze):
+                current.set_attribute("leasejobs.snoozed", True)
+            elif job.stop_reason in ("cancel", "lost"):
                 current.set_attribute("leasejobs.stopped", job.stop_reason)
             else:
                 _record(current, error)
@@ -80,8 +80,9 @@ def span(job: RunningJob) -> Iterator[None]:
 def _record(current: Any, error: BaseException) -> None:
     from opentelemetry.trace import StatusCode
 
-    current.set_attribute("error.type", type(error).__qualname__)
-    current.set_status(StatusCode.ERROR, type(error).__qualname__)
+    kind = type(deciding_error(error)).__qualname__
+    current.set_attribute("error.type", kind)
+    current.set_status(StatusCode.ERROR, kind)
     # The exception's __str__ may raise, and that error must not replace the handler's.
     with suppress(Exception):
         current.record_exception(error)

@@ -5,6 +5,7 @@ import traceback
 from dataclasses import replace
 from pathlib import Path
 
+from django_leasejobs.core.groups import deciding_error
 from django_leasejobs.core.options import Options
 from django_leasejobs.exceptions import JobTimeout
 from django_leasejobs.store.outcomes import ErrorDetails, Released, Unsuccessful
@@ -19,15 +20,19 @@ _STDLIB = sysconfig.get_path("stdlib")
 
 
 def details_of(error: BaseException, kind: str = "raised", stack: str = "") -> ErrorDetails:
-    """`stack` replaces the traceback of an error that was not raised in this process."""
-    cls = type(error)
+    """`stack` replaces the traceback of an error that was not raised in this process.
+
+    A group is named by the exception in it that decides. Its traceback shows the others too.
+    """
+    leaf = deciding_error(error)
+    cls = type(leaf)
     path = f"{cls.__module__}.{cls.__qualname__}"
     return ErrorDetails(
         kind=kind,
         exception=storable(path, 300),
-        message=storable(f"{cls.__name__}: {_text(error)}".removesuffix(": "), LONGEST_MESSAGE),
+        message=storable(f"{cls.__name__}: {_text(leaf)}".removesuffix(": "), LONGEST_MESSAGE),
         traceback=storable(stack or _traceback(error), LONGEST_TRACEBACK),
-        frame=storable(_own_frame(error), 300),
+        frame=storable(_own_frame(leaf) or _own_frame(error), 300),
     )
 
 

@@ -1,12 +1,11 @@
 """The second part of an attempt: call the handler, in a transaction if it is atomic."""
 
 import asyncio
+import inspect
 import logging
 import threading
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from types import CoroutineType
-from typing import Any
 
 from asgiref.sync import async_to_sync
 from django.core.exceptions import ImproperlyConfigured
@@ -39,7 +38,7 @@ def invoke(job: RunningJob, call: Callable[[], object]) -> tuple[object, Succeed
 
 def _call(job: RunningJob, call: Callable[[], object]) -> tuple[object, Succeeded]:
     value = call()
-    if type(value) is CoroutineType:
+    if value is not None and inspect.isawaitable(value):
         # The coroutine's ORM calls come back to this thread, and so to this thread's transaction.
         value, error = async_to_sync(_await)(job, value)
         if error is not None:
@@ -73,7 +72,7 @@ def _call_atomically(job: RunningJob, call: Callable[[], object]) -> tuple[objec
 
 
 async def _await(
-    job: RunningJob, coroutine: Coroutine[Any, Any, object]
+    job: RunningJob, coroutine: Awaitable[object]
 ) -> tuple[object, BaseException | None]:
     """Await the handler so that a request to stop cancels it. Return its value or its error."""
     loop, task = asyncio.get_running_loop(), asyncio.current_task()

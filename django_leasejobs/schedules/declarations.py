@@ -8,7 +8,7 @@ from typing import Any, Literal
 from django.conf import settings
 
 from django_leasejobs import conf
-from django_leasejobs.core.handlers import as_handler
+from django_leasejobs.core.handlers import as_handler, spec_of
 from django_leasejobs.exceptions import InvalidArguments, InvalidOption
 from django_leasejobs.values.durations import Duration
 
@@ -16,6 +16,8 @@ from . import validation
 from .validation import Values
 
 _declared: dict[str, Values] = {}
+# Each schedule's own handler, since a later declaration can take that handler's name.
+_handlers: dict[str, object] = {}
 
 
 def schedule(
@@ -57,6 +59,7 @@ def schedule(
     # Allow an identical declaration, because reloading a module repeats it.
     if _declared.setdefault(values["name"], copy.deepcopy(values)) != values:
         raise InvalidOption(f"{label} is declared twice, differently. Give each its own name.")
+    _handlers[values["name"]] = handler
 
 
 def declared_names() -> list[str]:
@@ -68,6 +71,11 @@ def validated() -> tuple[dict[str, Values], list[str]]:
     valid, messages = {}, []
     for name, given in _declared.items():
         values, problems = validation.clean(given)
+        try:
+            if name in _handlers:
+                spec_of(_handlers[name])
+        except InvalidOption as error:
+            problems["handler"] = str(error)
         if problems:
             messages.append(f"Schedule {name!r}: {' '.join(problems.values())}")
         else:

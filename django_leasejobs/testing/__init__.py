@@ -1,7 +1,11 @@
 """Running and inspecting jobs in a project's tests, with no worker."""
 
+from django_leasejobs.core.reachability import allow_script_handlers
+
 from .assertions import assert_enqueued, assert_not_enqueued
 from .draining import drain, run_twice
 from .inline_worker import DrainError
 
 __all__ = ["DrainError", "assert_enqueued", "assert_not_enqueued", "drain", "run_twice"]
+
+allow_script_handlers()

@@ -46,12 +46,9 @@ def _jobs_of(handler: HandlerSpec) -> QuerySet[Job]:
 
 
 def _by_name(handler: HandlerSpec, args: Sequence[Any], kwargs: Mapping[str, Any]) -> object:
-    try:
-        bound = handler.parameters.signature.bind(*args, **kwargs)
-    except TypeError:  # Stored by code with another signature.
-        return None
-    bound.apply_defaults()
-    return _as_stored(bound.arguments)
+    call = handler.parameters.name_arguments(args, kwargs)
+    # Without names, it was stored by code with another signature, or a decorator changes it.
+    return _as_stored(call.by_name() if call else [args, kwargs])
 
 
 def _as_stored(value: object) -> object:

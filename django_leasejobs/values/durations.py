@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 from django.utils import timezone
 
 from .errors import InvalidOption
+from .text import shown
 
 Duration = float | timedelta
 
@@ -27,7 +28,7 @@ def to_seconds(value: object, what: str, *, least: float = 0) -> float:
     seconds = value.total_seconds() if isinstance(value, timedelta) else value
     if isinstance(seconds, bool) or not isinstance(seconds, int | float):
         raise InvalidOption(
-            f"{what} must be a number of seconds or a timedelta, not {value!r:.60}."
+            f"{what} must be a number of seconds or a timedelta, not {shown(value)}."
         )
     if not least <= seconds <= LONGEST:
         raise InvalidOption(f"{what} must be between {least:g} seconds and 100 years.")

@@ -16,9 +16,13 @@ from django.db.models import Model, QuerySet
 from django.utils.datastructures import MultiValueDict
 from django.utils.functional import Promise
 
-from .text import unstorable_character
+from .json_size import least_digits
+from .plain import behind_proxy, plain_scalar
+from .text import shown, unstorable_character
 
 DEEPEST = 100
+JSON_SCALARS: frozenset[type] = frozenset({str, int, float, bool, type(None)})
+_TAGGED_TYPES: frozenset[type] = frozenset({datetime, date, time, timedelta, Decimal, UUID})
 _POSTGRES_LIMIT = 2**30  # For values that were already checked against MAX_PAYLOAD.
 _TAG = "$type"
 _LARGEST_INT = 10**4000  # Python refuses to parse much more.
@@ -42,7 +46,7 @@ class Unstorable(ValueError):
 
     def about(self, subject: str, skip: int = 0) -> str:
         """The full error message, in which the value is called `subject`."""
-        return subject + "".join(f"[{step!r:.60}]" for step in self.path[skip:]) + f" {self}"
+        return subject + "".join(f"[{shown(step)}]" for step in self.path[skip:]) + f" {self}"
 
 
 def encode(value: object, limit: int = _POSTGRES_LIMIT) -> str:
@@ -69,36 +73,75 @@ def too_large(limit: int) -> Unstorable:
 
 
 class _Converter:
-    """Converts a value to plain JSON types, and stops as soon as it is sure to be too large."""
+    """Converts a value to plain JSON types, and stops as soon as it is sure to be too large.
 
-    __slots__ = ("left", "limit")
+    Each value is charged the least that it and its comma can take, every time that it appears.
+    """
+
+    __slots__ = ("converted", "left", "limit")
 
     def __init__(self, limit: int) -> None:
-        self.left = self.limit = limit
+        self.limit = limit
+        self.left = limit + 1  # No comma follows the outermost value.
+        # By id and depth: a container's plain form, its charge, and itself, which keeps the id.
+        self.converted: dict[tuple[int, int], tuple[object, int, object]] = {}
 
-    def plain(self, value: object, depth: int) -> object:
-        self.left -= len(value) + 1 if isinstance(value, str) else 1
+    def plain(self, value: Any, depth: int) -> object:
+        kind = type(value)
+        if kind is str:
+            self.left -= len(value) + 3
+        elif kind is int:
+            if not -_LARGEST_INT <= value <= _LARGEST_INT:
+                raise Unstorable("has more than 4,000 digits. Pass it as a string.")
+            self.left -= least_digits(value) + 1
+        elif kind is dict or kind is list or kind is tuple:
+            return self._container(value, depth)
+        elif kind in JSON_SCALARS:
+            self.left -= 4
+        else:
+            return self._other(value, depth)
         if self.left < 0:
             raise too_large(self.limit)
-        if isinstance(value, str):
+        if kind is str:
             if problem := unstorable_character(value):
                 raise Unstorable(f"contains {problem}, which cannot be stored.")
-            return value
-        if isinstance(value, int):
-            if abs(value) > _LARGEST_INT:
-                raise Unstorable("has more than 4,000 digits. Pass it as a string.")
-            return value
-        if value is None:
-            return None
+        elif kind is float and not math.isfinite(value):
+            raise Unstorable(f"is {value}, which JSON lacks. Pass None or a string.")
+        return value
+
+    def _other(self, value: object, depth: int) -> object:
+        """Convert a type that JSON lacks, a subclass or a proxy."""
+        scalar = value if type(value) in _TAGGED_TYPES else plain_scalar(value)
+        if scalar is not None:
+            if type(scalar) in JSON_SCALARS:
+                return self.plain(scalar, depth)
+            tagged = _tagged(scalar)
+            self._charge(len(str(tagged["value"])) + len('{"$type":"date","value":}'))
+            return tagged
         if isinstance(value, dict) and not isinstance(value, MultiValueDict):
-            return self._dict(value, depth)
-        if isinstance(value, list | tuple) and not hasattr(value, "_fields"):
-            return self._list(value, depth)
-        if isinstance(value, float):
-            if not math.isfinite(value):
-                raise Unstorable(f"is {value}, which JSON lacks. Pass None or a string.")
-            return value
-        return _tagged(value)
+            if (items := behind_proxy(value, dict, "items")) is not None:
+                return self._container(items, depth)
+        elif isinstance(value, list | tuple) and not hasattr(value, "_fields"):
+            kind = list if isinstance(value, list) else tuple
+            if (items := behind_proxy(value, kind, "index")) is not None:
+                return self._container(items, depth)
+        raise _unsupported_type(value)
+
+    def _container(self, items: Any, depth: int) -> object:
+        """Convert a dict, list or tuple only once, since shared references can multiply it."""
+        if known := self.converted.get(identity := (id(items), depth)):
+            self._charge(known[1])
+            return known[0]
+        before = self.left
+        self._charge(2)
+        plain = self._dict(items, depth) if isinstance(items, dict) else self._list(items, depth)
+        self.converted[identity] = plain, before - self.left, items
+        return plain
+
+    def _charge(self, size: int) -> None:
+        self.left -= size
+        if self.left < 0:
+            raise too_large(self.limit)
 
     def _list(self, items: list[Any] | tuple[Any, ...], depth: int) -> list[object]:
         plain: list[object] = []
@@ -112,9 +155,10 @@ class _Converter:
 
     def _dict(self, items: dict[Any, Any], depth: int) -> dict[str, object]:
         plain = {}
-        for key, item in items.items():
+        for given, item in items.items():
+            key = given if type(given) is str else plain_scalar(given)
             if not isinstance(key, str):
-                raise Unstorable(f"has the key {key!r:.60}, but keys must be strings.")
+                raise Unstorable(f"has the key {shown(given)}, but keys must be strings.")
             try:
                 self.plain(key, depth)
                 plain[key] = self.plain(item, depth - 1 or _too_deep())
@@ -145,7 +189,7 @@ def _tagged(value: object) -> dict[str, object]:
         return {_TAG: "timedelta", "value": [value.days, value.seconds, value.microseconds]}
     if isinstance(value, Decimal):
         if not value.is_finite():
-            raise Unstorable(f"is {value}, which is not a number. Pass None or a string.")
+            raise Unstorable(f"is {value!s:.20}, which is not a number. Pass None or a string.")
         return {_TAG: "decimal", "value": str(value)}
     if isinstance(value, UUID):
         return {_TAG: "uuid", "value": str(value)}
@@ -163,7 +207,10 @@ _ADVICE: list[tuple[Any, str]] = [
 
 
 def _unsupported_type(value: object) -> Unstorable:
-    kind = "lazy string" if isinstance(value, Promise) else value.__class__.__name__
+    # A proxy is called by its target's class, unless it only claims to be a storable type.
+    claims = isinstance(value, (*JSON_SCALARS, *_TAGGED_TYPES, list, tuple, dict))
+    cls = type(value) if claims else value.__class__
+    kind = "lazy string" if isinstance(value, Promise) else cls.__name__
     article = "an" if kind[0] in "AEIOaeio" else "a"
     fix = next(advice for types, advice in _ADVICE if isinstance(value, types))
     return Unstorable(f"is {article} {kind}, which cannot be stored. {fix}")

@@ -1,12 +1,14 @@
 """Make untrusted text safe to store and to log."""
 
 import difflib
+import reprlib
 from collections.abc import Iterable
 from datetime import date
 from decimal import Decimal
 from uuid import UUID
 
 from .errors import InvalidOption
+from .plain import plain_scalar
 
 # In bytes. A name and a key together must fit in one entry of a PostgreSQL index.
 LONGEST_NAME = 255
@@ -38,20 +40,40 @@ def one_line(text: str, limit: int = 300) -> str:
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in storable(text, limit))
 
 
+class _ShortRepr(reprlib.Repr):
+    def __init__(self) -> None:
+        super().__init__()
+        self.maxlevel, self.maxstring, self.maxother = 3, 60, 60
+
+    def repr1(self, x: object, level: int) -> str:
+        if type(x) is int and x.bit_length() > 200:
+            return "a very large number"
+        for base in (dict, list, tuple, set, frozenset):  # reprlib would write a subclass whole.
+            if issubclass(type(x), base):
+                return str(getattr(self, f"repr_{base.__name__}")(x, level))
+        return super().repr1(x, level)
+
+
+def shown(value: object) -> str:
+    """A short `repr` for an error message, which is quick however large the value is."""
+    return _ShortRepr().repr(value)[:60]
+
+
 def suggestion(word: object, known: Iterable[str]) -> str:
     """Return " Did you mean 'x'?", or "" when nothing is close."""
     by_lower = {name.lower(): name for name in known}
-    close = difflib.get_close_matches(str(word).lower()[:200], by_lower, n=1)
+    text = word if isinstance(word, str) else shown(word)
+    close = difflib.get_close_matches(text[:200].lower(), by_lower, n=1)
     return f" Did you mean {by_lower[close[0]]!r}?" if close else ""
 
 
 def clean_name(value: object, what: str) -> str:
     """Return the name of a handler, queue or schedule without the space around it."""
-    if not isinstance(value, str):
-        raise InvalidOption(f"{what} must be a string, not {value!r:.60}.")
-    name = str.strip(value)
+    if not isinstance(text := value if type(value) is str else plain_scalar(value), str):
+        raise InvalidOption(f"{what} must be a string, not {shown(value)}.")
+    name = text.strip()
     if not name or not name.isprintable() or " " in name or "," in name:
-        raise InvalidOption(f"{what} must be one word without commas, not {value!r:.60}.")
+        raise InvalidOption(f"{what} must be one word without commas, not {shown(value)}.")
     if len(name.encode()) > LONGEST_NAME:
         raise InvalidOption(f"{what} is longer than {LONGEST_NAME} bytes.")
     return name
@@ -72,13 +94,19 @@ def read_queues(given: Iterable[str], what: str = "A queue", *, if_none: str = "
 
 def clean_key(value: object, what: str) -> str:
     """Return a key as text. Numbers, dates and UUIDs give the same key as their strings."""
-    if isinstance(value, bool) or not isinstance(value, str | int | UUID | date | Decimal):
-        raise InvalidOption(f"{what} must be a string, not {value!r:.60}.")
-    key = str.__str__(value) if isinstance(value, str) else str(value)
-    if not key:
+    plain = value if type(value) is str else plain_scalar(value)
+    if isinstance(plain, bool) or not isinstance(plain, str | int | UUID | date | Decimal):
+        raise InvalidOption(f"{what} must be a string, not {shown(value)}.")
+    if isinstance(plain, int) and plain.bit_length() > 4 * LONGEST_KEY:
+        raise key_too_long(what)
+    if not (key := str(plain)):
         raise InvalidOption(f"{what} is empty.")
-    if problem := unstorable_character(key):
+    if problem := unstorable_character(key[: LONGEST_KEY + 1]):
         raise InvalidOption(f"{what} contains {problem}.")
-    if len(key.encode()) > LONGEST_KEY:
-        raise InvalidOption(f"{what} is longer than {LONGEST_KEY} bytes. Use a hash of it.")
+    if len(key) > LONGEST_KEY or len(key.encode()) > LONGEST_KEY:
+        raise key_too_long(what)
     return key
+
+
+def key_too_long(what: str) -> InvalidOption:
+    return InvalidOption(f"{what} is longer than {LONGEST_KEY} bytes. Use a hash of it.")

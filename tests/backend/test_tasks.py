@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from django_leasejobs import actions
 from django_leasejobs.backend import LeaseJobsBackend, api
+from django_leasejobs.exceptions import InvalidArguments
 from django_leasejobs.models import DeadLetter, Job
 from django_leasejobs.testing import assert_enqueued, drain, run_twice
 from tests.testapp.jobs import basics
@@ -197,3 +198,17 @@ def test_times_are_naive_where_use_tz_is_off(settings):
 def test_bad_options_name_the_setting(options, message):
     with pytest.raises(ImproperlyConfigured, match=rf"TASKS\['mine'\].*{message}"):
         LeaseJobsBackend("mine", {"BACKEND": BACKEND, "OPTIONS": options})
+
+
+def test_a_huge_argument_is_refused_before_it_is_written_out():
+    shared = [1]
+    for _ in range(80):
+        shared = [shared, shared]
+    for value in (shared, [10**3999] * 10**6, range(10**12)):
+        with pytest.raises(InvalidArguments, match="passes the limit"):
+            tasks.echo.enqueue(value)
+
+
+def test_a_task_with_a_huge_result_is_done_without_it():
+    result = finished(tasks.repeat.enqueue(10**3999, 10**6))
+    assert (result.status, result.return_value) == ("SUCCESSFUL", None)

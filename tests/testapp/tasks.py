@@ -29,6 +29,11 @@ def echo(value):
     return value
 
 
+@task
+def repeat(value, times):
+    return [value] * times
+
+
 @task(priority=7, queue_name="mail")
 def note(label):
     Effect.objects.create(label=label)

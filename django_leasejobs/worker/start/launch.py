@@ -40,7 +40,7 @@ def spawn(
     That function gets a dict in which "config" has the fields of `config`, and "fds" has the
     child's numbers for `fds`.
     """
-    modules = sorted({handler.func.__module__ for handler in registry.handlers()})
+    modules = registry.modules()
     urlconf = getattr(settings, "ROOT_URLCONF", None)
     startup = {"main": main, "title": title, "config": asdict(config), "fds": fds}
     imports = {"modules": modules, "urlconf": urlconf if urlconf in sys.modules else None}
