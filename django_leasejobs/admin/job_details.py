@@ -33,7 +33,7 @@ def job_context(request: HttpRequest, job: Job, reveal: bool) -> dict[str, Any]:
     reasons = []
     with suppress(Job.DoesNotExist):  # The job may have been pruned just now.
         reasons = [(call.scrub_in(r.text, job.limit_key), r.job_ids) for r in why(job)]
-    history = Paginator(job.history.order_by("-token"), _ATTEMPTS_PER_PAGE)
+    history = Paginator(job.history.order_by("-id"), _ATTEMPTS_PER_PAGE)
     attempts = history.get_page(request.GET.get("attempts"))
     letters = []
     for row in job.dead_letters.order_by("-token")[:_MAX_LETTERS]:

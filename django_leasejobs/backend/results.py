@@ -39,7 +39,7 @@ def running_result(task: AnyTask, alias: str) -> AnyResult:
 
 def result_of(job: "Job", task: AnyTask, alias: str) -> AnyResult:
     has_history = job.attempts > (1 if job.state in {"leased", "done"} else 0)
-    history = list(job.history.order_by("token")) if has_history else []
+    history = list(job.history.filter(token__gt=0).order_by("token")) if has_history else []
     # An attempt that snoozed or was stopped by a shutdown leaves no record of its worker.
     workers = {failure.attempt: failure.worker for failure in history}
     workers.setdefault(job.attempts, job.leased_by)

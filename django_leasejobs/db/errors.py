@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from django import db
 from django.db import DEFAULT_DB_ALIAS, OperationalError
 
 # Connection lost, server shut down or starting, session timed out, or a failover left it read-only.
 _OUTAGE_STATES = ("08", "57P", "25P03", "25006", "53300")
+# The statement met a conflict, a limit of time or resources, or a broken server, whatever its rows.
+_NO_FAULT_OF_A_ROW = ("25", "40", "53", "55P03", "57", "58")
 
 
 def is_locked(error: BaseException) -> bool:
@@ -76,3 +79,17 @@ def is_outage(error: BaseException | None) -> bool:
                 return True
         error = error.__cause__ or error.__context__
     return False
+
+
+def is_refusal(error: BaseException) -> bool:
+    """Whether a working database rejected a statement's rows, as a constraint or trigger does."""
+    cause: Any = error.__cause__
+    if not (state := getattr(cause, "sqlstate", None)):
+        return isinstance(error, db.IntegrityError | db.DataError)
+    if cause.diag.source_function == "exec_stmt_raise":  # A trigger can raise any code.
+        return True
+    if state.startswith(_NO_FAULT_OF_A_ROW + _OUTAGE_STATES):
+        return False
+    # A missing table or grant is no row's fault, unless it was met inside a trigger's function.
+    lacks_grant = cause.diag.source_function == "aclcheck_error"
+    return bool(cause.diag.context) or not (lacks_grant or is_unmigrated(error))

@@ -1,16 +1,22 @@
 """What each kind of failure costs a job. A failure counts only when it is the job's own.
 
 A *loss* is an attempt whose process died. After two losses a job is a *suspect*: it runs
-*isolated*, in a runner of its own, so a further loss can only be its own fault, and counts.
+*isolated*, in a runner of its own, so a further death of that runner is its own fault, and counts.
+So does the death of its whole worker, unless the evidence points elsewhere.
 A snooze or a replay clears a job's losses.
 """
 
+from collections.abc import Collection
 from dataclasses import replace
 
 from django_leasejobs.core.backoff import DEFAULT, retry_delay
 from django_leasejobs.core.options import Options
 from django_leasejobs.store.claim import SUSPECT_AFTER, Claim
+from django_leasejobs.store.deaths import Loss
 from django_leasejobs.store.outcomes import Dead, ErrorDetails, Failed, Released, Retrying
+
+# From this many losses on, nothing clears a suspect, so a job cannot kill workers for ever.
+MOST_LOSSES = 10
 
 
 def snoozed(seconds: float) -> Released:
@@ -59,6 +65,24 @@ def lost(claim: Claim, options: Options, error: ErrorDetails, *, seen_alone: boo
     if isinstance(outcome, Retrying) and not is_suspect(claim):
         outcome = replace(outcome, delay=0.0)  # The machine is the likelier cause, so no backoff.
     return replace(outcome, losses=losses, isolated=claim.isolated or losses >= SUSPECT_AFTER)
+
+
+def is_cleared(claim: Claim, worker: str, others: Collection[Loss]) -> bool:
+    """Whether something other than this suspect may well have killed its `worker`."""
+    if claim.losses >= MOST_LOSSES:
+        return False
+    # A job that died beside it may be the culprit. If it dies there again, that job was lost twice.
+    strikes = claim.losses - SUSPECT_AFTER
+    if any(loss.worker == worker and loss.earlier_losses >= strikes for loss in others):
+        return True
+    # Workers die without it. A death beside another suspect shows nothing: both may be guilty.
+    explained = {loss.worker for loss in others if loss.earlier_losses >= SUSPECT_AFTER}
+    return any(loss.worker != worker and loss.worker not in explained for loss in others)
+
+
+def cleared(claim: Claim, error: ErrorDetails) -> Retrying:
+    """The suspect's loss is free. It still runs isolated."""
+    return Retrying(error=error, counted=False, losses=claim.losses + 1)
 
 
 def disconnected(claim: Claim, options: Options, error: ErrorDetails) -> Failed:

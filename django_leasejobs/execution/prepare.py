@@ -4,9 +4,13 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from django.db import Error
+
 from django_leasejobs.core.handler_spec import HandlerSpec
 from django_leasejobs.core.running_job import RunningJob, Stopped
+from django_leasejobs.db.errors import is_locked, is_outage, is_refusal
 from django_leasejobs.exceptions import InvalidArguments
+from django_leasejobs.store import leases
 from django_leasejobs.store.claim import Claim, fetch
 from django_leasejobs.store.outcomes import Released
 from django_leasejobs.values import payloads
@@ -15,6 +19,16 @@ from django_leasejobs.values.text import one_line
 
 def prepare(job: RunningJob, handler: HandlerSpec) -> Callable[[], object] | Released:
     """Return the call to make, or the outcome for a job that must not start here."""
+    try:
+        return _prepare(job, handler)
+    except Error as error:
+        if is_refusal(error) or not (is_locked(error) or is_outage(error)):
+            raise
+        # The job has not started, so the database's trouble costs it nothing.
+        return Released(started=False, delay=0.0 if is_locked(error) else 1.0)
+
+
+def _prepare(job: RunningJob, handler: HandlerSpec) -> Callable[[], object] | Released:
     claim = job.claim
     if claim.args is not None and claim.kwargs is not None:
         args_text, kwargs_text = claim.args, claim.kwargs
@@ -36,6 +50,10 @@ def prepare(job: RunningJob, handler: HandlerSpec) -> Callable[[], object] | Rel
         return decline(claim, ", ".join([f"{len(args)} positional"] * bool(args) + sorted(kwargs)))
     if handler.limited and (limit_key := _changed_limit(claim, handler, args, kwargs)):
         return Released(started=False, limit_key=limit_key)
+    if claim.start_pending and not leases.start(claim.lease):
+        return Released(started=False)
+    if job.stop_reason in {"cancel", "lost"}:
+        return Released(started=False)
     return partial(handler.func, *args, **kwargs)
 
 

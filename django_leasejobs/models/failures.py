@@ -19,6 +19,7 @@ class Failure(PinnedModel):
         TIMEOUT = "timeout", _("timed out")
         LOST = "lost", _("lost")
         EXPIRED = "expired", _("lease expired")
+        REFUSED = "refused", _("refused by the database")
 
     job = models.ForeignKey(Job, models.CASCADE, related_name="history", **UNENFORCED)
     token = models.BigIntegerField()

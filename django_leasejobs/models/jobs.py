@@ -43,6 +43,8 @@ class Job(PinnedModel):
     token = models.BigIntegerField(_("token"), db_default=0)
     leased_by = models.TextField(_("leased by"), db_default="")
     leased_until = InstantField(_("leased until"), null=True)
+    # The token of a lease whose handler has not been called, for a job that stores its start.
+    unstarted_token = models.BigIntegerField(null=True)
     cancel_requested = models.BooleanField(_("cancel requested"), db_default=False)
     # A summary of the call's arguments, set when they did not fit a worker's handler.
     declined = models.TextField(null=True)

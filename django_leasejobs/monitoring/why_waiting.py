@@ -32,13 +32,23 @@ def why(job: Job | int) -> list[Reason]:
     unread = ("args", "kwargs", "meta", "checkpoint", "result")
     job = Job.objects.defer(*unread).get(pk=job.pk if isinstance(job, Job) else job)
     now = clock()
+    refusal = _refusal(job)
     if job.state in states.FINISHED:
-        return [_ended(job, format_instant(job.finished_at or now))]
-    if job.leased_until is not None and job.leased_until >= now:
-        return [_running(job, now)]
-    return list(_reasons_to_wait(job, now)) or [
-        Reason("next", _("It is next in line, and starts when a worker has a free thread."))
-    ]
+        only = _ended(job, format_instant(job.finished_at or now))
+    elif job.leased_until is not None and job.leased_until >= now:
+        only = _running(job, now)
+    else:
+        reasons = [Reason("refused", refusal)] if refusal else []
+        return [*reasons, *_reasons_to_wait(job, now)] or [
+            Reason("next", _("It is next in line, and starts when a worker has a free thread."))
+        ]
+    return [Reason(only.code, f"{only.text} {refusal}") if refusal else only]
+
+
+def _refusal(job: Job) -> str | None:
+    """What the database has refused since the job was last claimed: see `store.set_aside`."""
+    refusals = job.history.filter(kind="refused", token__in=(job.token, -1 - job.token))
+    return refusals.order_by("id").values_list("error", flat=True).last()
 
 
 def _ended(job: Job, at: str) -> Reason:

@@ -12,6 +12,7 @@ from django_leasejobs.db.base import Row
 from django_leasejobs.values.states import WAITING
 
 from .fragments import ORDER
+from .refusals import RefusedJobs, not_skipped, write_picked
 from .tuning import send_claim
 
 # A job's id and token.
@@ -45,6 +46,8 @@ class Claim(NamedTuple):
     # None when the job has large arguments or a checkpoint: see `fetch`.
     args: str | None
     kwargs: str | None
+    # The job must store its start before its handler is called, and has not: see `leases.start`.
+    start_pending: bool = False
 
     @property
     def lease(self) -> Lease:
@@ -53,6 +56,11 @@ class Claim(NamedTuple):
     @property
     def position(self) -> Position:
         return self.rank, self.run_at, self.id
+
+    @property
+    def must_not_overlap(self) -> bool:
+        """Whether it must stop with its lease, since its successor may not run beside it."""
+        return self.limit_key is not None
 
 
 @dataclass
@@ -63,6 +71,8 @@ class ClaimingWorker:
     lease: float
     unknown_names: set[str] = field(default_factory=set)
     declined_shapes: set[str] = field(default_factory=set)
+    # Where to put the jobs whose claim the database refuses. With None, the claim raises.
+    refused: RefusedJobs | None = None
 
     def params(self) -> dict[str, Any]:
         unknown, declined = list(self.unknown_names), list(self.declined_shapes)
@@ -94,7 +104,12 @@ def _claim(worker: ClaimingWorker, condition: str, **params: Any) -> list[Claim]
         SELECT id FROM leasejobs_job
         WHERE state = 'ready' AND queue = %(queue)s AND {may_take(db, worker)} AND {condition}
         ORDER BY {ORDER} LIMIT %(limit)s {db.lock("FOR UPDATE SKIP LOCKED")}"""
-    return to_claims(send_claim(db, lease_picked(db, first_ready), **worker.params(), **params))
+
+    def lease(picked: str, **params: Any) -> list[Row]:
+        return send_claim(db, lease_picked(db, picked), **params)
+
+    params |= worker.params()
+    return to_claims(write_picked(first_ready, lease, worker.refused, "claim", **params))
 
 
 def lease_picked(db: Database, picked: str) -> str:
@@ -105,14 +120,15 @@ def lease_picked(db: Database, picked: str) -> str:
         UPDATE leasejobs_job SET
             state = 'leased', token = token + 1, attempts = attempts + 1,
             leased_by = %(worker)s, leased_until = {db.after("%(lease)s")}, started_at = {db.now},
-            key_held = key_held AND key_until <> 'started'
+            unstarted_token = CASE WHEN apart OR (key_held AND key_until = 'started')
+                                   THEN token + 1 END
         WHERE {db.among("id", "SELECT id FROM picked")}
         RETURNING {claim_columns(db)}"""
 
 
 def may_take(db: Database, worker: ClaimingWorker) -> str:
     """The condition that the queue is not paused, and the job is not one for newer code."""
-    condition = """NOT EXISTS (
+    condition = f"""{not_skipped(db, worker.refused)} AND NOT EXISTS (
         SELECT 1 FROM leasejobs_queue AS paused
         WHERE paused.name = %(queue)s AND paused_at IS NOT NULL)"""
     if worker.unknown_names:
@@ -130,7 +146,8 @@ def claim_columns(db: Database) -> str:
     return f"""
         -priority, {db.epoch("run_at")}, id, token, name, queue, attempts, failures, losses, apart,
         {db.epoch("enqueued_at")}, -{db.seconds_until("due_at")}, limit_key, meta,
-        CASE WHEN {inline} THEN args END, CASE WHEN {inline} THEN kwargs END"""
+        CASE WHEN {inline} THEN args END, CASE WHEN {inline} THEN kwargs END,
+        coalesce(unstarted_token, 0) = token"""
 
 
 def to_claims(rows: Iterable[Row]) -> list[Claim]:

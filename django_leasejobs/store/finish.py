@@ -65,7 +65,7 @@ def record(outcomes: Sequence[tuple[Claim, Unsuccessful]]) -> dict[Lease, tuple[
             apart = coalesce(isolated, apart),
             declined = new_declined,
             limit_key = coalesce(new_limit_key, limit_key),
-            key_held = key_held AND NOT cancel_requested AND NOT (dead AND key_until = 'finished')
+            key_held = key_held AND NOT cancel_requested AND NOT (dead AND key_until <> 'expired')
         FROM held WHERE {db.same_job} RETURNING id, token, state, queue"""
     # The outcomes that this holder has just stored. If it stored them before, the inserts conflict.
     stored = f"""{rows.sql} JOIN leasejobs_job ON {db.same_job}
@@ -131,10 +131,10 @@ def _values(name: str, outcome: Unsuccessful) -> dict[str, Any]:
         case Dead():
             own = {"counts": True, "dead": True}
     blame = {"new_losses": outcome.losses, "isolated": outcome.isolated}
-    return own | blame | _error_values(name, outcome.error)
+    return own | blame | error_values(name, outcome.error)
 
 
-def _error_values(name: str, error: ErrorDetails) -> dict[str, Any]:
+def error_values(name: str, error: ErrorDetails) -> dict[str, Any]:
     """`cause` groups the dead letters of a handler that raised the same error at the same place."""
     cause = hashlib.sha256(f"{name} {error.exception} {error.frame}".encode()).hexdigest()[:12]
     return error._asdict() | {"cause": cause}

@@ -1,4 +1,4 @@
-"""What happens to a lease between claim and outcome: renewal, progress, expiry and takeover."""
+"""A lease between claim and outcome: start, renewal, progress, expiry and takeover."""
 
 from collections.abc import Collection, Sequence
 
@@ -6,8 +6,26 @@ from django_leasejobs.db import database, stale_transactions
 from django_leasejobs.db.planner import STOP_EARLY
 
 from .claim import Claim, Lease, claim_columns, to_claims
-from .fence import lease_table, lock_held
+from .fence import FENCE, lease_table, lock_held
 from .tuning import write_joined
+
+# How long a start waits for the transaction of an enqueue that was told "duplicate".
+_START_LOCK_WAIT = 0.1
+
+
+def start(lease: Lease) -> bool:
+    """Store that the handler is about to be called. Return False if it must not be.
+
+    This frees a key that is held until the start. An enqueue that found the key taken has locked
+    the row, so the handler starts after that transaction has ended, and sees its data.
+    """
+    db = database()
+    rows = lease_table(db, [lease])
+    statement = f"""
+        UPDATE leasejobs_job SET
+            unstarted_token = NULL, key_held = key_held AND key_until <> 'started'
+        FROM {rows.sql} WHERE {db.same_job} AND {FENCE} AND NOT cancel_requested RETURNING id"""
+    return bool(db.write(statement, lock_timeout=_START_LOCK_WAIT, **rows.params))
 
 
 def renew(leases: Collection[Lease], seconds: float) -> dict[Lease, bool]:
@@ -25,13 +43,14 @@ def renew(leases: Collection[Lease], seconds: float) -> dict[Lease, bool]:
     return {(job_id, token): bool(cancel) for job_id, token, cancel in renewed}
 
 
-def expired(limit: int) -> dict[Lease, str]:
+def expired(limit: int, skipped: Sequence[int] = ()) -> dict[Lease, str]:
     """Leases that have run out, each with the worker that held it."""
     db = database()
     statement = f"""
         SELECT id, token, leased_by FROM leasejobs_job
-        WHERE state = 'leased' AND leased_until < {db.now} LIMIT %(limit)s"""
-    rows = db.read(statement, planner=STOP_EARLY, limit=limit)
+        WHERE state = 'leased' AND leased_until < {db.now} AND NOT {db.in_ids()}
+        LIMIT %(limit)s"""
+    rows = db.read(statement, planner=STOP_EARLY, limit=limit, ids=list(skipped))
     return {(job_id, token): worker for job_id, token, worker in rows}
 
 
@@ -55,7 +74,8 @@ def take_over(leases: Collection[Lease], seconds: float) -> list[Claim]:
     statement = f"""
         WITH held AS MATERIALIZED ({lock_held(db, rows)})
         UPDATE leasejobs_job SET
-            token = token + 1, due_at = leased_until, leased_until = {db.after("%(seconds)s")}
+            token = token + 1, due_at = leased_until, leased_until = {db.after("%(seconds)s")},
+            unstarted_token = CASE WHEN unstarted_token = token THEN token + 1 END
         FROM held WHERE {db.same_job} AND leased_until < {db.now}
         RETURNING {claim_columns(db)}"""
     return to_claims(write_joined(db, rows, statement, seconds=seconds))

@@ -8,16 +8,17 @@ in one message, and so last no longer than the server needs.
 import math
 import zlib
 from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django_leasejobs.db import Database, database
-from django_leasejobs.db.base import RowTable
+from django_leasejobs.db.base import Row, RowTable
 from django_leasejobs.db.planner import STOP_EARLY
 
 from .claim import Claim, ClaimingWorker, Lease, lease_picked, may_take, to_claims
 from .conflicts import Record, write_records
 from .fence import lease_table
 from .fragments import ORDER, distinct
+from .refusals import write_picked
 from .tuning import write_joined
 
 _BLOCKED = "state = 'blocked' AND queue = %(queue)s"
@@ -66,11 +67,9 @@ def claim_limited(
     wanted = f"limit_key = wanted_key AND apart = isolated AND {may_take(db, worker)}"
     picked = db.first_of_each(rooms, f"{_BLOCKED} AND {wanted}", ORDER)
     numbers = f"({db.listed('%(locks)s', 'integer')}) AS locks (number)"
-    statements: list[str | Record] = [
-        # The lock is a statement of its own, so that the count sees what committed during the wait.
-        *db.advisory_lock(_LOCK_SPACE, "number", numbers),
-        lease_picked(db, f"{picked} LIMIT %(limit)s"),
-    ]
+    # The lock is a statement of its own, so that the count sees what committed during the wait.
+    before = db.advisory_lock(_LOCK_SPACE, "number", numbers)
+    after: list[Record] = []
     if any(request.starts for request in requests):
         # Until its worker says when the job really started, assume the latest that it could.
         starts = f"""
@@ -79,12 +78,17 @@ def claim_limited(
             WHERE starts IS NOT NULL AND leased_by = %(worker)s AND started_at = {db.now}
             ON CONFLICT (job_id, token) DO NOTHING"""
         columns = "limit_key, job_id, token, started_at, counts_until"
-        statements.append(Record("leasejobs_start", columns, select=starts))
+        after.append(Record("leasejobs_start", columns, select=starts))
     locks = sorted({zlib.crc32(request.limit_key.encode()) >> 1 for request in requests})
     params = worker.params() | rows.params
     params.update(queue=queue, limit=limit, locks=locks)
-    leased = write_records(db, *statements, planner=STOP_EARLY, read_committed=True, **params)
-    return to_claims(leased)
+
+    def lease(picked: str, **params: Any) -> list[Row]:
+        statements: list[str | Record] = [*before, lease_picked(db, picked), *after]
+        return write_records(db, *statements, planner=STOP_EARLY, read_committed=True, **params)
+
+    picked += " LIMIT %(limit)s"
+    return to_claims(write_picked(picked, lease, worker.refused, "claim", **params))
 
 
 def _request_table(db: Database, requests: Sequence[LimitRequest]) -> RowTable:

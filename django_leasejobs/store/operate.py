@@ -74,7 +74,7 @@ def cancel(job_ids: list[int]) -> int:
             cancel_requested = true,
             state = CASE WHEN {_WAITING} THEN 'cancelled' ELSE state END,
             finished_at = CASE WHEN {_WAITING} THEN {db.now} END,
-            key_held = key_held AND NOT ({_WAITING})
+            key_held = key_held AND NOT ({_WAITING}) AND key_until <> 'started'
         WHERE {locked(db, "leasejobs_job")} AND finished_at IS NULL AND NOT cancel_requested
         RETURNING state"""
     rows = db.write(statement, ids=job_ids)

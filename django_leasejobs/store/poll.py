@@ -60,7 +60,9 @@ def seconds_until(chore: str) -> float | None:
     return seconds
 
 
-def running_queues() -> list[str]:
-    """The queues in which any worker holds a lease."""
-    rows = database().read("SELECT DISTINCT queue FROM leasejobs_job WHERE state = 'leased'")
-    return [queue for (queue,) in rows]
+def running_queues(skipped: list[int]) -> list[str]:
+    """The queues in which any worker holds a lease, other than on these jobs."""
+    db = database()
+    statement = f"""
+        SELECT DISTINCT queue FROM leasejobs_job WHERE state = 'leased' AND NOT {db.in_ids()}"""
+    return [queue for (queue,) in db.read(statement, ids=skipped)]

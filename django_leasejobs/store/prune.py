@@ -1,15 +1,20 @@
 """Deleting old rows, in small batches that skip what another worker is already deleting."""
 
 from collections import Counter
+from functools import partial
+from typing import Any
 
 from django_leasejobs.db import Database, database
+from django_leasejobs.db.base import Row
 from django_leasejobs.db.planner import STOP_EARLY
 from django_leasejobs.values.states import PRUNABLE
+
+from .refusals import RefusedJobs, not_skipped, write_picked
 
 _DAY = 86400.0
 
 
-def prune_jobs(keep: float, limit: int) -> int:
+def prune_jobs(keep: float, limit: int, refused: RefusedJobs | None = None) -> int:
     """Delete jobs that ended over `keep` seconds ago, with their history. Return how many.
 
     A job stays while it holds its key, and while its dead letter is open.
@@ -19,24 +24,29 @@ def prune_jobs(keep: float, limit: int) -> int:
     ended = [
         f"""SELECT id FROM leasejobs_job
             WHERE state = '{state}' AND NOT key_held AND finished_at < {ago}
+              AND {not_skipped(db, refused)}
             ORDER BY finished_at LIMIT %(limit)s {db.lock("FOR UPDATE SKIP LOCKED")}"""
         for state in PRUNABLE
     ]
     ended.append(f"""
         SELECT job.id FROM leasejobs_deadletter JOIN leasejobs_job AS job ON job.id = job_id
         WHERE resolution = 'discarded' AND closed_at < {ago}
+          AND {not_skipped(db, refused, "job.id")}
         ORDER BY closed_at LIMIT %(limit)s {db.lock("FOR UPDATE OF job SKIP LOCKED")}""")
-    return sum(_delete_jobs(db, picked, keep, limit) for picked in ended)
+    delete = partial(_delete_jobs, db)
+    return sum(
+        len(write_picked(picked, delete, refused, "deletion", keep=keep, limit=limit))
+        for picked in ended
+    )
 
 
-def _delete_jobs(db: Database, picked: str, keep: float, limit: int) -> int:
+def _delete_jobs(db: Database, picked: str, **params: Any) -> list[Row]:
     statement = f"""
         DELETE FROM leasejobs_job WHERE {db.among("id", picked)}
-        RETURNING id, token, state, batch_id"""
+        RETURNING id, state, batch_id"""
     with db.transaction():
-        rows = db.write(statement, planner=STOP_EARLY, keep=keep, limit=limit)
-        # A job that was done under its first token has no history to delete.
-        if ids := [job_id for job_id, token, state, _ in rows if (token, state) != (1, "done")]:
+        rows = db.write(statement, planner=STOP_EARLY, **params)
+        if ids := [job_id for job_id, _, _ in rows]:
             failures = f"DELETE FROM leasejobs_failure WHERE {db.in_ids('job_id')}"
             letters = f"DELETE FROM leasejobs_deadletter WHERE {db.in_ids('job_id')}"
             db.write(failures, letters, ids=ids)
@@ -46,7 +56,7 @@ def _delete_jobs(db: Database, picked: str, keep: float, limit: int) -> int:
                 UPDATE leasejobs_batch SET pruned_{state} = pruned_{state} + %(count)s
                 WHERE id = %(batch)s"""
             db.write(statement, batch=batch, count=count)
-    return len(rows)
+    return rows
 
 
 def free_keys(limit: int) -> int:

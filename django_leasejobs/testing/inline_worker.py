@@ -5,6 +5,8 @@ import contextvars
 import time
 from dataclasses import replace
 
+from django.db import DatabaseError
+
 from django_leasejobs import conf, signals
 from django_leasejobs.core import registry
 from django_leasejobs.core.running_job import RunningJob, running
@@ -77,6 +79,8 @@ class InlineWorker:
     def _store_checkpoint(self, claim: Claim, text: str) -> None:
         self._leases.checkpointed(claim.lease, text)
         self._leases.write()
+        if refusal := self._leases.take_news().checkpointed.get(claim.lease):
+            raise DatabaseError(refusal)
 
 
 def no_handler_error(job: Job) -> DrainError:

@@ -19,11 +19,14 @@ Message = tuple[Any, ...]
 # The runner writes every thread's stack, and then dies. This works without the GIL.
 DUMP_SIGNAL = signal.SIGUSR1
 
+# A job that has waited this long for a thread is released, so that another worker can have it.
+START_WITHIN = 1.0
+
 # To the runner.
 JOBS = 0  # start_by, claims: none of them may start after that monotonic time
-STOP = 1  # lease, reason
+STOP = 1  # lease, reason: if the job still waits, it never starts
 RECALL = 2  # start nothing more, and release the jobs that wait
-SAVED = 3  # lease: its checkpoint is stored, or never will be
+SAVED = 3  # lease, any refusal by the database: its checkpoint is stored, or never will be
 RECONNECT = 4  # the network has failed, so trust no open connection
 EXIT = 5
 LIMIT = 9  # threads, whether the worker runs one job at a time, the limit on connections

@@ -26,14 +26,14 @@ FENCES = {
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--short", action="store_true", help="6,000 jobs and 24 faults")
+    parser.add_argument("--short", action="store_true", help="6,000 jobs and 30 faults")
     parser.add_argument(
         "--without-fence",
         action="store_true",
         help="run a scratch copy that lacks the fence, and succeed only if duplicates are found",
     )
     options = parser.parse_args()
-    jobs, faults = (6000, 24) if options.short else (100_000, 200)
+    jobs, faults = (6000, 30) if options.short else (100_000, 200)
     with (
         Server(synchronous_commit="on", max_connections=200) as server,
         django_on(server.url),

@@ -2,25 +2,34 @@
 
 import signal
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 import psutil
 from django.db import connection
 
 from tests.store.helpers import sql
+from tests.support.proxy import Proxy
 from tests.support.workers import READY, Workers
 
 LEASE = 2
 FLAGS = (f"--lease={LEASE}", "--grace=1", "--concurrency=4")
+# The workers' own role, since no limit on connections holds for a superuser.
+ROLE = "chaos_worker"
+# One for each coordinator and each listener, and a few for all the threads.
+SCARCE_CONNECTIONS = 12
 
 
 class Fleet:
     def __init__(self, server, directory, env, chance):
         self.quitters = 0
         self._server, self._env, self._chance = server, env, chance
-        self._workers = Workers(directory)
-        self._serving = [self._start() for _ in range(4)]
-        self._thaw_at = {}
+        self._workers, self._stack = Workers(directory), ExitStack()
+        sql(f"CREATE ROLE {ROLE} LOGIN; GRANT pg_read_all_data, pg_write_all_data TO {ROLE}")
+        address = server.database["HOST"], server.database["PORT"]
+        self._proxies = [self._stack.enter_context(Proxy(*address)) for _ in range(4)]
+        self._serving = [self._start(place) for place in range(4)]
+        # For each fault that lasts: when it ends, and how. The key is a place, or "connections".
+        self._lasting = {}
         self._deck = []
 
     def __enter__(self):
@@ -31,15 +40,18 @@ class Fleet:
     def __exit__(self, *exception):
         for worker in self._workers.started:
             worker.kill()
+        self._stack.close()
 
-    def _start(self):
-        return self._workers.start(*FLAGS, wait=False, env=self._env)
+    def _start(self, place):
+        database = self._proxies[place].database | {"USER": ROLE}
+        return self._workers.start(*FLAGS, wait=False, env=self._env, database=database)
 
     def inflict(self):
         """Wait a while, do one bad thing, and return its name."""
         if not self._deck:  # Dealt, not drawn, so that a short run has every kind too.
             self._deck = [self.sigkill, self.sigterm, self.kill_runner, self.cut_connections] * 2
             self._deck += [self.sigstop] * 3 + [self.crash_postgres]
+            self._deck += [self.partition] * 2 + [self.scarce_connections]
             self._chance.shuffle(self._deck)
         fault, order = self._deck.pop(), self._chance.sample(range(4), 4)
         time.sleep(self._chance.uniform(0.5, 1.5))
@@ -53,29 +65,48 @@ class Fleet:
         if worker.returncode is not None:
             self.quitters += 1
             print(worker.output[-3000:])
-            self._serving[place] = self._start()
-        if worker in self._thaw_at and self._thaw_at[worker] <= time.monotonic():
-            del self._thaw_at[worker]
-            worker.thaw()
-        return worker not in self._thaw_at and READY in worker.output and bool(worker.runner_pids())
+            self._serving[place] = self._start(place)
+        for key, (at, end) in list(self._lasting.items()):
+            if at <= time.monotonic():
+                del self._lasting[key]
+                end()
+        return place not in self._lasting and READY in worker.output and bool(worker.runner_pids())
+
+    def _lasts(self, key, end):
+        self._lasting[key] = time.monotonic() + LEASE + 2, end
 
     def heal(self):
-        for worker, at in self._thaw_at.items():
+        for at, end in self._lasting.values():
             time.sleep(max(0, at - time.monotonic()))
-            worker.thaw()
+            end()
         self.quitters += sum(worker.returncode is not None for worker in self._serving)
 
     def sigkill(self, place):
         self._serving[place].signal(signal.SIGKILL)
-        self._serving[place] = self._start()
+        self._serving[place] = self._start(place)
 
     def sigterm(self, place):
         self._serving[place].signal(signal.SIGTERM)
-        self._serving[place] = self._start()
+        self._serving[place] = self._start(place)
 
     def sigstop(self, place):
         self._serving[place].freeze()
-        self._thaw_at[self._serving[place]] = time.monotonic() + LEASE + 2
+        self._lasts(place, self._serving[place].thaw)
+
+    def partition(self, place):
+        proxy = self._proxies[place]
+
+        def end():
+            proxy.restore()
+            proxy.cut()  # As both ends would find out, once packets arrive again.
+
+        proxy.swallow(new=True)
+        self._lasts(place, end)
+
+    def scarce_connections(self, place):
+        sql(f"ALTER ROLE {ROLE} CONNECTION LIMIT {SCARCE_CONNECTIONS}")
+        self._proxies[place].cut()  # The limit holds only for new connections.
+        self._lasts("connections", lambda: sql(f"ALTER ROLE {ROLE} CONNECTION LIMIT -1"))
 
     def kill_runner(self, place):
         for pid in self._serving[place].runner_pids()[:1]:

@@ -24,11 +24,16 @@ WATCH_THE_LIMIT = f"""
     CREATE TRIGGER overshoot AFTER UPDATE ON leasejobs_job FOR EACH ROW
     WHEN (NEW.limit_key IS NOT NULL AND NEW.state = 'leased' AND OLD.state <> 'leased')
     EXECUTE FUNCTION note_overshoot()"""
+REFUSE_SOME_OUTCOMES = f"""
+    ALTER TABLE leasejobs_job ADD CONSTRAINT unwelcome
+    CHECK (state <> 'done' OR name <> '{chaos.unwelcome.name}')"""
+GUILTY = (chaos.poison.name, chaos.unwelcome.name)
 
 
 def load(count):
     """Enqueue everything for tomorrow. Return the label of each effect that must happen."""
     sql(WATCH_THE_LIMIT)
+    sql(REFUSE_SOME_OUTCOMES)
     labels = []
 
     def calls(kind, number, seconds):
@@ -49,6 +54,7 @@ def load(count):
         later(chaos.credit).enqueue_many(calls("plain", 500, 0.01))
         later(chaos.credit_once).enqueue_many(calls("once", 20, 0.05))
         later(chaos.poison).enqueue("poison")
+        later(chaos.unwelcome).enqueue()
     return labels
 
 
@@ -72,13 +78,13 @@ def wait_for_the_end():
 
 
 def losses():
-    lost = Failure.objects.exclude(kind="raised")
+    lost = Failure.objects.exclude(kind__in=("raised", "refused"))
     return dict(lost.values_list("kind").annotate(Count("id")))
 
 
 def hardest_hit():
     """The history of the innocent job that came nearest to a dead letter, or became one."""
-    job = Job.objects.exclude(name=chaos.poison.name).order_by("-failures", "-attempts").first()
+    job = Job.objects.exclude(name__in=GUILTY).order_by("-failures", "-attempts").first()
     lines = [f"the hardest hit: {job} {job.kwargs}, with {job.failures} counted failures"]
     for failure in job.history.order_by("token"):
         seconds = (failure.failed_at - failure.started_at).total_seconds()
@@ -95,9 +101,12 @@ def check(labels):
         "effects that happened twice": sum(count > 1 for count in effects.values()),
         "effects of jobs that failed": len(effects.keys() - set(labels)),
         "jobs that are stuck": Job.objects.filter(finished_at=None).count(),
-        "innocent dead letters": letters.exclude(name=chaos.poison.name).count(),
+        "innocent dead letters": letters.exclude(name__in=GUILTY).count(),
         "poison without one dead letter": poison.annotate(n=Count("dead_letters"))
         .exclude(n=1)
+        .count(),
+        "refused jobs whose letter does not say why": Job.objects.filter(name=chaos.unwelcome.name)
+        .exclude(dead_letters__error__contains='constraint "unwelcome"')
         .count(),
         "batches that did not succeed": Batch.objects.filter(succeeded_at=None).count(),
         "moments over the limit": sql("SELECT count(*) FROM overshoot")[0][0],

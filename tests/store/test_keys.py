@@ -5,7 +5,7 @@ from django.db import transaction
 
 from django_leasejobs import actions
 from django_leasejobs.models import Job
-from django_leasejobs.store import prune
+from django_leasejobs.store import leases, prune
 from tests.store.helpers import (
     RETRY,
     Elsewhere,
@@ -81,13 +81,26 @@ def test_until_finished_holds_through_retries_and_stays_freed_through_replay(db)
     assert not until_finished.enqueue().duplicate
 
 
-def test_until_started_is_free_from_the_claim_on_and_through_a_retry(db):
+def test_until_started_is_free_from_the_start_on_and_through_a_retry(db):
     until_started.enqueue()
     assert until_started.enqueue().duplicate
     [taken] = take()
+    assert until_started.enqueue().duplicate
+    assert leases.start(taken.lease)
     assert not until_started.enqueue().duplicate
     assert record(taken, RETRY)
     assert len(take()) == 2
+
+
+def test_until_started_is_free_once_its_job_can_no_longer_start(db):
+    cancelled = until_started.enqueue()
+    [taken] = take()
+    actions.cancel(cancelled)
+    assert not leases.start(taken.lease)
+    dead = until_started.enqueue()
+    assert not dead.duplicate
+    kill(dead)
+    assert not until_started.enqueue().duplicate
 
 
 def test_a_key_taken_under_a_former_name_is_still_taken(db):

@@ -6,7 +6,7 @@ from .base import BATCH, ChoreContext, ChoreResult, seconds_until_more
 
 
 def run(context: ChoreContext) -> ChoreResult:
-    moved = promote(BATCH)
+    moved = promote(BATCH, refused=context.leases.refusals.jobs)
     again_in = (
         0.0 if len(moved) == BATCH else seconds_until_more("promote_jobs", did_work=bool(moved))
     )

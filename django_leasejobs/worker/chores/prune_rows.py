@@ -13,9 +13,11 @@ _BATCH = 2000
 
 def run(context: ChoreContext) -> ChoreResult:
     began, keep = time.monotonic(), conf.config().keep
+    refusals = context.leases.refusals
     counts = [prune.free_keys(_BATCH), prune.prune_records(keep, _BATCH)]
     if keep is not None:
-        counts.append(prune.prune_jobs(keep, _BATCH))
+        counts.append(prune.prune_jobs(keep, _BATCH, refusals.undeletable))
+        refusals.pass_over_undeletable()
     if max(counts) >= _BATCH:  # There is more. Pruning may take a quarter of the worker's time.
         return ChoreResult(again_in=3 * (time.monotonic() - began))
     interval = 60.0 if keep is None else min(max(keep / 4, 1.0), 60.0)

@@ -8,15 +8,18 @@ from django_leasejobs.db import session
 from django_leasejobs.exceptions import JobLost
 from django_leasejobs.execution import blame
 from django_leasejobs.execution.error_details import details_of
-from django_leasejobs.store import leases
-from django_leasejobs.store.outcomes import Retrying
+from django_leasejobs.store import deaths, leases
+from django_leasejobs.store.claim import Claim
+from django_leasejobs.store.outcomes import Released, Retrying
+from django_leasejobs.store.refusals import write_accepted
 
 from .base import BATCH, ChoreContext, ChoreResult
 
 
 def run(context: ChoreContext) -> ChoreResult:
     held, lease_seconds = context.leases, context.config.lease
-    holders = {k: name for k, name in leases.expired(BATCH).items() if k not in held.claims}
+    expired = leases.expired(BATCH, held.refusals.jobs.skipped())
+    holders = {lease: name for lease, name in expired.items() if lease not in held.claims}
     if not holders:
         return ChoreResult()
     # After an outage every lease looks expired. Let their holders come back and renew.
@@ -31,18 +34,38 @@ def run(context: ChoreContext) -> ChoreResult:
     }
     if not (holders := {k: worker for k, worker in holders.items() if k not in unknown}):
         return ChoreResult(again_in=0.2, describe=set(unknown.values()))
-    claims = leases.take_over(holders, lease_seconds)
+    claims: list[Claim] = []
+    refused = write_accepted(
+        list(holders), lambda some: claims.extend(leases.take_over(some, lease_seconds))
+    )
+    for (job_id, _), refusal in refused.items():
+        held.refusals.jobs.add(job_id, "takeover", refusal)
+    lost_by = {claim: holders[claim.id, claim.token - 1] for claim in claims}
+    # Before the leases are held: one that is held with no outcome would be renewed for ever.
+    cleared = {claim for claim, holder in lost_by.items() if _is_cleared(claim, holder)}
     held.add(claims)
-    for claim in claims:
-        holder = holders[claim.id, claim.token - 1]
+    for claim, holder in lost_by.items():
+        held.totals.add(claim, "expired")
+        options = context.options.get(claim.name, UNKNOWN_HANDLER)
+        if claim.start_pending:
+            held.interrupted(claim, options, Released(started=False), None)
+            continue
         error = JobLost(f"Its lease expired: the worker {holder} died or froze.")
         details = details_of(error, "expired")._replace(worker=holder)
-        options = context.options.get(claim.name, UNKNOWN_HANDLER)
-        outcome = blame.lost(claim, options, details, seen_alone=False)
+        outcome = (
+            blame.cleared(claim, details)
+            if claim in cleared
+            else blame.lost(claim, options, details, seen_alone=False)
+        )
         if isinstance(outcome, Retrying):
             outcome = replace(outcome, keeps_age=True)
         held.interrupted(claim, options, outcome, error)  # This also ends its transactions.
-        held.totals.add(claim, "expired")
-    missed = holders.keys() - {(claim.id, claim.token - 1) for claim in claims}
+    missed = holders.keys() - refused.keys() - {(claim.id, claim.token - 1) for claim in claims}
     unlocked = bool(missed) and leases.unlock_expired(missed)
     return ChoreResult(again_in=0.0 if claims else 0.02 if unlocked else 0.5)
+
+
+def _is_cleared(claim: Claim, holder: str) -> bool:
+    if claim.start_pending or not blame.is_suspect(claim):
+        return False
+    return blame.is_cleared(claim, holder, deaths.other_losses(claim.id, holder))

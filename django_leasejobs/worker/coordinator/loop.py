@@ -5,6 +5,7 @@ import math
 import time
 from collections import ChainMap
 from contextlib import ExitStack, closing
+from functools import partial
 
 from django_leasejobs.core import logs
 from django_leasejobs.core.options import Options
@@ -12,6 +13,7 @@ from django_leasejobs.db.watchdog import Watchdog
 from django_leasejobs.execution.claim_policy import SOURCES, ClaimPolicy
 from django_leasejobs.store import notify, poll, workers
 from django_leasejobs.store.claim import ClaimingWorker
+from django_leasejobs.store.refusals import RefusedJobs
 from django_leasejobs.values.durations import describe
 from django_leasejobs.worker import protocol
 from django_leasejobs.worker.chores.base import ChoreContext, ChoreResult
@@ -20,6 +22,7 @@ from django_leasejobs.worker.config import WorkerConfig
 from django_leasejobs.worker.connection import Connection
 from django_leasejobs.worker.leases.held_leases import RETRY_LOCKED, HeldLeases
 from django_leasejobs.worker.leases.success_writer import SuccessWriter
+from django_leasejobs.worker.pool.overlap_guard import OverlapGuard
 from django_leasejobs.worker.pool.prefetch import write_delay
 from django_leasejobs.worker.pool.runner_pool import RunnerPool
 
@@ -44,7 +47,7 @@ class Coordinator:
         self.config = config
         self.ticked_at = time.monotonic()
         self._info = identity.worker_info(config)
-        self._worker = ClaimingWorker(self._info.name, config.lease)
+        self._worker = ClaimingWorker(self._info.name, config.lease, refused=RefusedJobs())
         self._wakeup = Wakeup()
         self._notifications = Notifications(self._wakeup)
         # The options of handlers that no runner has listed, and the names that we have asked about.
@@ -80,13 +83,14 @@ class Coordinator:
     def _turn(self) -> None:
         """All of a turn's database work. After an error, the next turn starts it again."""
         self._resume_after_outage()
-        if time.monotonic() >= self._renew_at:
-            self._renew()
-        self._leases.write()
+        self._renew_if_due()
+        self._leases.write(between=self._renew_if_due)
         self._pass_on_news()
         if not self.stopping:
             self._do_chores()
             self._claim()
+            if self._leases.set_aside_refused():
+                self._chores.wake("find_work")
 
     def stop(self) -> None:
         """Begin the grace, or end it if it has begun. Safe from any thread or signal handler."""
@@ -120,6 +124,7 @@ class Coordinator:
         self._leases = HeldLeases(self._worker, success_writer)
         self._pool = enter(closing(RunnerPool(config, self._leases)))
         self._claim_policy = ClaimPolicy(self._worker, self._pool.options.get)
+        enter(closing(OverlapGuard(self._pool.runners, self._leases.safe_until, config.lease)))
         self._connection = enter(closing(Connection(config, watchdog)))
         self._listener = enter(closing(Listener(config, watchdog, self._notifications.add)))
 
@@ -131,18 +136,20 @@ class Coordinator:
                 self._pool.reconnect()
                 self._listener.reconnect()
 
-    def _renew(self) -> None:
-        began = time.monotonic()
+    def _renew_if_due(self) -> None:
+        if (began := time.monotonic()) < self._renew_at:
+            return
         complete = self._leases.renew()
-        workers.heartbeat(self._info, self.config.lease)
+        beat = partial(workers.heartbeat, self._info, self.config.lease)
+        self._leases.refusals.without_a_job("heartbeat", beat)
         self._renew_at = began + (self.config.lease / 3 if complete else RETRY_LOCKED)
 
     def _pass_on_news(self) -> None:
         news = self._leases.take_news()
         for lease, reason in news.to_stop.items():
             self._pool.stop_job(lease, reason)
-        for lease in news.checkpointed:
-            self._pool.confirm_checkpoint(lease)
+        for lease, refusal in news.checkpointed.items():
+            self._pool.confirm_checkpoint(lease, refusal)
         for state, queue, limit_key in news.claimable:
             self._jobs_wait_in(state, queue, limit_key)
         for claim, options, outcome, error in news.failures:
@@ -201,14 +208,15 @@ class Coordinator:
                 self._stop_if_idle()
             return
         self._empty_polls = 0
-        self._leases.add(claims)
+        self._leases.add(claims, valid_until)
         for claim in self._pool.distribute(claims, valid_until):
             self._leases.release_unstarted(claim)
             self._claim_policy.rewind(claim.queue)
 
     def _stop_if_idle(self) -> None:
         """End a burst once nothing is due, and no worker runs a job in our queues."""
-        busy = self._leases.claims or self._claim_policy.due() < math.inf
+        refused = self._leases.refusals.jobs
+        busy = self._leases.claims or refused.new or self._claim_policy.due() < math.inf
         if (
             busy
             or self._pool.running
@@ -216,7 +224,7 @@ class Coordinator:
             or self._chores.due <= time.monotonic()
         ):
             return
-        if any(map(self.config.serves, poll.running_queues())):
+        if any(map(self.config.serves, poll.running_queues(refused.skipped()))):
             self._empty_polls = 0
         elif self._empty_polls < 2:  # The chores that the first poll wakes may create jobs.
             self._empty_polls += 1
@@ -286,5 +294,5 @@ class Coordinator:
     def _sign_off(self) -> None:
         self._leases.write()
         self._pass_on_news()
-        self._leases.totals.write()
-        workers.mark_stopped(self._info.name)
+        self._leases.refusals.without_a_job("totals", self._leases.totals.write)
+        self._leases.refusals.without_a_job("stop", partial(workers.mark_stopped, self._info.name))

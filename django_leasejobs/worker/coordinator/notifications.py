@@ -2,7 +2,6 @@
 
 import math
 import time
-from collections import deque
 
 from django_leasejobs.store import notify
 
@@ -14,12 +13,12 @@ class Notifications:
 
     def __init__(self, wakeup: Wakeup) -> None:
         self._wakeup = wakeup
-        self._received: deque[str] = deque()
+        self._received: set[str] = set()  # A set, so that it stays small while the loop waits.
         self._again_at: dict[str, float] = {}
         self._quiet_until: dict[str, float] = {}
 
     def add(self, topic: str) -> None:
-        self._received.append(topic)
+        self._received.add(topic)
         self._wakeup.set()
 
     @property
@@ -29,7 +28,7 @@ class Notifications:
     def take(self) -> set[str]:
         now = time.monotonic()
         topics = {topic for topic, at in self._again_at.items() if at <= now}
-        for payload in [self._received.popleft() for _ in range(len(self._received))]:
+        for payload in [self._received.pop() for _ in range(len(self._received))]:
             topics.add(topic := payload.removeprefix(notify.BUSY))
             until = now + (notify.QUIET if payload == topic else notify.QUIET_WHEN_BUSY)
             self._quiet_until[topic] = max(until, self._quiet_until.get(topic, 0.0))

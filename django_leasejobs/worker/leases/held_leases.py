@@ -6,35 +6,28 @@ Nothing is forgotten before the database has answered, so an outage only delays 
 import logging
 import math
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
-from django.db import DataError
+from django.db import Error
 
 from django_leasejobs.core import logs
 from django_leasejobs.core.options import Options
 from django_leasejobs.core.running_job import StopReason
-from django_leasejobs.db import database
-from django_leasejobs.execution.error_details import in_ascii
-from django_leasejobs.store import finish, leases, notify
+from django_leasejobs.store import leases
 from django_leasejobs.store.claim import Claim, ClaimingWorker, Lease
-from django_leasejobs.store.outcomes import (
-    Failed,
-    Outcome,
-    Released,
-    Retrying,
-    Succeeded,
-    Unsuccessful,
-)
+from django_leasejobs.store.outcomes import Dead, Failed, Outcome, Released, Succeeded, Unsuccessful
+from django_leasejobs.store.refusals import write_accepted
 
 from .job_updates import JobUpdates
+from .outcome_writer import OutcomeWriter
+from .pending import size_of
+from .refusal_reports import RefusalReports
 from .success_writer import SuccessWriter
 from .totals import Totals
 
 # How soon to try again on a row that someone has locked.
 RETRY_LOCKED = 0.1
-_BATCH = 2000
 
 
 @dataclass
@@ -42,8 +35,8 @@ class News:
     """What renewing and writing have found out, for the coordinator to pass on."""
 
     to_stop: dict[Lease, StopReason] = field(default_factory=dict)
-    # Jobs whose checkpoint is stored, or never will be. Their handlers wait to hear that.
-    checkpointed: list[Lease] = field(default_factory=list)
+    # Jobs whose checkpoint is stored or never will be, each with any refusal. Their handlers wait.
+    checkpointed: dict[Lease, str | None] = field(default_factory=dict)
     # Where a claim may now find a job: the state, the queue, and any limit with a free slot.
     claimable: set[tuple[str, str, str | None]] = field(default_factory=set)
     # Signals to send: the name, the job and the signal's other arguments.
@@ -64,18 +57,19 @@ class HeldLeases:
         # When there is next something to write.
         self.due = math.inf
         self.totals = Totals(worker.name)
-        self._worker, self._success_writer = worker, success_writer
-        # Outcomes that are not written yet, each with the seconds that its attempt took.
-        self._successes: dict[Lease, tuple[str | None, float]] = {}
-        self._others: dict[Lease, tuple[Unsuccessful, float]] = {}
-        self._in_background: list[Lease] = []
+        self.refusals = RefusalReports(worker)
+        # For each job that must not overlap its successor, the monotonic time when it must stop.
+        self.safe_until: dict[Lease, float] = {}
+        self._worker = worker
+        self._outcomes = OutcomeWriter(self.claims, self._ended, self.refusals, success_writer)
         self._updates = JobUpdates()
         self._news = News()
 
     # What comes in. None of it touches the database.
 
-    def add(self, claims: list[Claim]) -> None:
+    def add(self, claims: list[Claim], valid_until: float = math.inf) -> None:
         self.claims.update({claim.lease: claim for claim in claims})
+        self.safe_until.update({c.lease: valid_until for c in claims if c.must_not_overlap})
 
     def started(self, claim: Claim, options: Options) -> None:
         if options.rate:
@@ -87,7 +81,7 @@ class HeldLeases:
         self.due = 0.0
 
     def checkpointed(self, lease: Lease, text: str) -> None:
-        self._updates.checkpoints[lease] = text
+        self._updates.checkpoints.put(lease, text, size_of(text))
         self.due = 0.0
 
     def finished(self, claim: Claim, outcome: Outcome, seconds: float = 0.0) -> None:
@@ -96,7 +90,7 @@ class HeldLeases:
             if lease in self.claims and outcome.stored:
                 self.totals.add_run(self._remove(lease), "done", seconds)
             elif lease in self.claims:
-                self._successes[lease] = outcome.result, seconds
+                self._outcomes.add(lease, outcome, seconds)
             return
         if isinstance(outcome, Released):
             if outcome.declined and outcome.declined not in self._worker.declined_shapes:
@@ -109,7 +103,7 @@ class HeldLeases:
         elif not outcome.error.worker:
             outcome = replace(outcome, error=outcome.error._replace(worker=self._worker.name))
         if lease in self.claims:
-            self._others[lease] = outcome, seconds
+            self._outcomes.add(lease, outcome, seconds)
 
     def avoid_handler(self, name: str) -> None:
         """Claim no more jobs of a handler that this worker's code lacks."""
@@ -137,10 +131,7 @@ class HeldLeases:
 
     def change_retry_delay(self, lease: Lease, delay: float) -> None:
         """A backoff function has answered, after the retry was decided with the default delay."""
-        outcome, seconds = self._others.get(lease, (None, 0.0))
-        if isinstance(outcome, Retrying):
-            self._others[lease] = replace(outcome, delay=delay), seconds
-        else:
+        if not self._outcomes.change_retry_delay(lease, delay):
             self._updates.retry_delays[lease], self.due = delay, 0.0
             self._news.claimable.add(("scheduled", "", None))
 
@@ -152,95 +143,82 @@ class HeldLeases:
 
     def renew(self) -> bool:
         """Extend every lease. Return False if a locked row kept one from being renewed."""
-        began, statuses = time.monotonic(), {}
-        if self.claims:
-            renewed = leases.renew(self.claims, self._worker.lease)
-            self._news.to_stop |= {lease: "cancel" for lease, cancel in renewed.items() if cancel}
-            # A job with an outcome is left out: writing the outcome will show if its lease is lost.
-            missed = self.claims.keys() - renewed - self._successes.keys() - self._others.keys()
-            statuses = leases.statuses(missed)
-        for lease in [lease for lease, status in statuses.items() if status == "lost"]:
-            self._lose(lease)
-            self._news.to_stop[lease] = "lost"
-        self.valid_until = began + self._worker.lease
-        return "held" not in statuses.values()
+        began, seconds = time.monotonic(), self._worker.lease
+        renewed: dict[Lease, bool] = {}
 
-    def write(self) -> None:
-        """Write what has come in. A job's checkpoint and progress go before its outcome."""
-        for lease, lost in self._updates.write().items():
-            self._news.checkpointed.append(lease)
-            if lost:
-                self._news.to_stop[lease] = "lost"
-        writer = self._success_writer
-        if writer and self._in_background:
-            batch, self._in_background, stored = self._in_background, [], writer.wait()
-            self._forget_successes(batch, stored)
-            writer = writer if stored == len(batch) else None
-        for batch in _batches(self._successes):
-            if writer and not self._in_background and writer.start(self._success_rows(batch)):
-                self._in_background = batch
-            else:
-                self._write_successes(batch)
-        for batch in _batches(self._others):
-            self._write_others(batch)
-        locked = self._successes or self._others or self._updates.checkpoints
-        self.due = time.monotonic() + RETRY_LOCKED if locked else math.inf
-        if self._in_background:
-            self.due = 0.0
+        def renew(some: Sequence[Lease]) -> None:
+            renewed.update(leases.renew(some, seconds))
 
-    def _success_rows(self, batch: list[Lease]) -> list[finish.Result]:
-        return [(*lease, result) for lease in batch for result, _ in [self._successes[lease]]]
-
-    def _write_successes(self, batch: list[Lease]) -> None:
-        try:
-            self._forget_successes(batch, finish.succeed(self._success_rows(batch)))
-        except DataError:  # A database that is not UTF-8 refuses some characters.
-            if len(batch) == 1:
-                [lease] = batch
-                result, seconds = self._successes[lease]
-                if result is None:
-                    raise
-                logs.log_job(self.claims[lease], logging.WARNING, "is done without its result")
-                self._successes[lease] = None, seconds
-            for lease in batch:
-                self._write_successes([lease])
-
-    def _forget_successes(self, batch: list[Lease], stored: int) -> None:
-        for lease in batch if stored == len(batch) else self._ended(batch, self._successes):
-            _, seconds = self._successes.pop(lease)
-            self.totals.add_run(self._remove(lease), "done", seconds)
-
-    def _write_others(self, batch: list[Lease]) -> None:
-        rows = [(self.claims[lease], self._others[lease][0]) for lease in batch]
-        try:
-            stored = finish.record(rows)
-        except DataError:  # A database that is not UTF-8 refuses some characters.
-            stored = finish.record([(claim, in_ascii(outcome)) for claim, outcome in rows])
-        states = {lease: state for lease, (state, _) in stored.items()}
-        states |= self._ended(set(batch) - stored.keys(), self._others)
-        for lease, state in states.items():
-            claim, (outcome, seconds) = self._remove(lease), self._others.pop(lease)
-            self.totals.add_outcome(claim, state, outcome, seconds)
-            if state == "dead" and not isinstance(outcome, Released):
-                details = {"error": outcome.error.message}
-                self._news.signals.append(("job_dead_lettered", claim, details))
-        self._news.claimable |= {(state, queue, None) for state, queue in stored.values()}
-        notify.waiting(database(), stored.values())
-
-    def _ended(self, written: Collection[Lease], pending: dict[Lease, Any]) -> dict[Lease, str]:
-        """After a write that changed too few rows, return the state of each job that has ended.
-
-        An outcome whose lease is lost is dropped. One whose row was only locked stays `pending`.
-        """
-        statuses = leases.statuses(written)
+        refused = write_accepted(list(self.claims), renew)
+        self.safe_until.update(dict.fromkeys(self.safe_until.keys() & renewed, began + seconds))
+        self._news.to_stop |= {lease: "cancel" for lease, cancel in renewed.items() if cancel}
+        for lease, error in refused.items():
+            self._refused(lease, "renewal", error)
+        # A job with an outcome is left out: writing the outcome will show if its lease is lost.
+        missed = self.claims.keys() - renewed - refused.keys() - self._outcomes.leases()
+        statuses = leases.statuses(missed)
         for lease, status in statuses.items():
             if status == "lost":
-                del pending[lease]
                 self._lose(lease)
-        return {lease: state for lease, state in statuses.items() if state not in {"held", "lost"}}
+                self._news.to_stop[lease] = "lost"
+            elif lease in self.safe_until:  # No one can take over a locked row either.
+                self.safe_until[lease] = max(self.safe_until[lease], began + seconds / 2)
+        self.valid_until = began + seconds
+        return "held" not in statuses.values()
+
+    def write(self, between: Callable[[], object] = lambda: None) -> None:
+        """Write what has come in. A job's checkpoint and progress go before its outcome.
+
+        A backlog takes many statements, so `between` gets a chance to renew after each.
+        """
+        self._updates.write(self._refused)
+        for lease, lost, error in self._updates.write_checkpoints():
+            refusal = self.refusals.details("checkpoint", error).message if error else None
+            self._news.checkpointed[lease] = refusal
+            if lost:
+                self._news.to_stop[lease] = "lost"
+            if error:
+                self._refused(lease, "checkpoint", error)
+            between()
+        while self._outcomes.write(between):
+            pass
+        locked = self._outcomes or self._updates.checkpoints
+        self.due = time.monotonic() + RETRY_LOCKED if locked else math.inf
+        if self._outcomes.in_background:
+            self.due = 0.0
+
+    def set_aside_refused(self) -> bool:
+        """Deal with the jobs that could not be claimed or moved. Return whether there were any."""
+        any_refused = bool(self.refusals.jobs.new)
+        for claim, message in self.refusals.set_aside_new():
+            self.totals.add(claim, "dead")
+            self._news.signals.append(("job_dead_lettered", claim, {"error": message}))
+        return any_refused
+
+    def _refused(self, lease: Lease, what: str, error: Error) -> None:
+        if claim := self.claims.get(lease):
+            self.refusals.report(claim, what, error)
+
+    def _ended(self, lease: Lease, state: str, outcome: Outcome, seconds: float) -> None:
+        if state == "lost":
+            self._lose(lease)
+            return
+        claim = self._remove(lease)
+        if state == "refused":
+            return
+        if isinstance(outcome, Succeeded):
+            self.totals.add_run(claim, "done", seconds)
+            return
+        self.totals.add_outcome(claim, state, outcome, seconds)
+        self._news.claimable.add((state, claim.queue, None))
+        if state == "dead" and isinstance(outcome, Dead):
+            details = {"error": outcome.error.message}
+            self._news.signals.append(("job_dead_lettered", claim, details))
 
     def _remove(self, lease: Lease) -> Claim:
         claim = self.claims.pop(lease)
+        self.safe_until.pop(lease, None)
+        self.refusals.forget(lease)
         if claim.limit_key:
             self._news.claimable.add(("blocked", claim.queue, claim.limit_key))
         return claim
@@ -250,8 +228,3 @@ class HeldLeases:
         logs.log_job(claim, logging.WARNING, "has lost its lease, so this attempt will not count")
         self.totals.add(claim, "lost")
         self._news.signals.append(("lease_lost", claim, {}))
-
-
-def _batches(pending: Collection[Lease]) -> list[list[Lease]]:
-    waiting = list(pending)
-    return [waiting[start : start + _BATCH] for start in range(0, len(waiting), _BATCH)]

@@ -1,18 +1,31 @@
 """What a worker has yet to write about its jobs, other than their outcomes."""
 
 import json
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from django.db import DataError
+from django.db import Error
 
 from django_leasejobs.store import finish, leases, limits
 from django_leasejobs.store.claim import Lease
+from django_leasejobs.store.refusals import write_accepted
+
+from .pending import Pending
+
+
+class Checkpointed(NamedTuple):
+    """A checkpoint that no longer waits: it is stored, its lease is lost, or it was refused."""
+
+    lease: Lease
+    lost: bool
+    refusal: Error | None
 
 
 @dataclass
 class JobUpdates:
     progress: dict[Lease, tuple[int, int | None]] = field(default_factory=dict)
-    checkpoints: dict[Lease, str] = field(default_factory=dict)
+    checkpoints: Pending[str] = field(default_factory=Pending)
     retry_delays: dict[Lease, float] = field(default_factory=dict)
     # Jobs under a rate that have started, and those that were released before they started.
     started: set[Lease] = field(default_factory=set)
@@ -20,35 +33,45 @@ class JobUpdates:
     # Jobs whose process died, and whose transaction the server may still hold open.
     left_open: set[Lease] = field(default_factory=set)
 
-    def write(self) -> dict[Lease, bool]:
-        """Return the jobs whose checkpoint no longer waits, each with whether its lease is lost."""
-        for pending, write in (
-            (self.left_open, leases.end_transactions),
-            (self.started, limits.confirm_starts),
-            (self.not_started, limits.forget_starts),
+    def write(self, on_refused: Callable[[Lease, str, Error], None]) -> None:
+        """Write all but the checkpoints. What the database refuses is reported, and dropped."""
+        if self.left_open:
+            leases.end_transactions(self.left_open)
+            self.left_open.clear()
+        for what, pending, write in (
+            ("start under its rate", self.started, limits.confirm_starts),
+            ("release from its rate", self.not_started, limits.forget_starts),
+            ("backoff", self.retry_delays, self._change_retry_delays),
+            ("progress", self.progress, self._save_progress),
         ):
-            if pending:
-                write(pending)
-                pending.clear()
-        if self.retry_delays:
-            finish.change_retry_delays([(*lease, s) for lease, s in self.retry_delays.items()])
-            self.retry_delays.clear()
-        if self.progress:
-            leases.save_progress([(*lease, *figures) for lease, figures in self.progress.items()])
-            self.progress.clear()
-        if not self.checkpoints:
-            return {}
-        statuses = leases.statuses(self.checkpoints.keys() - self._save_checkpoints())
-        settled = [lease for lease in self.checkpoints if statuses.get(lease) != "held"]
-        for lease in settled:
-            del self.checkpoints[lease]
-        return {lease: statuses.get(lease) == "lost" for lease in settled}
+            for lease, error in write_accepted(list(pending), write).items():
+                on_refused(lease, what, error)
+            pending.clear()
 
-    def _save_checkpoints(self) -> set[Lease]:
-        rows = [(*lease, text) for lease, text in self.checkpoints.items()]
-        try:
-            return leases.save_checkpoints(rows)
-        except DataError:
-            # A database that is not UTF-8 refuses some characters, which JSON can escape.
-            escaped = [(job_id, token, json.dumps(json.loads(t))) for job_id, token, t in rows]
-            return leases.save_checkpoints(escaped)
+    def _change_retry_delays(self, some: Sequence[Lease]) -> None:
+        finish.change_retry_delays([(*lease, self.retry_delays[lease]) for lease in some])
+
+    def _save_progress(self, some: Sequence[Lease]) -> None:
+        leases.save_progress([(*lease, *self.progress[lease]) for lease in some])
+
+    def write_checkpoints(self) -> Iterator[Checkpointed]:
+        for batch in self.checkpoints.batches():
+            saved, refused = _save(batch)
+            if refused:  # An encoding that lacks a character still takes it as an escape.
+                escaped = {lease: json.dumps(json.loads(batch[lease])) for lease in refused}
+                more, refused = _save(escaped)
+                saved |= more
+            statuses = leases.statuses(batch.keys() - saved - refused.keys())
+            for lease in batch:
+                if (status := statuses.get(lease)) != "held":
+                    self.checkpoints.remove(lease)
+                    yield Checkpointed(lease, status == "lost", refused.get(lease))
+
+
+def _save(checkpoints: dict[Lease, str]) -> tuple[set[Lease], dict[Lease, Error]]:
+    saved: set[Lease] = set()
+
+    def save(some: Sequence[Lease]) -> None:
+        saved.update(leases.save_checkpoints([(*lease, checkpoints[lease]) for lease in some]))
+
+    return saved, write_accepted(list(checkpoints), save)

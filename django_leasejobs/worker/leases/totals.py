@@ -4,6 +4,9 @@ from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
+from django.db import Error
+
+from django_leasejobs.db.errors import is_refusal
 from django_leasejobs.models.totals import BUCKETS
 from django_leasejobs.store import workers
 from django_leasejobs.store.claim import Claim
@@ -47,7 +50,12 @@ class Totals:
                 self._unsent = list(self._rows())
                 self._counts.clear()
                 self._times.clear()
-            workers.add_totals(self._worker, self._number, self._unsent)
+            try:
+                workers.add_totals(self._worker, self._number, self._unsent)
+            except Error as error:
+                if is_refusal(error):  # They would be refused for ever, while later ones pile up.
+                    self._unsent = []
+                raise
             self._unsent = []
 
     def _rows(self) -> Iterator[_Row]:

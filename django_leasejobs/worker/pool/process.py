@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
 from contextlib import suppress
 
 from django_leasejobs.worker import protocol
@@ -37,6 +38,9 @@ class RunnerProcess:
         self._reader = protocol.Reader()
         self.unsent = bytearray()
         self.hung_up = False
+        self._unread: list[Message] = []
+        # The overlap guard's thread uses the pipes too.
+        self._lock, self._closed = threading.RLock(), False
         theirs = {"commands": their_commands, "reports": their_reports, "lifeline": their_lifeline}
         try:
             fds = theirs | {"stacks": self._stacks.fileno()}
@@ -59,12 +63,15 @@ class RunnerProcess:
 
     def send(self, *message: object) -> None:
         """Never blocks: a runner that does not read must not hold up renewals."""
-        self.unsent += b"".join(protocol.frames([message]))
-        self.flush()
+        with self._lock:
+            if not self._closed:
+                self.unsent += b"".join(protocol.frames([message]))
+                self.flush()
 
     def flush(self) -> None:
         try:
-            del self.unsent[: os.write(self.commands, self.unsent)]
+            with self._lock:
+                del self.unsent[: os.write(self.commands, self.unsent)]
         except BlockingIOError:
             pass
         except BrokenPipeError:
@@ -72,6 +79,18 @@ class RunnerProcess:
 
     def receive(self) -> list[Message]:
         """Everything that the runner had written before this call."""
+        with self._lock:
+            messages, self._unread = self._unread + self._read(), []
+        return messages
+
+    def peek(self) -> list[Message]:
+        """What `receive` will return next."""
+        with self._lock:
+            if not self._closed:
+                self._unread += self._read()
+            return list(self._unread)
+
+    def _read(self) -> list[Message]:
         try:
             data = os.read(self.reports, _PIPE_SIZE)
         except BlockingIOError:
@@ -137,6 +156,8 @@ class RunnerProcess:
         self._close()
 
     def _close(self) -> None:
+        with self._lock:
+            self._closed = True
         for fd in (self.commands, self.reports, self._lifeline):
             os.close(fd)
         self._stacks.close()

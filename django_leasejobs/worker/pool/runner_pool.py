@@ -162,10 +162,10 @@ class RunnerPool:
         for runner in self.runners:
             runner.stop_job(lease, reason)
 
-    def confirm_checkpoint(self, lease: Lease) -> None:
+    def confirm_checkpoint(self, lease: Lease, refusal: str | None) -> None:
         for runner in self.runners:
             if lease in runner.running:
-                runner.process.send(protocol.SAVED, lease)
+                runner.process.send(protocol.SAVED, lease, refusal)
 
     def reconnect(self) -> None:
         for runner in self.runners:

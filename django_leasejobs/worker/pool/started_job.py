@@ -14,8 +14,9 @@ from django_leasejobs.store.outcomes import Outcome, Released, Unsuccessful
 
 from .process import RunnerProcess
 
-# Why the coordinator ended a runner: it had no work left, a job would not stop, or time was up.
-EndReason = Literal["empty", "stuck", "shutdown"]
+# Why the coordinator ended a runner: it had no work left, a job would not stop, time was up, or a
+# job that must not overlap its successor was about to outlast its lease.
+EndReason = Literal["empty", "stuck", "shutdown", "expiry"]
 
 
 def escalation(grace: float) -> tuple[float, float]:
@@ -49,7 +50,7 @@ class StartedJob:
             timeout, own = timeout_error(options), alone or self.stop_answered
             details = details_of(timeout, "timeout", stack)
             return blame.killed_for_timeout(claim, options, details, own=own), timeout
-        if self.stop_reason or ended_for == "shutdown":
+        if self.stop_reason or ended_for in {"shutdown", "expiry"}:
             return Released(started=True), None
         if ended_for:
             error = JobLost("Its runner was ended because another job there would not stop.")

@@ -19,8 +19,6 @@ from .process import RunnerProcess
 from .slow_start import READY_WITHIN, SlowStart
 from .started_job import EndReason, StartedJob, escalation
 
-# A job that has waited this long for a thread is released, so that another worker can have it.
-START_WITHIN = 1.0
 _EXIT_WITHIN = 5.0
 _DUMP_WITHIN = 2.0
 # How long a runner with nothing to do may ignore the jobs that it was given.
@@ -66,7 +64,21 @@ class Supervisor:
         return self.ready and not self.retired and not self._missed
 
     def claims(self) -> list[Claim]:
-        return [*self.waiting.values(), *(job.claim for job in self.running.values())]
+        """Safe from any thread."""
+        return [*self.waiting.copy().values(), *(j.claim for j in self.running.copy().values())]
+
+    def running_now(self) -> set[Lease]:
+        """The jobs that run, by the reports that `update` has yet to read too. For any thread."""
+        reports = self.process.peek()
+        started = {report[1] for report in reports if report[0] == protocol.STARTED}
+        finished = {report[1] for report in reports if report[0] == protocol.FINISHED}
+        return (started | self.running.copy().keys()) - finished
+
+    def end_for_expiry(self) -> None:
+        """Kill the runner now, at no cost to its jobs. Safe from any thread."""
+        if not self.gone and self._ended_for != "expiry":
+            self._ended_for, self.retired = "expiry", True
+            self.process.kill_descendants()
 
     def give(self, claims: list[Claim], valid_until: float) -> None:
         """Send jobs to the runner. None may start after `valid_until`, when its lease may end."""
@@ -74,7 +86,7 @@ class Supervisor:
         self.waiting.update(zip(leases, claims, strict=True))
         self.active_at = time.monotonic()
         if self.ready:
-            start_by = min(self.active_at + START_WITHIN, valid_until)
+            start_by = min(self.active_at + protocol.START_WITHIN, valid_until)
             self._start_deadlines.append((start_by, leases))
             self.process.send(protocol.JOBS, start_by, list(map(tuple, claims)))
 
@@ -215,6 +227,7 @@ class Supervisor:
     def stop_job(self, lease: Lease, reason: StopReason) -> None:
         if lease in self.waiting:
             self._stop_at_start[lease] = reason
+            self.process.send(protocol.STOP, lease, reason)
         elif (job := self.running.get(lease)) and job.stop_reason is None:
             job.stop_reason, job.stop_requested_at = reason, time.monotonic()
             self.process.send(protocol.STOP, lease, reason)
@@ -254,6 +267,8 @@ class Supervisor:
             outcome, error = job.outcome_of_death(self.process, self._ended_for, alone=alone)
             if error is None:
                 why = "it did not stop when asked" if job.stop_reason else "the worker is stopping"
+                if self._ended_for == "expiry":
+                    why = "a limited job in its runner had to stop with its lease"
                 logs.log_job(job.claim, logging.WARNING, f"was interrupted, since {why}")
             self._leases.interrupted(
                 job.claim, job.options, outcome, error, time.monotonic() - job.began

@@ -22,9 +22,11 @@ from django_leasejobs.worker import protocol
 from django_leasejobs.worker.config import WorkerConfig
 from django_leasejobs.worker.protocol import Message
 
+from .checkpoints import Checkpoints
 from .cleanup import ThreadCleaner
 from .crew import Crew
 from .shortages import Shortages
+from .start_gate import StartGate
 
 _PROGRESS_EVERY = 0.5
 _QUICK_JOB = 0.0001
@@ -38,8 +40,7 @@ class Runner:
         # Each job with the monotonic time by which it must start. None only wakes a thread.
         self._waiting: SimpleQueue[tuple[float, Claim] | None] = SimpleQueue()
         self._running: dict[Lease, RunningJob] = {}
-        # For each checkpoint that is on its way to the database, an event that is set on arrival.
-        self._saving: dict[Lease, threading.Event] = {}
+        self._checkpoints, self._gate = Checkpoints(self._send_one), StartGate()
         self._progress_sent: dict[Lease, object] = {}
         self._crew = Crew(config.concurrency, config.db_timeout, self._work)
         self._shortages = Shortages(self._crew, self._send_one)
@@ -48,7 +49,7 @@ class Runner:
         self._starts = itertools.count(1)
         self._accepting = True
         self._quick_thread, self._quick_at = 0, 0.0
-        self._sending = threading.Lock()
+        self._sending, self._sending_large = threading.Lock(), threading.Lock()
 
     # The main thread.
 
@@ -84,12 +85,16 @@ class Runner:
             case (protocol.JOBS, start_by, rows):
                 for row in rows:
                     self._waiting.put((start_by, tuple.__new__(Claim, row)))
-            case (protocol.STOP, lease, reason) if job := self._running.get(lease):
-                job.request_stop(reason)
-                loop_threads = [job.loop_thread] if job.loop_thread else []
-                self._send_one((protocol.STOPPING, lease, loop_threads))
-            case (protocol.SAVED, lease) if saved := self._saving.pop(lease, None):
-                saved.set()
+            case (protocol.STOP, lease, reason):
+                self._gate.withdraw(lease)
+                if job := self._running.get(lease):
+                    job.request_stop(reason)
+                    if reason == "lost":
+                        self._checkpoints.answer(lease, None)
+                    loop_threads = [job.loop_thread] if job.loop_thread else []
+                    self._send_one((protocol.STOPPING, lease, loop_threads))
+            case (protocol.SAVED, lease, refusal):
+                self._checkpoints.answer(lease, refusal)
             case (protocol.RECALL,):
                 self._accepting = False
                 with suppress(Empty):
@@ -116,6 +121,7 @@ class Runner:
     def _work(self, number: int, cleaner: ThreadCleaner) -> None:
         thread = threading.get_ident()
         unsent: list[Message] = []
+        gate = self._gate
         while cleaner.thread_is_clean and number <= self._crew.size:
             try:
                 waiting = self._waiting.get(block=not unsent)
@@ -127,13 +133,13 @@ class Runner:
                 continue
             start_by, claim = waiting
             lease, began = claim.lease, time.monotonic()
-            if began <= start_by and self._may_start(unsent):
-                job = self._running[lease] = RunningJob(claim, self._store_checkpoint)
+            if began <= start_by and gate.is_open(lease, start_by) and self._may_start(unsent):
+                job = self._running[lease] = RunningJob(claim, self._checkpoints.store)
                 # One write carries the last outcome and this start. The clock is read again after
                 # it, so a job that the coordinator has not heard of by `start_by` never starts.
                 unsent.append((protocol.STARTED, lease, began, thread))
                 self._send(unsent, number)
-                if time.monotonic() <= start_by:
+                if time.monotonic() <= start_by and gate.is_open(lease, start_by):
                     self._run(job, cleaner, began, unsent)
                     del self._running[lease]
                     self._yield_if_quick(number, began, unsent)
@@ -154,6 +160,7 @@ class Runner:
         self._exit_if_forked()
         cleaner.after_job(job.claim)
         seconds, lease = time.monotonic() - began, job.claim.lease
+        self._gate.job_took(seconds)
         if job.progress:
             unsent.append((protocol.PROGRESS, lease, *job.progress))
         unsent.append((protocol.FINISHED, lease, protocol.pack_outcome(outcome), seconds))
@@ -200,22 +207,19 @@ class Runner:
         self._accepting = False
         unsent.append((protocol.FULL, why))
 
-    def _store_checkpoint(self, claim: Claim, text: str) -> None:
-        saved = threading.Event()
-        # A handler's own threads take turns, so that each waits for its own checkpoint.
-        while (earlier := self._saving.setdefault(claim.lease, saved)) is not saved:
-            earlier.wait()
-        self._send_one((protocol.CHECKPOINT, claim.lease, text))
-        saved.wait()
-
     def _send_one(self, message: Message) -> None:
         """Send from a thread that has no sender number of its own."""
         with self._sending:
             self._send([message], 0)
 
     def _send(self, messages: list[Message], sender: int) -> None:
-        for frame in protocol.frames(messages, sender):
-            os.write(self._reports, frame)
+        frames = protocol.frames(messages, sender)
+        if len(frames) == 1:
+            os.write(self._reports, frames[0])
+        else:
+            with self._sending_large:  # So the coordinator holds one unfinished message at most.
+                for frame in frames:
+                    os.write(self._reports, frame)
         messages.clear()
 
 

@@ -39,3 +39,8 @@ def credit_once(label, seconds=0.0):
 def poison(label):
     leave_effect(label, 0)
     raise ValueError(label)
+
+
+@job(backoff=soon)
+def unwelcome():
+    """The chaos run has a constraint that refuses its success."""

@@ -1,0 +1,79 @@
+"""Stopping the jobs that must not overlap their successors, when their leases were not renewed.
+
+It has a thread of its own, since the coordinator's loop may be waiting for a silent database.
+"""
+
+import math
+import threading
+import time
+from collections.abc import Mapping, Sequence
+
+from django.db import connections
+
+from django_leasejobs import conf
+from django_leasejobs.db.connections import is_postgres
+from django_leasejobs.store.claim import Lease
+from django_leasejobs.worker import protocol
+
+from .supervisor import Supervisor
+
+_TICK = 0.05
+# Even after a freeze a job has this long to stop, and its worker to renew, before the kill.
+_LEAST_NOTICE = 0.2
+
+
+def notice(lease: float) -> float:
+    """How long before its lease ends a job is asked to stop."""
+    return min(lease / 4, 5.0)
+
+
+class OverlapGuard:
+    """It only reads `runners` and `safe_until`, which the loop goes on changing."""
+
+    def __init__(
+        self, runners: Sequence[Supervisor], safe_until: Mapping[Lease, float], lease: float
+    ) -> None:
+        self._runners, self._safe_until, self._lease = runners, safe_until, lease
+        # Whatever keeps a worker from renewing on SQLite keeps the others from taking over too.
+        self._can_be_cut_off = is_postgres(connections[conf.alias()])
+        self._asked_at: dict[Lease, float] = {}
+        self._closed = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="overlap-guard", daemon=True)
+        self._thread.start()
+
+    def close(self) -> None:
+        self._closed.set()
+        self._thread.join()
+
+    def _run(self) -> None:
+        wait = _TICK
+        while not self._closed.wait(wait):
+            asked_at: dict[Lease, float] = {}
+            for runner in list(self._runners):
+                asked_at |= self._guard(runner)
+            self._asked_at = asked_at
+            wait = _TICK if asked_at or self._safe_until else notice(self._lease) / 2
+
+    def _end_of(self, lease: Lease) -> float:
+        end = self._safe_until.get(lease)
+        if end is None:  # The lease has gone to another worker.
+            return -math.inf
+        return end if self._can_be_cut_off else math.inf
+
+    def _guard(self, runner: Supervisor) -> dict[Lease, float]:
+        """Return the runner's jobs that have been asked to stop, each with when."""
+        now, asked_at = time.monotonic(), {}
+        ends = {c.lease: self._end_of(c.lease) for c in runner.claims() if c.must_not_overlap}
+        for lease, end in ends.items():
+            if now >= end - notice(self._lease):
+                if lease not in self._asked_at:
+                    runner.process.send(protocol.STOP, lease, "lost")
+                asked_at[lease] = self._asked_at.get(lease, now)
+        overdue = {
+            lease
+            for lease, at in asked_at.items()
+            if now >= max(ends[lease] - _TICK, at + _LEAST_NOTICE)
+        }
+        if overdue and overdue & runner.running_now():
+            runner.end_for_expiry()
+        return asked_at | dict.fromkeys(overdue, math.inf)  # Those have stopped, so look no more.
