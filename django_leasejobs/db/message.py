@@ -11,8 +11,10 @@ from typing import Any, NamedTuple
 from django.db import ProgrammingError
 from django.db.backends.utils import CursorWrapper
 from psycopg import ClientCursor
+from psycopg.adapt import AdaptersMap
+from psycopg.postgres import adapters as default_adapters
 from psycopg.postgres import types
-from psycopg.pq import TransactionStatus
+from psycopg.pq import Format, TransactionStatus
 from psycopg.types.numeric import FloatLoader
 
 from .base import Row
@@ -21,6 +23,7 @@ _READ_COMMITTED = "SET TRANSACTION ISOLATION LEVEL READ COMMITTED"
 # The column of an extra result that separates ours from those that a wrapper has appended.
 _END = "leasejobs_end"
 _NUMERIC = types["numeric"].oid
+_FLOAT_LOADER = default_adapters.get_loader(types["float8"].oid, Format.TEXT)
 
 
 class Result(NamedTuple):
@@ -45,8 +48,11 @@ class Message:
 
     def send(self, connection: Any, cursor: CursorWrapper) -> list[Result]:
         self._cursor = _driver_cursor(cursor)
-        with connection.execute_wrapper(self._execute):
+        connection.execute_wrappers.append(self._execute)
+        try:
             cursor.execute(self._text, self._values)
+        finally:
+            connection.execute_wrappers.remove(self._execute)
         if not self._results:
             raise ProgrammingError(
                 "An execute_wrapper did not run a statement of django-leasejobs, or hid its error."
@@ -71,12 +77,18 @@ class Message:
         if not prepare and not isinstance(self._cursor, ClientCursor):
             # The server binds parameters only for a single statement.
             self._cursor = wrapper.cursor = ClientCursor(self._cursor.connection)
-        self._cursor.adapters.register_loader(_NUMERIC, FloatLoader)  # See `Postgres.epoch`.
+        if self._cursor.adapters.get_loader(_NUMERIC, Format.TEXT) is not _FLOAT_LOADER:
+            read_numeric_as_float(self._cursor.adapters)
         returned = execute(sql, params, many, context)
         # If a wrapper has rewritten our text, the last thing that it sends must be ours.
         if ours or not self._recognised:
             self._results, self._recognised = _read(self._cursor), ours
         return returned
+
+
+def read_numeric_as_float(adapters: AdaptersMap) -> None:
+    """See `Postgres.epoch`. Doing this once for a session saves doing it for each cursor."""
+    adapters.register_loader(_NUMERIC, FloatLoader)
 
 
 def _read(cursor: Any) -> list[Result]:

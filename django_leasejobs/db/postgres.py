@@ -95,7 +95,7 @@ class Postgres(Database):
             before, after = self.local_lock_timeout(lock_timeout)
             sql = (*before, *sql, *after)
         session = self.connection.connection
-        if self.connection.in_atomic_block or not self.connection.get_autocommit():
+        if not (self.connection.autocommit or self.connection.get_autocommit()):
             return self._send(sql, params, read_committed=read_committed)
         read_committed = read_committed or session in _strict_sessions
         try:

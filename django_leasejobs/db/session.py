@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from . import database
+from .message import read_numeric_as_float
 from .planner import STOP_EARLY
 from .postgres import Postgres, prepared_sessions
 
@@ -61,6 +62,7 @@ def prepare_session(lease: float) -> None:
         ms=int(min(lease, 3600) * 1000),
     )
     db.connection.connection.prepare_threshold = 0
+    read_numeric_as_float(db.connection.connection.adapters)
     prepared_sessions.add(db.connection.connection)
 
 

@@ -63,7 +63,7 @@ def expired(transactional_db):
 def reclaim():
     held = HeldLeases(ClaimingWorker("taker", 30))
     config = SimpleNamespace(lease=1)
-    context = SimpleNamespace(leases=held, config=config, others_back_at=0.0)
+    context = SimpleNamespace(leases=held, config=config, options={}, others_back_at=0.0)
     take_over_leases.run(context)
     held.write()
 
