@@ -34,7 +34,7 @@ def time_to_stop(command):
 def test_every_command_in_a_sample_is_understood():
     lines = [
         line
-        for page in DOCS.glob("*.md")
+        for page in DOCS.rglob("*.md")
         for block in blocks(page)
         for line in COMMAND.findall(block.text)
         if "SUBCOMMAND" not in line
