@@ -120,7 +120,7 @@ def test_a_holder_that_renews_just_in_time_keeps_its_transaction(
     opened(expired.lease, "SELECT FROM leasejobs_job FOR KEY SHARE")
     seen = leases.expired(10)
     leases.renew([expired.lease], 30)
-    monkeypatch.setattr(leases, "expired", lambda limit: seen)
+    monkeypatch.setattr(leases, "expired", lambda *given: seen)
     reclaim()
     assert (signalled, Job.objects.get().token) == (set(), expired.token)
 
