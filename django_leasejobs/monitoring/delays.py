@@ -14,7 +14,9 @@ from django_leasejobs.models.watched_jobs import watched_jobs
 from django_leasejobs.store import reports
 from django_leasejobs.store.reports import Head
 
+from .due import waits_for_thread
 from .health_report import Reason
+from .limit_room import LimitRoom
 from .snapshot_types import ScheduleStatus
 from .worker_coverage import WorkerCoverage, why_no_worker
 
@@ -32,6 +34,7 @@ class QueueAges(NamedTuple):
     waits: dict[str, Wait]
     paused: dict[str, datetime]
     workers: WorkerCoverage
+    limits: LimitRoom
 
     def cause(self, queue: str) -> Reason:
         """Why no worker has claimed the queue's oldest job."""
@@ -44,7 +47,7 @@ class QueueAges(NamedTuple):
 
 
 def read_ages(now: float) -> QueueAges:
-    """A queue's age is how long its oldest due job has waited."""
+    """A queue's age is how long its oldest due job has waited, while no limit held it."""
     workers, paused, resumed = WorkerCoverage(), {}, {}
     for name, paused_at, resumed_at in Queue.objects.values_list("name", "paused_at", "resumed_at"):
         if paused_at is not None:
@@ -52,18 +55,31 @@ def read_ages(now: float) -> QueueAges:
         elif resumed_at is not None:
             resumed[name] = resumed_at.timestamp()
     waits: dict[str, Wait] = {}
+    limits = LimitRoom()
     for head in reports.heads():
-        if head.queue in paused:
+        if head.queue in paused or head.due_at > now:
             continue
-        for job, since in _unserved(head, workers) if head.state == "blocked" else [(head, 0.0)]:
-            age = now - max(since, job.due_at, resumed.get(job.queue, 0.0))
+        for job, since in _not_held(head, workers, limits):
+            age = max(now - max(since, job.due_at, resumed.get(job.queue, 0.0)), 0.0)
             if age >= (waits[job.queue].age if job.queue in waits else 0):
                 waits[job.queue] = Wait(job, age)
-    return QueueAges(waits, paused, workers)
+    return QueueAges(waits, paused, workers, limits)
+
+
+def _not_held(
+    oldest: Head, workers: WorkerCoverage, limits: LimitRoom
+) -> Iterator[tuple[Head, float]]:
+    """Yield the jobs that may have waited longest in one queue and state, each with since when."""
+    if oldest.limit_key is None or oldest.state not in {"scheduled", "blocked"}:
+        yield oldest, 0.0
+        return
+    yield from waits_for_thread(oldest, limits)
+    if oldest.state == "blocked" and workers.serves(oldest.queue):
+        yield from _unserved(oldest, workers)
 
 
 def _unserved(oldest: Head, workers: WorkerCoverage) -> Iterator[tuple[Head, float]]:
-    """Yield each blocked job that no live worker can run, and the time since which none could."""
+    """Yield each blocked job that the live workers cannot run, and since when none could."""
     for job in (oldest, *reports.limit_heads(oldest.queue)):
         if why_no_worker(workers, job.queue, job.name, job.declined, job.started_at) is None:
             continue

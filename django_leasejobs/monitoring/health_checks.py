@@ -1,4 +1,4 @@
-"""The health checks: is work getting done? They cost a few index lookups for each queue."""
+"""The health checks: is work getting done? Their cost does not grow with the tables."""
 
 from collections.abc import Collection, Iterator, Mapping
 
@@ -10,6 +10,7 @@ from django_leasejobs.store import reports
 from django_leasejobs.values.durations import describe
 
 from .delays import QueueAges, lateness, read_ages
+from .due import count_due
 from .health_report import Health, Problem
 from .snapshot_types import ScheduleStatus
 
@@ -65,10 +66,13 @@ def _overdue(schedules: Collection[ScheduleStatus]) -> Iterator[Problem]:
 def _too_deep(ages: QueueAges) -> Iterator[Problem]:
     limits = {queue: limit_for(conf.config().max_depth, queue) for queue in sorted(ages.waits)}
     caps = {queue: int(limit) + 1 for queue, limit in limits.items() if limit is not None}
-    for queue, depth in reports.depths(caps).items():
-        if depth >= caps[queue]:
+    for queue, cap in caps.items():
+        if (depth := reports.ready_jobs(queue, cap)) < cap:
+            due = count_due(queue, ages.limits, cap)
+            depth += due.to_ready + due.with_room
+        if depth >= cap:
             text = _("More than %(limit)s jobs are due in “%(queue)s”.")
-            text %= {"limit": f"{caps[queue] - 1:,}", "queue": queue}
+            text %= {"limit": f"{cap - 1:,}", "queue": queue}
             yield Problem("depth", "too_deep", text, queue, limit=limits[queue])
 
 

@@ -26,6 +26,7 @@ OTHERS = "all others"
 
 _QUEUE_GAUGES: list[tuple[str, str, Callable[[QueueStatus], float | None]]] = [
     ("oldest_job_age_seconds", "How long the oldest due job has waited.", lambda q: q.age or 0),
+    ("due_jobs", "Jobs that lack only a thread, in any state.", lambda q: q.due.value),
     ("max_age_seconds", "The queue's MAX_AGE.", lambda q: q.max_age),
     ("workers", "Live workers that serve the queue.", lambda q: q.workers),
     ("paused", "1 while the queue is paused.", lambda q: q.paused),

@@ -33,6 +33,7 @@ class QueueStatus:
     age: float | None
     oldest_job_id: int | None
     max_age: float | None
+    # A scheduled job whose time has come counts as ready or blocked, as a worker will make it.
     ready: Count
     scheduled: Count
     blocked: Count
@@ -47,6 +48,10 @@ class QueueStatus:
     paused_at: datetime | None
     # False when a check fails for this queue.
     healthy: bool
+    # The jobs that lack only a thread, in any state. A paused queue has none.
+    due: Count = Count()
+    # How many of the ready and blocked jobs are still stored as scheduled.
+    unpromoted: Count = Count()
 
     @property
     def paused(self) -> bool:

@@ -14,6 +14,7 @@ from django_leasejobs.models import Job, Worker
 from django_leasejobs.store import reports
 
 from .delays import QueueAges, lateness, read_ages
+from .due import DueJobs, count_due
 from .health_checks import MOST_LETTERS, limit_for, run_checks
 from .health_report import Health
 from .snapshot_types import Count, LeasedJob, OldTransaction, QueueStatus, Snapshot, WorkerStatus
@@ -61,14 +62,19 @@ def _queues(
     unhealthy = {problem.queue for problem in health.problems}
     for name in names:
         wait = ages.waits.get(name)
+        has_jobs = (name, "ready") in counts
+        due = count_due(name, ages.limits, MOST_COUNTED + 1) if has_jobs else DueJobs()
+        ready = _plus(counts.get((name, "ready"), Count()), due.to_ready, due.exact_scheduled)
+        blocked = _plus(_count(name, "blocked", due.blocked), due.to_blocked, due.exact_scheduled)
+        lack_thread = _plus(ready, due.with_room + expired[name], due.exact_with_room)
         yield QueueStatus(
             name=name,
             age=wait.age if wait else None,
             oldest_job_id=wait.job.id if wait else None,
             max_age=limit_for(conf.config().max_age, name),
-            ready=counts.get((name, "ready"), Count()),
+            ready=ready,
             scheduled=counts.get((name, "scheduled"), Count()),
-            blocked=counts.get((name, "blocked"), Count()),
+            blocked=blocked,
             running=running[name],
             expired=expired[name],
             dead=_letters(dead, name),
@@ -76,6 +82,8 @@ def _queues(
             workers=sum(worker.queues is None or name in worker.queues for worker in live),
             paused_at=ages.paused.get(name),
             healthy=name not in unhealthy,
+            due=Count() if name in ages.paused else lack_thread,
+            unpromoted=_plus(Count(), due.to_ready + due.to_blocked, due.exact_scheduled),
         )
 
 
@@ -85,6 +93,11 @@ def _count(queue: str, state: str, counted: int) -> Count:
     if (estimate := reports.estimate(queue, state)) > MOST_COUNTED:
         return Count(int(float(f"{estimate:.2g}")), "estimate")
     return Count(MOST_COUNTED, "at_least")
+
+
+def _plus(count: Count, more: int, exact: bool) -> Count:
+    kind = "at_least" if count.kind == "exact" and not exact else count.kind
+    return Count(count.value + more, kind)
 
 
 def _letters(by_queue: dict[str, int], queue: str) -> Count:

@@ -91,9 +91,9 @@ def _reasons_to_wait(job: Job, now: datetime) -> Iterator[Reason]:
     tried_at = job.started_at.timestamp() if job.started_at else None
     if reason := why_no_worker(WorkerCoverage(), job.queue, job.name, job.declined, tried_at):
         yield reason
-    if job.state == "blocked":
-        yield from _limits(job, now)
-    if job.state in states.DUE:
+    if job.state in states.DUE or (job.state == "scheduled" and job.run_at <= now):
+        if job.limit_key is not None:
+            yield from _limits(job, now)
         yield from _position_in_queue(job)
 
 

@@ -1,6 +1,5 @@
 """What monitoring and the admin read. Nothing here writes, or grows with the job table."""
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 from django_leasejobs.db import Database, database
@@ -24,11 +23,12 @@ class Head(NamedTuple):
     declined: str | None
     due_at: float
     started_at: float | None
+    limit_key: str | None
 
 
-def _head_columns(db: Database) -> str:
+def head_columns(db: Database) -> str:
     due = db.epoch("coalesce(leased_until, due_at)")
-    return f"id, queue, state, name, declined, {due}, {db.epoch('started_at')}"
+    return f"id, queue, state, name, declined, {due}, {db.epoch('started_at')}, limit_key"
 
 
 def heads() -> list[Head]:
@@ -45,7 +45,7 @@ def heads() -> list[Head]:
         WHERE place = 1"""
     statement = f"""
         WITH RECURSIVE {distinct("queues", "queue", IS_WAITING)}, {_STATES}
-        SELECT {_head_columns(db)} FROM leasejobs_job WHERE {db.among("id", first)}"""
+        SELECT {head_columns(db)} FROM leasejobs_job WHERE {db.among("id", first)}"""
     return [Head(*row) for row in db.read(statement, planner=STOP_EARLY)]
 
 
@@ -64,7 +64,7 @@ def limit_heads(queue: str) -> list[Head]:
             UNION ALL
             SELECT (SELECT id {blocked} AND limit_key > {beyond} {first}), probes + 1
             FROM found WHERE job_id IS NOT NULL AND probes < {_MOST_LIMITS})
-        SELECT {_head_columns(db)} FROM leasejobs_job
+        SELECT {head_columns(db)} FROM leasejobs_job
         WHERE {db.among("id", "SELECT job_id FROM found")}"""
     rows = db.read(statement, queue=queue, planner=STOP_EARLY)
     return [Head(*row) for row in rows]
@@ -78,12 +78,18 @@ def _up_to(condition: str, order: str = "due_at") -> str:
 
 
 def counts(cap: int) -> list[tuple[str, str, int]]:
-    """Each (queue, state, count) of waiting jobs, counted up to `cap`."""
+    """Each (queue, state, count) of ready jobs and of future ones, counted up to `cap`.
+
+    `due_jobs.by_limit` counts the rest: blocked jobs, and scheduled ones whose time has come.
+    """
     db = database()
-    count = _up_to(f"{IS_WAITING} AND queue = value AND state = of_state")
+    in_state = f"{IS_WAITING} AND queue = value AND state = of_state"
+    future = _up_to(f"{in_state} AND due_at > {db.now}")
+    count = f"CASE WHEN of_state = 'scheduled' THEN {future} ELSE {_up_to(in_state)} END"
     statement = f"""
         WITH RECURSIVE {distinct("queues", "queue", IS_WAITING)}, {_STATES}
-        SELECT value, of_state, {count} FROM queues, states WHERE value IS NOT NULL"""
+        SELECT value, of_state, {count} FROM queues, states
+        WHERE value IS NOT NULL AND of_state <> 'blocked'"""
     # The planner expects a hundred queues, and would compile for far longer than it then counts.
     return db.read(statement, planner=STOP_EARLY + NO_JIT, cap=cap)
 
@@ -91,31 +97,27 @@ def counts(cap: int) -> list[tuple[str, str, int]]:
 def estimate(queue: str, state: str) -> int:
     """How many such jobs the planner's statistics expect."""
     query = "SELECT 1 FROM leasejobs_job WHERE queue = %(queue)s AND state = %(state)s"
-    return database().estimate_rows(query, queue=queue, state=state)
-
-
-def depths(caps: Mapping[str, int]) -> dict[str, int]:
-    """How many jobs are due and not blocked in each queue. Counting stops at about its cap."""
     db = database()
-    due = f"{IS_WAITING} AND queue = %(queue)s AND state = of_state AND due_at <= {db.now}"
-    statement = f"""
-        WITH {_STATES}
-        SELECT sum({_up_to(due)}) FROM states WHERE of_state <> 'blocked'"""
-    return {
-        queue: int(db.value(statement, planner=STOP_EARLY, queue=queue, cap=cap))
-        for queue, cap in caps.items()
-    }
+    future = f" AND due_at > {db.now}" if state == "scheduled" else ""
+    return db.estimate_rows(query + future, queue=queue, state=state)
+
+
+def ready_jobs(queue: str, cap: int) -> int:
+    """How many jobs are ready in a queue, counted up to `cap`."""
+    ready = _up_to(f"{IS_WAITING} AND queue = %(queue)s AND state = of_state")
+    statement = f"WITH {_STATES} SELECT sum({ready}) FROM states WHERE of_state = 'ready'"
+    return int(database().value(statement, planner=STOP_EARLY, queue=queue, cap=cap))
 
 
 def ahead_of(job_id: int, cap: int) -> int:
-    """How many jobs will start before a ready or blocked job, counted up to `cap`."""
+    """How many jobs will start before a due job, counted up to `cap`."""
     db = database()
-    rows = db.read("SELECT state, apart FROM leasejobs_job WHERE id = %(id)s", id=job_id)
+    rows = db.read("SELECT limit_key, apart FROM leasejobs_job WHERE id = %(id)s", id=job_id)
     if not rows:
         return 0
-    [(state, isolated)] = rows
+    [(limit_key, isolated)] = rows
     own = "(SELECT {} FROM leasejobs_job WHERE id = %(id)s)".format
-    if state == "blocked":
+    if limit_key is not None:
         line = f"state = 'blocked' AND limit_key = {own('limit_key')}"
     else:
         line = f"state = 'ready' AND {'apart' if isolated else 'NOT apart'}"

@@ -33,19 +33,24 @@ def just_resumed_queue():
     actions.resume("default")
 
 
+def held_by_its_limit(**columns):
+    leased(watched.one_at_a_time.enqueue())
+    waited(watched.one_at_a_time.enqueue(), **columns)
+
+
 def blocked_with_a_worker():
     worker_row()
-    waited(watched.limited.enqueue())
+    held_by_its_limit()
 
 
 def blocked_between_two_workers():
     worker_row(dead_for=10)
-    waited(watched.limited.enqueue())
+    held_by_its_limit()
 
 
 def blocked_and_declined_before_a_deploy():
     worker_row(started=60)
-    waited(watched.limited.enqueue(), declined="limited(x)", started_at=ago(HOUR))
+    held_by_its_limit(declined="one_at_a_time(x)", started_at=ago(HOUR))
 
 
 def just_replayed():
@@ -106,18 +111,21 @@ def test_age_counts_again_from_the_resume(client):
     assert 400 <= problem.value < 460
 
 
-def test_blocked_job_counts_from_when_its_last_worker_went():
-    waited(watched.limited.enqueue())
+def test_held_job_counts_from_when_the_last_worker_that_knew_it_went():
+    held_by_its_limit()
+    worker_row(handlers=[])
     worker_row(dead_for=2000)
     worker_row(dead_for=400)
     worker_row(["mail"])
     [problem] = monitoring.health().problems
-    assert problem.code == "no_worker"
+    assert problem.code == "unknown_handler"
     assert 400 <= problem.value < 460
 
 
 def test_unknown_blocked_job_is_found_among_many_older_limits():
     worker_row()
+    watched.one_at_a_time.enqueue_many({"account": n} for n in range(500))
+    Job.objects.update(state="leased", leased_until=ago(-HOUR))
     watched.one_at_a_time.enqueue_many({"account": n} for n in range(500))
     Job.objects.update(due_at=ago(2 * HOUR))
     job = waited(watched.limited.enqueue(), name="zoo.feed", limit_key="zoo.feed lions")
@@ -126,12 +134,12 @@ def test_unknown_blocked_job_is_found_among_many_older_limits():
     ]
 
 
-def test_blocked_job_of_a_handler_that_is_imported_on_demand_does_not_count(client, monkeypatch):
+def test_blocked_job_of_a_handler_that_is_imported_on_demand_is_not_unknown(client, monkeypatch):
     worker_row()
     waited(watched.limited.enqueue(), name="lazy.task", limit_key="lazy.task")
     assert problems(client) == [("age", "unknown_handler")]
     monkeypatch.setattr(registry, "find_in_sources", {"lazy.task": watched.limited}.get)
-    assert problems(client) == []
+    assert problems(client) == [("age", "backlog")]
     Worker.objects.update(expires_at=ago(HOUR))
     assert problems(client) == [("age", "no_worker")]
 
@@ -147,8 +155,11 @@ def test_depth_counts_due_jobs_in_queues_that_run(client, configure):
     configure(MAX_DEPTH=2)
     basics.noop.enqueue_many([{}, {}])
     basics.noop.using(delay=HOUR).enqueue()
-    watched.limited.enqueue()
+    held_by_its_limit()
     assert problems(client) == []
+    with_room = watched.limited.enqueue()
+    assert problems(client) == [("depth", "too_deep")]
+    with_room.delete()
     change(basics.noop.enqueue(), state="scheduled")
     assert problems(client) == [("depth", "too_deep")]
     actions.pause("default")
