@@ -2,11 +2,10 @@ from importlib import import_module
 from types import ModuleType
 
 from django.apps import AppConfig
-from django.db.models.signals import post_migrate
-from django.utils.module_loading import autodiscover_modules
+from django.db.models.signals import post_migrate, post_save, pre_save
 from django.utils.translation import gettext_lazy as _
 
-from . import conf
+from . import discovery
 from .worker.start import rerun
 
 
@@ -20,12 +19,12 @@ class LeaseJobsConfig(AppConfig):
         rerun.before_apps_load()
 
     def ready(self) -> None:
-        from .models.schedules import register_editor
-        from .schedules import editor, sync_rows
+        from .models.schedules import Schedule, register_editor
+        from .schedules import editor, fixtures, sync_rows
 
         register_editor(editor)
         post_migrate.connect(sync_rows.sync_after_migrate, sender=self)
+        pre_save.connect(fixtures.replace_declared, sender=Schedule)
+        post_save.connect(fixtures.plan_loaded, sender=Schedule)
         import_module("django_leasejobs.checks")
-        autodiscover_modules("jobs")
-        for module in conf.read()[0].imports:
-            import_module(module)
+        discovery.import_handlers()

@@ -8,13 +8,15 @@ from django.core import checks
 from django.core.management import get_commands
 from django.db import DEFAULT_DB_ALIAS, connections
 
-from . import conf
+from . import conf, discovery
 from .core import reachability, registry
 from .core.handler_spec import METHOD, HandlerSpec
+from .cron import warning_about
 from .db import server_settings
 from .db.connections import engine_problem, server_problem
 from .db.errors import sequence_advice
 from .schedules import declarations
+from .values.text import suggestion
 
 _READ_COMMITTED = 2  # psycopg's IsolationLevel.READ_COMMITTED
 
@@ -160,3 +162,26 @@ def _handler_problems(handler: HandlerSpec) -> Iterator[tuple[str, str, str]]:
         yield "W012", text, reachability.DECORATOR_ORDER
     if handler.receiver:
         yield "W013", f"is a method, but a job cannot store its {handler.receiver}.", METHOD
+
+
+@checks.register("leasejobs")
+def check_likely_mistakes(**kwargs: Any) -> list[checks.CheckMessage]:
+    """Warn of schedules and settings that are valid, but probably not what was meant."""
+    return [*_both_day_fields(), *_excluded_apps()]
+
+
+def _both_day_fields() -> Iterator[checks.CheckMessage]:
+    for name, cron in declarations.declared_crons().items():
+        if warning := warning_about(cron):
+            yield checks.Warning(f"Schedule {name!r}: {warning}", id="leasejobs.W040")
+
+
+def _excluded_apps() -> Iterator[checks.CheckMessage]:
+    known = {name for app in apps.get_app_configs() for name in discovery.names_of(app)}
+    for name in conf.read()[0].exclude_apps:
+        if name not in known:
+            yield checks.Warning(
+                f"LEASEJOBS['EXCLUDE_APPS'] lists {name!r}, which is not an installed app."
+                + suggestion(name, known),
+                id="leasejobs.W041",
+            )

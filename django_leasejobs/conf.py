@@ -33,6 +33,7 @@ class Config:
     listen: bool | None = None
     max_payload: int = 1024 * 1024
     imports: tuple[str, ...] = ()
+    exclude_apps: tuple[str, ...] = ()
     token: str | None = None
     # Health thresholds by queue. OTHER_QUEUES covers unlisted queues. None means no limit.
     max_age: _Limits = field(default_factory=lambda: {OTHER_QUEUES: DEFAULT_MAX_AGE})
@@ -101,6 +102,7 @@ _READERS: dict[str, _Reader] = {
     "LISTEN": _optional(_flag),
     "MAX_PAYLOAD": _payload_size,
     "IMPORTS": _modules,
+    "EXCLUDE_APPS": _modules,
     "TOKEN": _optional(_token),
     "MAX_AGE": _by_queue(to_seconds, DEFAULT_MAX_AGE),
     "MAX_DEPTH": _by_queue(_count, None),

@@ -13,7 +13,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext
 
 from django_leasejobs.core import registry
-from django_leasejobs.cron import get_zone
+from django_leasejobs.cron import get_zone, warning_about
 from django_leasejobs.db import clock
 from django_leasejobs.db.errors import table_with_taken_id
 from django_leasejobs.exceptions import InvalidOption
@@ -40,11 +40,12 @@ def _zone(name: str) -> tzinfo:
 
 
 def _add_badges(schedules: list[Any]) -> None:
-    """Set `badge` on each schedule: the state that gives its colour, and its label."""
+    """Set each schedule's `cron_warning`, and its `badge`: a state for the colour, and a label."""
     rows = Schedule.objects.failing().filter(pk__in=[schedule.pk for schedule in schedules])
     failing, now = set(rows.values_list("pk", flat=True)), clock()
     for schedule in schedules:
         schedule.badge = _badge(schedule, now, failing=schedule.pk in failing)
+        schedule.cron_warning = warning_about(schedule.cron)
 
 
 def _badge(schedule: Schedule, now: datetime, *, failing: bool) -> tuple[str, str]:

@@ -1,7 +1,7 @@
 """`current_job()`: what a handler can know and say about the job that it is running."""
 
 import uuid
-from datetime import datetime
+from datetime import datetime, timedelta, timezone
 from functools import partial
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -53,7 +53,10 @@ class CurrentJob:
         origin = meta.read(self._job.claim.meta)
         if "occurrence" not in origin:
             return None
-        return datetime.fromisoformat(origin["occurrence"]).astimezone(ZoneInfo(origin["zone"]))
+        instant = datetime.fromisoformat(origin["occurrence"])
+        if "offset" in origin:
+            return instant.astimezone(timezone(timedelta(seconds=origin["offset"])))
+        return instant.astimezone(ZoneInfo(origin["zone"]))
 
     @property
     def batch(self) -> BatchCounts | None:

@@ -6,7 +6,14 @@ real time: it runs in both passes of a repeated hour, and not for a skipped hour
 """
 
 from .occurrences import next_occurrence, previous_occurrence
-from .parsing import MAX_LENGTH, normalize
+from .parsing import MAX_LENGTH, normalize, warning_about
 from .zones import get_zone
 
-__all__ = ["MAX_LENGTH", "get_zone", "next_occurrence", "normalize", "previous_occurrence"]
+__all__ = [
+    "MAX_LENGTH",
+    "get_zone",
+    "next_occurrence",
+    "normalize",
+    "previous_occurrence",
+    "warning_about",
+]

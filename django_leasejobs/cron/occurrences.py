@@ -8,31 +8,35 @@ from bisect import bisect_left, bisect_right
 from calendar import monthrange
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import MAXYEAR, MINYEAR, UTC, datetime, timedelta
-from zoneinfo import ZoneInfo
+from datetime import MAXYEAR, MINYEAR, UTC, datetime, timedelta, tzinfo
 
 from .days import select_days
 from .parsing import Expression, parse
-from .zones import get_zone
+from .zones import get_zone, name_of
 
 # The rarest date, 29 February on a given weekday, comes at least every 40 years.
 _SEARCH_YEARS = 50
 
 
-def next_occurrence(cron: str, zone: str, after: datetime) -> datetime:
+def next_occurrence(cron: str, zone: str | tzinfo, after: datetime) -> datetime:
     """Return the first occurrence strictly after the aware datetime `after`, in UTC.
 
     Raises ValueError for a bad expression, zone or datetime, and when there is none.
     """
-    return _search(parse(cron), get_zone(zone), after, forward=True)
+    return _search(parse(cron), _read_zone(zone), after, forward=True)
 
 
-def previous_occurrence(cron: str, zone: str, at: datetime) -> datetime:
+def previous_occurrence(cron: str, zone: str | tzinfo, at: datetime) -> datetime:
     """Return the latest occurrence at or before `at`, in UTC. Raises as `next_occurrence`."""
-    return _search(parse(cron), get_zone(zone), at, forward=False)
+    return _search(parse(cron), _read_zone(zone), at, forward=False)
 
 
-def _search(expression: Expression, zone: ZoneInfo, moment: datetime, *, forward: bool) -> datetime:
+def _read_zone(zone: str | tzinfo) -> tzinfo:
+    # Nothing is stored here, so an object needs no name.
+    return zone if isinstance(zone, tzinfo) and name_of(zone) is None else get_zone(zone)
+
+
+def _search(expression: Expression, zone: tzinfo, moment: datetime, *, forward: bool) -> datetime:
     if not isinstance(moment, datetime) or moment.utcoffset() is None:
         raise ValueError(f"{moment!r} is not an aware datetime. Pass a datetime with a tzinfo.")
     nearest = min if forward else max
@@ -49,13 +53,13 @@ def _search(expression: Expression, zone: ZoneInfo, moment: datetime, *, forward
     if found:
         return nearest(found)
     raise ValueError(
-        f"Cron expression {expression.text!r} has no occurrence in {zone.key} in the "
+        f"Cron expression {expression.text!r} has no occurrence in {zone} in the "
         f"{_SEARCH_YEARS} years {'after' if forward else 'before'} {moment.isoformat()}. "
         "If clocks there skip that time, choose another hour."
     )
 
 
-def _starts(utc: datetime, zone: ZoneInfo, forward: bool, real_time: bool) -> list[datetime]:
+def _starts(utc: datetime, zone: tzinfo, forward: bool, real_time: bool) -> list[datetime]:
     """The local times to search from: now, and the other pass if this hour is repeated."""
     local = utc.astimezone(zone)
     old, new = _offsets(local)
@@ -94,7 +98,7 @@ def _wall_times(expression: Expression, start: datetime, forward: bool) -> Itera
                         yield datetime(year, month, day, hour, minute)  # noqa: DTZ001
 
 
-def _instants(wall: datetime, zone: ZoneInfo, follows_real_time: bool) -> list[datetime]:
+def _instants(wall: datetime, zone: tzinfo, follows_real_time: bool) -> list[datetime]:
     """Return the instants at which a matching wall time fires, by cron's rule."""
     old, new = _offsets(wall.replace(tzinfo=zone))
     as_utc = wall.replace(tzinfo=UTC)
@@ -111,7 +115,7 @@ def _offsets(local: datetime) -> tuple[timedelta, timedelta]:
     return old or timedelta(), new or timedelta()
 
 
-def _clock_change(before: datetime, span: timedelta, zone: ZoneInfo) -> datetime:
+def _clock_change(before: datetime, span: timedelta, zone: tzinfo) -> datetime:
     """Find the clock change within `span` after `before`; zoneinfo does not list them."""
     old = before.astimezone(zone).utcoffset()
 

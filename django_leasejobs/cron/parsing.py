@@ -1,13 +1,18 @@
 """Turn a cron expression as people type it into five checked fields."""
 
 import re
+from contextlib import suppress
 from difflib import get_close_matches
 from functools import lru_cache
+from itertools import product
 from typing import NamedTuple
 
+from .advice import ORDER, explain_count, explain_words_after_alias
 from .days import ever_occurs
 from .fields import UNITS, Field, read_field
 from .punctuation import clean_punctuation
+from .weekday_idiom import both_days_warning
+from .zones import get_zone, looks_like_zone
 
 MAX_LENGTH = 500
 """The most characters in an expression, as typed and in its clean form."""
@@ -22,12 +27,12 @@ _ALIASES = {
     "@hourly": "0 * * * *",
     "@minutely": "* * * * *",
 }
-_ORDER = "minute, hour, day of month, month, day of week"
 
 # A separate `#1` or `#L` may belong to the day before it, so it is not treated as a comment.
 _COMMENT = re.compile(r"\s#(?!\s*(?:\d|l|last)\b).*\Z", re.IGNORECASE)
 # No field starts or ends with these signs, so a space next to one does not separate two fields.
 _LOOSE_SIGN = re.compile(r" ?(,|-|/(?= ?[0-9])) ?")
+_ZONE_SETTING = re.compile(r"\b(?:CRON_TZ|TZ|timezone) ?= ?([^\s;]*);?", re.IGNORECASE)
 
 
 class Expression(NamedTuple):
@@ -55,6 +60,13 @@ def normalize(cron: str) -> str:
     return parse(cron).text
 
 
+def warning_about(cron: str) -> str | None:
+    """Say why a valid expression probably does not mean what its author thinks."""
+    with suppress(ValueError):
+        return both_days_warning(*parse(cron))
+    return None
+
+
 def parse(cron: object) -> Expression:
     """Return the fields of `cron`, or raise ValueError as `normalize` does."""
     if not isinstance(cron, str):
@@ -75,12 +87,43 @@ def _check_length(cron: str) -> None:
 
 @lru_cache(maxsize=4096)
 def _parse(cron: str) -> Expression:
+    text = _clean(cron)
     try:
-        expression = _read(_split(cron))
+        expression = _read(_split(text))
     except ValueError as error:
-        raise ValueError(f"Cron expression {cron!r}: {error}") from None
+        raise ValueError(f"Cron expression {cron!r}: {_explain_zone(text) or error}") from None
     _check_length(expression.text)
     return expression
+
+
+def _explain_zone(text: str) -> str | None:
+    """If `text` names a zone, say where that belongs, and what the expression is without it."""
+    if not (found := _take_zone(text)):
+        return None
+    zone, rest = found
+    try:
+        advice = f"it names a time zone. Give {str(get_zone(zone))!r} as the schedule's timezone."
+    except ValueError as error:
+        advice = f"it names a time zone, which belongs in the schedule's timezone. {error}"
+    try:
+        _read(_split(rest))
+    except ValueError as error:
+        return f"{advice} Without the zone: {error}"
+    return f"{advice} The expression is then {rest!r}."
+
+
+def _take_zone(text: str) -> tuple[str, str] | None:
+    """The zone that `text` names, and the text without it."""
+    if match := _ZONE_SETTING.search(text):
+        return match[1], _clean(f"{text[: match.start()]} {text[match.end() :]}")
+    words = text.split()
+    for start, size in product(range(len(words)), (3, 2, 1)):
+        zone = " ".join(words[start : start + size]).strip("()[],;")
+        rest = words[:start] + words[start + size :]
+        # With four fields left, the word is more likely a misspelled field, as WET is for WED.
+        if rest and len(rest) != len(UNITS) - 1 and looks_like_zone(zone):
+            return zone, _clean(" ".join(rest).removesuffix(" in").rstrip(",;"))
+    return None
 
 
 def _read(words: list[str]) -> Expression:
@@ -101,17 +144,20 @@ def _read(words: list[str]) -> Expression:
     )
 
 
-def _split(cron: str) -> list[str]:
-    text = " ".join(clean_punctuation(_COMMENT.sub("", clean_punctuation(cron))).split())
+def _clean(cron: str) -> str:
+    return " ".join(clean_punctuation(_COMMENT.sub("", clean_punctuation(cron))).split())
+
+
+def _split(text: str) -> list[str]:
     if not text:
-        raise ValueError(f"it is empty. Give five fields ({_ORDER}), such as '30 2 * * *'.")
-    if match := re.match(r"(?:CRON_)?TZ ?= ?(\S*)", text, re.IGNORECASE):
-        raise ValueError(f"it names a time zone. Give {match[1]!r} as the schedule's timezone.")
+        raise ValueError(f"it is empty. Give five fields ({ORDER}), such as '30 2 * * *'.")
+    if (alias := f"@{text.lower()}") in _ALIASES:
+        raise ValueError(f"an alias starts with @. Did you mean {alias}?")
     if text.startswith("@"):
         return _expand_alias(*text.split()).split()
     words = _LOOSE_SIGN.sub(r"\1", text).split()
     if len(words) != len(UNITS):
-        raise ValueError(_explain_count(words, text))
+        raise ValueError(explain_count(words, text))
     return words
 
 
@@ -126,51 +172,5 @@ def _expand_alias(word: str, *rest: str) -> str:
         fix = f"Did you mean {close[0]}?" if close else f"Use one of {', '.join(_ALIASES)}."
         raise ValueError(f"{word!r} is not a known alias. {fix}")
     if rest:
-        raise ValueError(_explain_command([alias]))
+        raise ValueError(explain_words_after_alias(alias, _ALIASES[alias], rest))
     return _ALIASES[alias]
-
-
-def _explain_count(words: list[str], text: str) -> str:
-    count = f"it has {len(words)} field{'s' * (len(words) != 1)}, and needs five ({_ORDER})."
-    if len(words) > len(UNITS):
-        return _explain_extra_fields(words, count)
-    if (alias := f"@{text.lower()}") in _ALIASES:
-        return f"an alias starts with @. Did you mean {alias}?"
-    if match := re.fullmatch(r"([01]?[0-9]|2[0-3]):([0-5][0-9])", text):
-        return f"{count} For {text} every day, write '{int(match[2])} {int(match[1])} * * *'."
-    if len(text.split()) > len(words):
-        return f"{count} A space beside ',', '-' or '/' starts no new field: remove a stray sign."
-    return f"{count} Write * for a field that can be anything, as in '30 2 * * *'."
-
-
-def _explain_extra_fields(words: list[str], count: str) -> str:
-    head, extra = words[:5], words[5:]
-    if extra[0].startswith("#"):
-        return "'#' stands apart. Join it to its day, as in MON#1, or remove the comment."
-    if len(extra) == 1 and re.fullmatch(r"[0-9]{4}([-,/][0-9]+)*", extra[0]):
-        return f"{count} A year is not supported. Did you mean {' '.join(head)!r}?"
-    if len(extra) <= 2 and _is_valid(words[1:6]):
-        return (
-            f"{count} Libraries disagree on where seconds go. If the first field is seconds, "
-            f"write {' '.join(words[1:6])!r}; for intervals under a minute, use `every`."
-        )
-    if not _is_valid(head):
-        return f"{count} Write it like '30 2 * * *', with no command."
-    if all(re.fullmatch(r"[-0-9*?,/]+", word) for word in extra):
-        return f"{count} Seconds and years are not supported. Did you mean {' '.join(head)!r}?"
-    return _explain_command(head)
-
-
-def _explain_command(words: list[str]) -> str:
-    return (
-        "it looks like a crontab line with its command. "
-        f"Keep only {' '.join(words)!r}: the schedule's handler is what runs."
-    )
-
-
-def _is_valid(words: list[str]) -> bool:
-    try:
-        _read(words)
-    except ValueError:
-        return False
-    return True

@@ -1,7 +1,8 @@
 """Model fields that behave the same on both databases, whatever the project's settings."""
 
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime, time
 from datetime import timezone as fixed_zone
+from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
 from django.conf import settings
@@ -79,8 +80,13 @@ class PayloadField(_Field):
             # A later release or a person wrote this value. The row must still load.
             return value
 
+    def value_from_object(self, obj: models.Model) -> Any:
+        # Serializers write these types without `value_to_string`, and would lose the type.
+        value = getattr(obj, self.attname)
+        return self.get_prep_value(value) if isinstance(value, Decimal | date | time) else value
+
     def value_to_string(self, obj: models.Model) -> Any:
-        return self.get_prep_value(self.value_from_object(obj))
+        return self.get_prep_value(getattr(obj, self.attname))
 
     def to_python(self, value: Any) -> Any:
         return self.from_db_value(value) if isinstance(value, str) else value

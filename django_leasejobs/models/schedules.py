@@ -1,7 +1,7 @@
 """Recurring schedules."""
 
 from collections.abc import Callable, Collection, Iterable
-from datetime import datetime
+from datetime import datetime, tzinfo
 from functools import partial
 from typing import Any, ClassVar, Protocol, Self
 
@@ -9,13 +9,11 @@ from django.core.exceptions import ValidationError
 from django.db import models
 from django.db.models import Case, F, Q, When
 from django.db.models.functions import Coalesce, Now
-from django.db.models.signals import post_save
-from django.dispatch import receiver
 from django.utils import timezone as django_timezone
 from django.utils.translation import gettext_lazy as _
 
 from django_leasejobs import conf
-from django_leasejobs.cron import MAX_LENGTH
+from django_leasejobs.cron import MAX_LENGTH, get_zone
 from django_leasejobs.values.text import LONGEST_NAME
 
 from .base import PinnedManager, PinnedModel, loose_key, partial_index
@@ -84,10 +82,19 @@ class ScheduleQuerySet(models.QuerySet["Schedule"]):
             self.filter(name__in=[row.name for row in rows]).update(cron=F("cron"))
         return created
 
+    def bulk_update(self, objs: Iterable["Schedule"], *args: Any, **kwargs: Any) -> int:
+        """Update without validation, but store a zone object under a name that stands for it."""
+        for row in (rows := list(objs)):
+            if isinstance(zone := vars(row).get("timezone"), tzinfo):
+                row.timezone = str(get_zone(zone))
+        return super().bulk_update(rows, *args, **kwargs)
+
     def update(self, **kwargs: Any) -> int:
         """Update without validation. A new timing applies now, or a worker records its error."""
         if not _TIMES & kwargs.keys():
             return super().update(**kwargs)
+        if isinstance(kwargs.get("timezone"), tzinfo):
+            kwargs["timezone"] = str(get_zone(kwargs["timezone"]))
         ids = [] if "next_run_at" in kwargs else list(self.values_list("pk", flat=True))
         sooner = When(next_run_at__gt=Now(), then=Now())
         from_now = Case(sooner, default="next_run_at", output_field=InstantField())
@@ -202,9 +209,3 @@ class Schedule(PinnedModel):
     def retired(self) -> bool:
         """Whether it was declared in code that no live worker runs any more."""
         return self.retired_at is not None
-
-
-@receiver(post_save, sender=Schedule)
-def _plan_fixture(instance: Schedule, raw: bool, using: str, **kwargs: object) -> None:
-    if raw:
-        _editor.set_next_runs([instance.pk], using)

@@ -3,12 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
+from datetime import timezone
 from typing import NamedTuple
 
 from django.db import transaction
 
 from django_leasejobs.core import meta, options, registry
 from django_leasejobs.core.enqueue import send_enqueued
+from django_leasejobs.cron import get_zone
 from django_leasejobs.db import Database
 from django_leasejobs.store import insert
 from django_leasejobs.store.insert import JobData, JobSettings
@@ -81,8 +83,10 @@ def create_and_record(db: Database, plans: Sequence[tuple[JobTemplate, Sequence[
 
 
 def _job_data(job: JobTemplate, span: Span) -> Iterator[JobData]:
+    zone = get_zone(span.timing.timezone)
+    origin = meta.Meta(schedule=job.schedule, zone=str(zone))
+    if isinstance(zone, timezone):
+        origin |= meta.Meta(zone="UTC", offset=zone.utcoffset(None).total_seconds())
     for moment in [span.first] if span.size == 1 else span.timing.between(span.first, span.last):
-        origin = meta.add(
-            None, schedule=job.schedule, occurrence=moment.isoformat(), zone=span.timing.timezone
-        )
-        yield job.data._replace(meta=origin)
+        origin["occurrence"] = moment.isoformat()
+        yield job.data._replace(meta=meta.add(None, **origin))

@@ -66,6 +66,10 @@ def declared_names() -> list[str]:
     return sorted(_declared)
 
 
+def declared_crons() -> dict[str, str]:
+    return {name: values["cron"] for name, values in _declared.items() if values["cron"]}
+
+
 def validated() -> tuple[dict[str, Values], list[str]]:
     """Return the valid declarations by name, and an error message for each invalid one."""
     valid, messages = {}, []

@@ -33,7 +33,7 @@ class Timing(NamedTuple):
         if bool(row.cron) == (row.every is not None):
             raise ValueError("A schedule needs either cron or every, and not both.")
         every = None if row.cron else to_seconds(row.every, "every", least=1)
-        return cls(row.cron, every, crons.get_zone(row.timezone or settings.TIME_ZONE).key)
+        return cls(row.cron, every, str(crons.get_zone(row.timezone or settings.TIME_ZONE)))
 
     def after(self, moment: datetime) -> datetime:
         """The first occurrence strictly after `moment`."""

@@ -122,7 +122,7 @@ def one_of(words: tuple[str, ...], value: object, what: str) -> str:
 
 def _project_zone() -> str:
     try:
-        return cron.get_zone(settings.TIME_ZONE).key
+        return str(cron.get_zone(settings.TIME_ZONE))
     except ValueError as error:
         raise InvalidOption(f"Give a timezone, since TIME_ZONE cannot serve. {error}") from None
 
@@ -146,7 +146,7 @@ _READERS: dict[str, Callable[[Any, str], Any]] = {
     "priority": _optional(None, options.priority),
     "cron": _optional("", lambda value, what: cron.normalize(value)),
     "every": _optional(None, _seconds),
-    "timezone": _optional("", lambda value, what: cron.get_zone(value).key),
+    "timezone": _optional("", lambda value, what: str(cron.get_zone(value))),
     "catch_up": partial(one_of, CATCH_UP),
     "overlap": partial(one_of, OVERLAP),
     "late_after": _optional(DEFAULT_LATE_AFTER, _seconds),

@@ -215,3 +215,8 @@ def _update(db: Database, changes: str, rows: Sequence[Row], /, **columns: str) 
         table = db.table(rows, target="bigint", **columns)
         statement = f"UPDATE leasejobs_schedule SET {changes} FROM {table.sql} WHERE id = target"
         db.write(statement, **table.params)
+
+
+def delete_row(db: Database, schedule_id: int) -> None:
+    """Delete a schedule without a cascade: rows from a fixture may use its id for another one."""
+    db.write("DELETE FROM leasejobs_schedule WHERE id = %(id)s", id=schedule_id)

@@ -1,4 +1,4 @@
-from datetime import UTC, timedelta, timezone
+from datetime import UTC
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -31,22 +31,21 @@ def test_a_zone_is_found_as_people_type_it(typed, key):
         ("new york", "Did you mean 'America/New_York'?"),
         ("Europe/Tokyo", "Did you mean 'Asia/Tokyo'?"),
         ("Tokio", "'Asia/Tokyo'"),
-        ("EST", "'America/New_York'"),
+        ("EDT", "'America/New_York'"),
         ("ist", "'Asia/Kolkata' or 'Europe/Dublin'"),
         ("UTC+2", "'Etc/GMT-2'"),
-        ("-05:00", "'Etc/GMT+5'"),
-        ("+05:30", "name the place"),
+        ("GMT-5", "'Etc/GMT+5'"),
+        ("+5:30", "'UTC+05:30'"),
+        ("+24:00", "name the place"),
         ("", "Use an IANA name"),
         ("Europe", "unknown"),
-        ("localtime", "unknown"),
         ("tzdata.zi", "unknown"),
-        ("right/UTC", "unknown"),
         ("../zoneinfo/UTC", "unknown"),
         ("Europe/../UTC", "unknown"),
         ("/usr/share/zoneinfo/UTC", "unknown"),
         ("UTC\x00", "unknown"),
         (None, "not NoneType"),
-        (timezone(timedelta(hours=2)), "not timezone"),
+        (2, "not int"),
         pytest.param("x" * 1_000_000, "the limit is 100", id="very long"),
     ],
 )

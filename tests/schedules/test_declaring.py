@@ -91,7 +91,7 @@ def test_a_name_may_be_declared_again_only_in_the_same_way():
 
 def test_the_system_check_finds_what_only_settings_reveal(settings):
     schedule("s", basics.noop, every=60)
-    settings.TIME_ZONE = "EST"
+    settings.TIME_ZONE = "EDT"
     [message] = checks.run_checks(tags=["leasejobs"])
     assert (message.id, "Give a timezone" in message.msg) == ("leasejobs.E005", True)
 
