@@ -56,12 +56,12 @@ def status_json(now: Snapshot) -> dict[str, object]:
 def _queues(now: Snapshot) -> Iterable[str]:
     rows = [
         (
-            q.name, "-" if q.age is None else describe(q.age), q.due, q.ready, q.blocked,
-            q.scheduled, f"{q.running:,}", q.dead, q.dead_last_hour, q.workers, _notes(q),
+            q.name, "-" if q.age is None else describe(q.age), q.ready, q.blocked, q.scheduled,
+            f"{q.running:,}", q.dead, q.dead_last_hour, q.workers, _notes(q),
         )
         for q in now.queues
     ]  # fmt: skip
-    headings = "QUEUE,OLDEST>,DUE>,READY>,BLOCKED>,SCHEDULED>,RUNNING>,DEAD>,DEAD/H>,WORKERS>,"
+    headings = "QUEUE,OLDEST>,READY>,BLOCKED>,SCHEDULED>,RUNNING>,DEAD>,DEAD/H>,WORKERS>,"
     return table(headings, rows) if rows else ["No queue has any jobs."]
 
 
@@ -70,6 +70,7 @@ def _notes(queue: QueueStatus) -> str:
         "FAILING": not queue.healthy,
         "paused": queue.paused,
         counted(queue.expired, "expired lease"): queue.expired > 0,
+        f"{queue.due} due": queue.due.value > queue.ready.value + queue.expired,
     }
     return ", ".join(note for note, applies in notes.items() if applies)
 
