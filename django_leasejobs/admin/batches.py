@@ -11,10 +11,10 @@ from django_leasejobs import batches
 from django_leasejobs.batches.actions import cancel
 from django_leasejobs.db.time_limits import TooSlow, within
 from django_leasejobs.models import Batch
-from django_leasejobs.values import payloads
 
+from .calls import Call
 from .filters import BatchFilters
-from .masking import Call
+from .masking import callback_arguments
 from .operations import Confirmation, operation
 from .pagination import QUERY_TIMEOUT, IndexedQueries, find_page
 from .read_only_admin import ReadOnlyAdmin
@@ -33,11 +33,8 @@ def _add_counts(rows: list[Any], seconds: float) -> None:
 def _callback(stored: Any, reveal: bool) -> dict[str, object] | None:
     if not isinstance(stored, dict):
         return None
-    try:
-        args, kwargs = payloads.decode(stored["args"]), payloads.decode(stored["kwargs"])
-    except (KeyError, ValueError):
-        args = kwargs = None
-    return {"name": stored["name"], "call": Call(stored["name"], args, kwargs, reveal)}
+    call = Call(stored["name"], *callback_arguments(stored), reveal)
+    return {"name": stored["name"], "call": call}
 
 
 class BatchAdmin(ReadOnlyAdmin):

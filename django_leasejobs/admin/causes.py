@@ -7,7 +7,7 @@ from django.db.models import Count, Max, Min, QuerySet
 from django_leasejobs.db.time_limits import within
 from django_leasejobs.models import DeadLetter
 
-from .masking import MASK, Call, with_small_arguments
+from .masking import add_calls, with_small_payloads
 from .pagination import QUERY_TIMEOUT
 
 PAGE_SIZE = 25
@@ -16,18 +16,15 @@ _MAX_ERROR_LENGTH = 300
 
 
 def for_lists(letters: QuerySet[DeadLetter]) -> QuerySet[Any]:
-    return with_small_arguments(letters.defer("old_args", "old_kwargs"), "job__")
+    return with_small_payloads(letters.defer("old_args", "old_kwargs"), "job__")
 
 
-def add_summary(letter: Any, reveal: bool) -> None:
-    """Set `call` and `summary`, the shortened error, on a dead letter from `for_lists`."""
-    letter.call = Call(letter.name, letter.small_args, letter.small_kwargs, reveal)
-    # A replayed job's arguments may have changed since, so its error cannot be scrubbed.
-    error = (
-        MASK if letter.resolution == "replayed" and not reveal else letter.call.scrub(letter.error)
-    )
-    error = letter.exception if error == MASK else error
-    letter.summary = error if len(error) <= _MAX_ERROR_LENGTH else error[:_MAX_ERROR_LENGTH] + "…"
+def add_summaries(letters: list[Any], reveal: bool) -> None:
+    """Set `call`, `secrets` and `summary`, the shortened error, on letters from `for_lists`."""
+    add_calls(letters, reveal)
+    for letter in letters:
+        error = letter.error if reveal or letter.knows_secrets else letter.exception
+        letter.summary = error[:_MAX_ERROR_LENGTH] + "…" * (len(error) > _MAX_ERROR_LENGTH)
 
 
 def count_by_cause(queue: str | None) -> list[dict[str, Any]]:
@@ -45,9 +42,9 @@ def add_samples(groups: list[dict[str, Any]], queue: str | None, reveal: bool) -
         latest = _open(queue).filter(cause=group["cause"], died_at=group["last"])
         ids += latest.values_list("pk", flat=True)[:1]
     samples = {row.cause: row for row in for_lists(DeadLetter.objects.filter(pk__in=ids))}
+    add_summaries(list(samples.values()), reveal)
     for group in groups:
         if sample := samples.get(group["cause"]):
-            add_summary(sample, reveal)
             group["sample"] = sample
 
 

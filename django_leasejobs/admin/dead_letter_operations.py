@@ -14,10 +14,17 @@ from django_leasejobs.models import DeadLetter, Job
 from django_leasejobs.values.durations import describe
 from django_leasejobs.values.text import one_line
 
+from .calls import Call
 from .filters import LetterFilters
-from .forms import ArgumentsForm, DiscardForm, ReplayForm, TrialForm, as_json
-from .job_details import job_call
-from .masking import Call
+from .forms import (
+    ArgumentsAndProgressForm,
+    ArgumentsForm,
+    DiscardForm,
+    ReplayForm,
+    TrialForm,
+    as_json,
+)
+from .job_details import job_call, progress_facts
 from .operations import Confirm, Confirmation, operation
 from .read_only_admin import GoBack, ReadOnlyAdmin
 from .selection import Selection, read_selection
@@ -71,26 +78,34 @@ class DeadLetterOperations(ReadOnlyAdmin):
     @operation("edit", _EDIT, "edit_deadletter", "replay_deadletter", when=_is_open)
     def leasejobs_edit_letter(self, request: HttpRequest, letter: DeadLetter) -> Confirmation:
         job = get_job(letter)
+        progress = progress_facts(job)
 
         def act(data: dict[str, Any]) -> str | None:
-            if not actions.replay(letter, data["args"], data["kwargs"]):
+            keep = data.get("keep_progress", False)
+            if not actions.replay(letter, data["args"], data["kwargs"], keep_progress=keep):
                 return None
             changed = one_line(", ".join(_changed_names(job, data["args"], data["kwargs"])))
             text = _("Replayed job #%(id)s. Arguments changed: %(names)s.")
             return text % {"id": job.pk, "names": changed or _("none")}
 
         handler = registry.find_quietly(job.name)
-        text = _("This process does not know %(name)s, so it cannot check the arguments.")
+        text = _(
+            "This process does not know %(name)s, so it cannot check the arguments, and the job's "
+            "key stays as it is."
+        )
         unknown = text % {"name": job.name}
         signature = f"{job.name}{handler.parameters.signature}" if handler else unknown
         return Confirmation(
             _("Edit the arguments of job #%(id)s") % {"id": job.pk},
-            _("The job runs again with these arguments. Its history keeps the former ones."),
+            _(
+                "The job runs again from the start with these arguments, and takes their key. Its "
+                "history keeps the former arguments."
+            ),
             _("Save and replay"),
             act,
-            form=ArgumentsForm,
+            form=ArgumentsAndProgressForm if progress else ArgumentsForm,
             initial={"args": as_json(job.args), "kwargs": as_json(job.kwargs)},
-            facts=[(_("Handler"), signature), (_("Error"), letter.error)],
+            facts=[(_("Handler"), signature), (_("Error"), letter.error), *progress],
         )
 
     def _one(self, request: HttpRequest, letter: DeadLetter, confirm: Confirm) -> Confirmation:
@@ -99,7 +114,7 @@ class DeadLetterOperations(ReadOnlyAdmin):
         facts = [
             (_("Job"), str(job)),
             (_("Arguments"), call.preview),
-            (_("Error"), call.scrub(letter.error)),
+            (_("Error"), letter.error),
         ]
         return confirm(Selection([letter.pk], _("job #%(id)s") % {"id": job.pk}), facts=facts)
 

@@ -55,7 +55,7 @@ class DeadLetterAdmin(DeadLetterOperations):
         ]
         for value, label in LETTER_STATES:
             views.append((label, self.url(**rest | {"show": value}), value == chosen.get("show")))
-        context = {"form": form, "chosen": chosen, "views": views, "reveal": self.reveals(request)}
+        context = {"form": form, "chosen": chosen, "views": views}
         return context | suggestions()
 
     def _causes_page(self, request: HttpRequest, form: Filters) -> HttpResponse:
@@ -91,8 +91,8 @@ class DeadLetterAdmin(DeadLetterOperations):
         search = Search(chosen["q"], reveal, "job__") if "q" in chosen else None
         page = find_page(rows, search, _indexed_queries(chosen), chosen)
         letters = page.load(causes.for_lists(DeadLetter.objects.all()))
+        causes.add_summaries(letters, reveal)
         for letter in letters:
-            causes.add_summary(letter, reveal)
             letter.buttons = self.buttons(request, self.actions_row, letter)
         offered = self.actions_list if is_open else ()
         offer_all = letters and not search and not form.errors
@@ -114,6 +114,6 @@ class DeadLetterAdmin(DeadLetterOperations):
 
     def detail_page(self, request: HttpRequest, row: DeadLetter) -> HttpResponse:
         context = job_context(request, get_job(row), self.reveals(request))
-        context.update(error=context["call"].scrub(row.error), cause_url=self.url(cause=row.cause))
+        context.update(cause_url=self.url(cause=row.cause))
         title = _("Dead letter of job #%(id)s") % {"id": row.job_id}
         return self.render(request, "letter", title, row, letter=row, **context)

@@ -64,5 +64,16 @@ class ArgumentsForm(forms.Form):
     )
 
 
+class ArgumentsAndProgressForm(ArgumentsForm):
+    keep_progress = forms.BooleanField(
+        required=False,
+        label=_("Keep its progress"),
+        help_text=_(
+            "Tick this only if the work done so far also counts for the new arguments. Otherwise "
+            "the checkpoint is cleared, and new arguments open new batches."
+        ),
+    )
+
+
 class TrialForm(forms.Form):
     sample = forms.IntegerField(initial=5, min_value=1, max_value=1000, label=_("How many to try"))

@@ -5,34 +5,46 @@ from typing import Any
 
 from django.core.paginator import Paginator
 from django.http import HttpRequest
+from django.utils.translation import gettext as _
 
 from django_leasejobs.core import registry
-from django_leasejobs.models import DeadLetter, Job
+from django_leasejobs.models import Job
 from django_leasejobs.monitoring import why
+from django_leasejobs.store.edit import own_batches
 
-from .masking import Call
+from .calls import Call, show
 
 _ATTEMPTS_PER_PAGE = 20
 _MAX_LETTERS = 50
 
 
 def job_call(job: Job, reveal: bool) -> Call:
-    """The job's arguments. Secrets from before an edit are masked too: old errors may hold them."""
-    edits = DeadLetter.objects.filter(job_id=job.pk, old_args__isnull=False)
-    former = () if reveal else edits.values_list("old_args", "old_kwargs")
-    return Call(job.name, job.args, job.kwargs, reveal, former)
+    return Call(job.name, job.args, job.kwargs, reveal)
+
+
+def progress_facts(job: Job) -> list[tuple[str, object]]:
+    """What earlier attempts have left for the next one, for the user who edits the job."""
+    facts: list[tuple[str, object]] = []
+    if job.checkpoint is not None:
+        facts.append((_("Checkpoint"), show(job.checkpoint, reveal=True)))
+    if job.progress_done is not None:
+        counts = (job.progress_done, job.progress_total)
+        facts.append((_("Progress"), " / ".join(f"{n:,}" for n in counts if n is not None)))
+    if batch_ids := own_batches(job.pk):
+        facts.append((_("Batches opened"), ", ".join(f"#{pk}" for pk in batch_ids)))
+    return facts
 
 
 def job_context(request: HttpRequest, job: Job, reveal: bool) -> dict[str, Any]:
     call, handler = job_call(job, reveal), registry.find_quietly(job.name)
     outputs = {
-        column: call.show(value)
+        column: show(value, reveal)
         for column in ("result", "checkpoint")
         if (value := getattr(job, column)) is not None
     }
     reasons = []
     with suppress(Job.DoesNotExist):  # The job may have been pruned just now.
-        reasons = [(call.scrub_in(r.text, job.limit_key), r.job_ids) for r in why(job)]
+        reasons = [(r.text, r.job_ids) for r in why(job)]
     history = Paginator(job.history.order_by("-id"), _ATTEMPTS_PER_PAGE)
     attempts = history.get_page(request.GET.get("attempts"))
     letters = []
@@ -46,14 +58,11 @@ def job_context(request: HttpRequest, job: Job, reveal: bool) -> dict[str, Any]:
         "call": call,
         "options": handler and handler.options,
         "misfit": handler and call.known and handler.parameters.misfit(job.args, job.kwargs),
-        "key": call.scrub(job.key),
-        "limit": call.scrub(job.limit_key),
         "reasons": reasons,
         "schedule_name": meta.get("schedule"),
         "occurrence": meta.get("occurrence"),
         "callback_of": meta.get("batch"),
         "attempts": attempts,
-        "failures": [(f, call.scrub(f.error), call.scrub(f.traceback)) for f in attempts],
         "letters": letters,
         **outputs,
     }

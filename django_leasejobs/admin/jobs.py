@@ -13,7 +13,7 @@ from django_leasejobs.values.states import UNFINISHED
 
 from .filters import JobFilters, suggestions
 from .job_details import job_call, job_context
-from .masking import Call, with_small_arguments
+from .masking import add_calls, with_small_payloads
 from .operations import Confirm, Confirmation, operation
 from .pagination import ALL_IDS, IndexedQueries, find_page
 from .read_only_admin import ReadOnlyAdmin
@@ -80,9 +80,9 @@ class JobAdmin(ReadOnlyAdmin):
         rows, filters = form.apply(Job.objects.all()), form.column_filters()
         search = Search(chosen["q"], reveal) if "q" in chosen else None
         page = find_page(rows, search, _indexed_queries(chosen), chosen, _id_range(chosen))
-        jobs = page.load(with_small_arguments(Job.objects.defer(*_LARGE_COLUMNS)))
+        jobs = page.load(with_small_payloads(Job.objects.defer(*_LARGE_COLUMNS)))
+        add_calls(jobs, reveal)
         for job in jobs:
-            job.call = Call(job.name, job.small_args, job.small_kwargs, reveal)
             job.buttons = self.buttons(request, self.actions_row, job)
         rest, state = form.without_position(), chosen.get("state")
         offered: tuple[str, ...] = self.actions_list
@@ -99,7 +99,6 @@ class JobAdmin(ReadOnlyAdmin):
             chosen=chosen,
             filters=filters,
             jobs=jobs,
-            reveal=reveal,
             views=[
                 (label, self.url(**rest | {"state": value}), value == state)
                 for value, label in ((None, _("all")), *State.choices)

@@ -22,6 +22,7 @@ from django.utils.translation import gettext as _
 from django_leasejobs.exceptions import InvalidArguments, InvalidOption
 
 from .confirmation_token import FIELD, Token
+from .masking import subject_secrets
 from .read_only_admin import ReadOnlyAdmin
 
 Act = Callable[[dict[str, Any]], str | None]
@@ -99,7 +100,7 @@ def operation(
                 return admin.render(request, "confirmed", str(title), None, inner=True, **urls)
 
             def respond() -> HttpResponse:
-                row = None if pk is None else admin.get_row(pk)
+                row = None if pk is None else admin.get_row(request, pk)
                 page = method(admin, request) if row is None else method(admin, request, row)
                 page.subject, page.back_url = page.subject or row, page.back_url or admin.url(pk)
                 return _confirm(admin, request, page, danger)
@@ -184,12 +185,13 @@ def _report(
         admin.message_user(request, text, messages.WARNING)
         return
     subject = page.subject() if callable(page.subject) else page.subject
+    mask = subject_secrets(request).mask  # The log is also read by users who may not see secrets.
     LogEntry.objects.create(
         user_id=request.user.pk,  # type: ignore[misc]
         content_type_id=get_content_type_for_model(admin.model).pk,
         object_id=str(subject.pk) if isinstance(subject, Model) else "",
-        object_repr=str(subject)[:200],
+        object_repr=mask(str(subject))[:200],
         action_flag=page.log_flag,
-        change_message=done,
+        change_message=mask(done),
     )
     admin.message_user(request, done, messages.SUCCESS)

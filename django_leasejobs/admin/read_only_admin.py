@@ -20,6 +20,9 @@ from django.utils.translation import gettext as _
 
 from django_leasejobs.db import clock
 from django_leasejobs.models import Batch, DeadLetter, Job, Queue, Schedule, Worker
+from django_leasejobs.values.masking import Secrets
+
+from .masking import set_subject, subject_secrets
 
 if TYPE_CHECKING:
     ActionsModelAdmin = admin.ModelAdmin[Any]
@@ -70,6 +73,15 @@ class ReadOnlyAdmin(ActionsModelAdmin):
     def reveals(self, request: HttpRequest) -> bool:
         return self.may(request, self.reveal_permission)
 
+    def secrets(self, request: HttpRequest) -> Secrets | None:
+        """What to mask in the answer to this request, or None if this user may see everything."""
+        return None if self.reveals(request) else subject_secrets(request)
+
+    def message_user(self, request: HttpRequest, message: Any, *args: Any, **options: Any) -> None:
+        if secrets := self.secrets(request):
+            message = secrets.mask(str(message))
+        super().message_user(request, message, *args, **options)
+
     def get_urls(self) -> list[URLPattern]:
         patterns = super().get_urls()
         for pattern in patterns:
@@ -88,7 +100,9 @@ class ReadOnlyAdmin(ActionsModelAdmin):
     ) -> HttpResponse:
         if not self.may(request) or request.method == "POST":
             raise PermissionDenied
-        return self.run_view(request, lambda: self.detail_page(request, self.get_row(object_id)))
+        return self.run_view(
+            request, lambda: self.detail_page(request, self.get_row(request, object_id))
+        )
 
     def run_view(self, request: HttpRequest, view: Callable[[], HttpResponse]) -> HttpResponse:
         try:
@@ -97,11 +111,14 @@ class ReadOnlyAdmin(ActionsModelAdmin):
             self.message_user(request, str(warning), messages.WARNING)
             return HttpResponseRedirect(self.url())
 
-    def get_row(self, pk: int | str) -> Any:
+    def get_row(self, request: HttpRequest, pk: int | str) -> Any:
+        """Load the row that the request is about. Its secrets are masked in the whole answer."""
         try:
-            return self.model.objects.get(pk=int(pk))
+            row = self.model.objects.get(pk=int(pk))
         except (self.model.DoesNotExist, ValueError):
             raise GoBack(self.missing_text(pk)) from None
+        set_subject(request, row)
+        return row
 
     def missing_text(self, pk: int | str) -> str:
         text = _("There is no %(kind)s #%(id).30s. It may have been pruned.")
@@ -143,8 +160,11 @@ class ReadOnlyAdmin(ActionsModelAdmin):
             if url := links.get(model.__name__.lower()):
                 name = _("Overview") if model is Queue else model._meta.verbose_name_plural
                 tabs.append((capfirst(name), url, model is self.model))
+        secrets = self.secrets(request)
         context = self.admin_site.each_context(request) | {
-            "title": title,
+            "title": secrets.mask(title) if secrets else title,
+            "secrets": secrets,
+            "reveal": secrets is None,
             "opts": self.opts,
             "links": links,
             "tabs": tabs,

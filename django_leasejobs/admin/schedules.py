@@ -21,8 +21,8 @@ from django_leasejobs.models import Schedule
 from django_leasejobs.schedules import actions
 from django_leasejobs.values.durations import format_instant
 
+from .calls import Call
 from .filters import Filters, suggestions
-from .masking import Call
 from .operations import ADDED, DELETED, Act, Confirmation, operation
 from .pagination import PAGE_SIZE
 from .read_only_admin import ReadOnlyAdmin
@@ -117,7 +117,6 @@ class ScheduleAdmin(ReadOnlyAdmin):
             schedule=row,
             known=registry.find_quietly(row.handler) is not None,
             call=call,
-            error=call.scrub(row.error),
             zone=_zone(row.timezone),
             upcoming=actions.upcoming(row),
             history=history[:_MAX_OUTCOMES],

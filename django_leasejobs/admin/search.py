@@ -8,7 +8,11 @@ from django.db.models import Q, QuerySet, TextField
 from django.db.models.functions import Cast
 from django.db.models.lookups import IContains, IRegex
 
-from .masking import Call, is_secret
+from django_leasejobs.models import Job
+from django_leasejobs.values.secret_names import MASK, is_secret, leaves
+
+from .calls import Call
+from .masking import secrets_of
 
 _CHUNK_SIZE = 60
 _JSON_LITERAL = re.compile(r"-?\d+(\.\d+)?|true|false|null", re.IGNORECASE)
@@ -58,7 +62,7 @@ class Search:
         rows = rows.filter(self._condition()).order_by("-pk")
         if self._matches_parts:
             return list(rows.values_list("pk", flat=True)[:limit])
-        columns = [self.prefix + column for column in ("name", "args", "kwargs", "key")]
+        columns = [self.prefix + column for column in ("id", "name", "args", "kwargs", "key")]
         found: list[int] = []
         rest = rows
         while len(found) < limit:
@@ -69,13 +73,22 @@ class Search:
             rest = rows.filter(pk__lt=chunk[-1][0])
         return found[:limit]
 
-    def _matches(self, name: str, args: object, kwargs: object, key: str | None) -> bool:
+    def _matches(
+        self, job_id: int, name: str, args: object, kwargs: object, key: str | None
+    ) -> bool:
         if self._searches_names and self.value.lower() in name.lower():
             return True
-        call = Call(name, args, kwargs, self.reveal)
-        if key == self.text and call.scrub(key) == key:
-            return True
-        return call.has(self.value, self.name)
+        found = [self.text] if key == self.text else []
+        for label, argument in Call(name, args, kwargs, self.reveal).named:
+            if self.name in (None, label):
+                texts = set(map(_as_typed, leaves(argument))) - {MASK}
+                found += [text for text in texts if text.lower() == self.value.lower()]
+        if self.reveal or not found:
+            return bool(found)
+        # The same secrets as on the job's page, so that a search finds only what that page shows.
+        job = Job.objects.filter(pk=job_id).first()
+        secrets = secrets_of(job)
+        return job is not None and any(secrets.mask(text) == text for text in found)
 
     def indexed_ids(self, rows: QuerySet[Any]) -> list[int]:
         """The ids of the rows that match by job id or by held key. Indexes find them at any age."""
@@ -87,3 +100,7 @@ class Search:
             held = {f"{self.prefix}key": self.text, f"{self.prefix}key_held": True}
             ids += self.newest_ids(rows.filter(**held), _CHUNK_SIZE)
         return ids
+
+
+def _as_typed(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, default=str).strip('"')

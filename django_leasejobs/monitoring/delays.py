@@ -1,18 +1,22 @@
 """How late queues and schedules are. This works without any worker."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import datetime
 from typing import NamedTuple
 
 from django.utils.translation import gettext as _
 
 from django_leasejobs.core import registry
+from django_leasejobs.core.call_secrets import call_secrets
 from django_leasejobs.core.options import Options
 from django_leasejobs.core.selection import in_batches
+from django_leasejobs.db.time_limits import if_small
 from django_leasejobs.models import Queue, Schedule
 from django_leasejobs.models.watched_jobs import watched_jobs
 from django_leasejobs.store import reports
 from django_leasejobs.store.reports import Head
+from django_leasejobs.values.secret_names import MASK
 
 from .due import waits_for_thread
 from .health_report import Reason
@@ -21,6 +25,8 @@ from .snapshot_types import ScheduleStatus
 from .worker_coverage import WorkerCoverage, why_no_worker
 
 MOST_SCHEDULES = 1000
+# A probe does not load larger arguments. It masks the whole error instead.
+_LARGEST_ARGUMENTS = 10_000
 
 
 class Wait(NamedTuple):
@@ -104,7 +110,18 @@ def lateness(now: datetime, *, include_on_time: bool = False) -> tuple[ScheduleS
     worst: dict[int, ScheduleStatus] = {}
     for status in sorted(found, key=lambda status: (-status.lateness, status.name)):
         worst.setdefault(status.id, status)
-    return tuple(worst.values())
+    errors = _masked_errors([status.id for status in worst.values() if status.error])
+    return tuple(replace(status, error=errors.get(status.id, "")) for status in worst.values())
+
+
+def _masked_errors(schedule_ids: list[int]) -> dict[int, str]:
+    """Errors may quote secret arguments, and monitors and the overview show them to anyone."""
+    small = (if_small(column, _LARGEST_ARGUMENTS) for column in ("args", "kwargs"))
+    rows = Schedule.objects.filter(pk__in=schedule_ids)
+    return {
+        pk: MASK if None in call else call_secrets(handler, *call).mask(error)
+        for pk, error, handler, *call in rows.values_list("pk", "error", "handler", *small)
+    }
 
 
 def _deaths() -> dict[int, tuple[datetime, int]]:

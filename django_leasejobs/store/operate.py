@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from django_leasejobs.db import Database, database
 
-from . import notify
+from . import edit, notify
 from .fragments import DUE_STATE
 from .tuning import write_joined
 
@@ -12,16 +12,8 @@ from .tuning import write_joined
 _WAITING = "finished_at IS NULL AND leased_until IS NULL"
 
 
-def replay(
-    letters: Sequence[tuple[int, float]],
-    args: str | None = None,
-    kwargs: str | None = None,
-    freeing: Sequence[int] = (),
-) -> int:
-    """Close each open (letter id, delay) and let its job run again, with new arguments if any.
-
-    The jobs in `freeing` free their keys.
-    """
+def replay(letters: Sequence[tuple[int, float]], changes: edit.Edit | None = None) -> int:
+    """Close each open (letter id, delay) and let its job run again, with `changes` if any."""
     db = database()
     with db.transaction():
         closed = _close(db, [letter for letter, _ in letters], "replayed")
@@ -29,21 +21,15 @@ def replay(
             return 0
         delays = [(closed[letter], delay) for letter, delay in letters if letter in closed]
         rows = db.table(delays, job_id="bigint", delay="float8")
-        if args is not None or kwargs is not None:
-            statement = f"""
-                UPDATE leasejobs_deadletter SET (old_args, old_kwargs) = (
-                    SELECT args, kwargs FROM leasejobs_job AS job WHERE job.id = job_id)
-                WHERE {db.in_ids()}"""
-            db.write(statement, ids=list(closed))
+        if changes is not None:
+            edit.apply(db, list(closed), changes)
         statement = f"""
             UPDATE leasejobs_job SET
                 state = CASE WHEN delay > 0 THEN 'scheduled' ELSE {DUE_STATE} END,
                 run_at = {db.after("delay")}, due_at = {db.after("delay")}, finished_at = NULL,
-                failures = 0, losses = 0, apart = false, declined = NULL, leased_by = '',
-                key_held = key_held AND id NOT IN ({db.listed("%(freeing)s", "bigint")}),
-                args = coalesce(%(args)s, args), kwargs = coalesce(%(kwargs)s, kwargs)
+                failures = 0, losses = 0, apart = false, declined = NULL, leased_by = ''
             FROM {rows.sql} WHERE {db.same_job} AND state = 'dead' RETURNING state, queue"""
-        places = write_joined(db, rows, statement, args=args, kwargs=kwargs, freeing=list(freeing))
+        places = write_joined(db, rows, statement)
         notify.waiting(db, places)
     return len(places)
 

@@ -1,21 +1,46 @@
 """Tags and filters for the admin's templates. Django imports this even without the admin."""
 
+import html
 import re
 from collections.abc import Collection
 from datetime import datetime
+from functools import cache
 from typing import Any
 
 from django import template
 from django.utils.html import format_html, format_html_join
 from django.utils.http import urlencode
+from django.utils.safestring import mark_safe
 from django.utils.translation import gettext as _
 
 from django_leasejobs.models import State
 from django_leasejobs.values.durations import describe, format_instant
+from django_leasejobs.values.masking import Secrets
 
 register = template.Library()
 
 _NOTHING = "\N{EN DASH}"
+# Tags, and the elements for our own labels and for what the user typed. A mask in one of those
+# would give a secret away, since everyone knows what stands there.
+_NOT_MASKED = r"""
+    <(?P<tag>dt|th|h2|h3|label|button|nav|time|textarea)\b.*?</(?P=tag)>
+    | <(?:a|span)\ class="lj-(?:badge|button)\b[^>]*>[^<]* | <[^>]*>"""
+_MARKUP = re.compile(rf"{_NOT_MASKED} | (?P<text>[^<]+)", re.DOTALL | re.VERBOSE)
+
+
+@register.simple_block_tag(takes_context=True)
+def masked(context: Any, content: str, secrets: Secrets) -> str:
+    """Mask the secrets in all the text of a block, unless this user may see them."""
+    if context["reveal"]:
+        return content
+
+    @cache
+    def mask(markup: str) -> str:
+        text = html.unescape(markup)
+        return markup if (safe := secrets.mask(text)) == text else html.escape(safe)
+
+    # The markup was safe, and `mask` escapes whatever it changes.
+    return mark_safe(_MARKUP.sub(lambda m: mask(m[0]) if m["text"] else m[0], content))
 
 
 @register.filter
