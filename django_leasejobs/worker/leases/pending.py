@@ -4,7 +4,7 @@ import pickle
 import sqlite3
 from collections.abc import Iterator, KeysView
 from contextlib import suppress
-from typing import Generic, TypeVar
+from typing import Generic, TypeVar, cast
 
 from django_leasejobs.store.claim import Lease
 
@@ -64,6 +64,9 @@ class Pending(Generic[T]):
 
     def batches(self) -> Iterator[dict[Lease, T]]:
         """All that waits now, a statement's worth at a time. Values stay until they are removed."""
+        if not self._sizes and 0 < len(self._values) <= BATCH_ROWS:  # Tuning: the usual case.
+            yield cast("dict[Lease, T]", self._values.copy())
+            return
         batch: dict[Lease, T] = {}
         total = 0
         for lease in list(self._values):
