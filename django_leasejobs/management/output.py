@@ -70,6 +70,7 @@ def _notes(queue: QueueStatus) -> str:
         "FAILING": not queue.healthy,
         "paused": queue.paused,
         counted(queue.expired, "expired lease"): queue.expired > 0,
+        f"{queue.due} due": queue.due.value > queue.ready.value + queue.expired,
     }
     return ", ".join(note for note, applies in notes.items() if applies)
 

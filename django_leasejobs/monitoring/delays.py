@@ -1,24 +1,32 @@
 """How late queues and schedules are. This works without any worker."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import datetime
 from typing import NamedTuple
 
 from django.utils.translation import gettext as _
 
 from django_leasejobs.core import registry
+from django_leasejobs.core.call_secrets import call_secrets
 from django_leasejobs.core.options import Options
 from django_leasejobs.core.selection import in_batches
+from django_leasejobs.db.time_limits import if_small
 from django_leasejobs.models import Queue, Schedule
 from django_leasejobs.models.watched_jobs import watched_jobs
 from django_leasejobs.store import reports
 from django_leasejobs.store.reports import Head
+from django_leasejobs.values.secret_names import MASK
 
+from .due import waits_for_thread
 from .health_report import Reason
+from .limit_room import LimitRoom
 from .snapshot_types import ScheduleStatus
 from .worker_coverage import WorkerCoverage, why_no_worker
 
 MOST_SCHEDULES = 1000
+# A probe does not load larger arguments. It masks the whole error instead.
+_LARGEST_ARGUMENTS = 10_000
 
 
 class Wait(NamedTuple):
@@ -32,6 +40,7 @@ class QueueAges(NamedTuple):
     waits: dict[str, Wait]
     paused: dict[str, datetime]
     workers: WorkerCoverage
+    limits: LimitRoom
 
     def cause(self, queue: str) -> Reason:
         """Why no worker has claimed the queue's oldest job."""
@@ -44,7 +53,7 @@ class QueueAges(NamedTuple):
 
 
 def read_ages(now: float) -> QueueAges:
-    """A queue's age is how long its oldest due job has waited."""
+    """A queue's age is how long its oldest due job has waited, while no limit held it."""
     workers, paused, resumed = WorkerCoverage(), {}, {}
     for name, paused_at, resumed_at in Queue.objects.values_list("name", "paused_at", "resumed_at"):
         if paused_at is not None:
@@ -52,18 +61,31 @@ def read_ages(now: float) -> QueueAges:
         elif resumed_at is not None:
             resumed[name] = resumed_at.timestamp()
     waits: dict[str, Wait] = {}
+    limits = LimitRoom()
     for head in reports.heads():
-        if head.queue in paused:
+        if head.queue in paused or head.due_at > now:
             continue
-        for job, since in _unserved(head, workers) if head.state == "blocked" else [(head, 0.0)]:
-            age = now - max(since, job.due_at, resumed.get(job.queue, 0.0))
+        for job, since in _not_held(head, workers, limits):
+            age = max(now - max(since, job.due_at, resumed.get(job.queue, 0.0)), 0.0)
             if age >= (waits[job.queue].age if job.queue in waits else 0):
                 waits[job.queue] = Wait(job, age)
-    return QueueAges(waits, paused, workers)
+    return QueueAges(waits, paused, workers, limits)
+
+
+def _not_held(
+    oldest: Head, workers: WorkerCoverage, limits: LimitRoom
+) -> Iterator[tuple[Head, float]]:
+    """Yield the jobs that may have waited longest in one queue and state, each with since when."""
+    if oldest.limit_key is None or oldest.state not in {"scheduled", "blocked"}:
+        yield oldest, 0.0
+        return
+    yield from waits_for_thread(oldest, limits)
+    if oldest.state == "blocked" and workers.serves(oldest.queue):
+        yield from _unserved(oldest, workers)
 
 
 def _unserved(oldest: Head, workers: WorkerCoverage) -> Iterator[tuple[Head, float]]:
-    """Yield each blocked job that no live worker can run, and the time since which none could."""
+    """Yield each blocked job that the live workers cannot run, and since when none could."""
     for job in (oldest, *reports.limit_heads(oldest.queue)):
         if why_no_worker(workers, job.queue, job.name, job.declined, job.started_at) is None:
             continue
@@ -88,7 +110,18 @@ def lateness(now: datetime, *, include_on_time: bool = False) -> tuple[ScheduleS
     worst: dict[int, ScheduleStatus] = {}
     for status in sorted(found, key=lambda status: (-status.lateness, status.name)):
         worst.setdefault(status.id, status)
-    return tuple(worst.values())
+    errors = _masked_errors([status.id for status in worst.values() if status.error])
+    return tuple(replace(status, error=errors.get(status.id, "")) for status in worst.values())
+
+
+def _masked_errors(schedule_ids: list[int]) -> dict[int, str]:
+    """Errors may quote secret arguments, and monitors and the overview show them to anyone."""
+    small = (if_small(column, _LARGEST_ARGUMENTS) for column in ("args", "kwargs"))
+    rows = Schedule.objects.filter(pk__in=schedule_ids)
+    return {
+        pk: MASK if None in call else call_secrets(handler, *call).mask(error)
+        for pk, error, handler, *call in rows.values_list("pk", "error", "handler", *small)
+    }
 
 
 def _deaths() -> dict[int, tuple[datetime, int]]:
