@@ -34,6 +34,8 @@ class Config:
     max_payload: int = 1024 * 1024
     imports: tuple[str, ...] = ()
     exclude_apps: tuple[str, ...] = ()
+    middleware: tuple[str, ...] = ()
+    context_vars: tuple[str, ...] = ()
     token: str | None = None
     # Health thresholds by queue. OTHER_QUEUES covers unlisted queues. None means no limit.
     max_age: _Limits = field(default_factory=lambda: {OTHER_QUEUES: DEFAULT_MAX_AGE})
@@ -82,6 +84,12 @@ def _modules(value: object, what: str) -> tuple[str, ...]:
     return tuple(name.strip() for name in value)
 
 
+def _paths(value: object, what: str) -> tuple[str, ...]:
+    if not isinstance(value, list | tuple) or not all(isinstance(path, str) for path in value):
+        raise InvalidOption(f"{what} must be a list of dotted paths, not {value!r:.60}.")
+    return tuple(dict.fromkeys(path.strip() for path in value))
+
+
 def _token(value: object, what: str) -> str | None:
     if not isinstance(value, str):
         raise InvalidOption(f"{what} must be a string, not a {type(value).__name__}.")
@@ -103,6 +111,8 @@ _READERS: dict[str, _Reader] = {
     "MAX_PAYLOAD": _payload_size,
     "IMPORTS": _modules,
     "EXCLUDE_APPS": _modules,
+    "MIDDLEWARE": _paths,
+    "CONTEXT_VARS": _paths,
     "TOKEN": _optional(_token),
     "MAX_AGE": _by_queue(to_seconds, DEFAULT_MAX_AGE),
     "MAX_DEPTH": _by_queue(_count, None),

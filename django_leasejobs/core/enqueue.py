@@ -10,8 +10,9 @@ from django_leasejobs.db import database, from_epoch
 from django_leasejobs.store import insert
 from django_leasejobs.store.insert import JobData, JobSettings
 from django_leasejobs.values import payloads
+from django_leasejobs.values.scopes import unscoped
 
-from . import meta, tracing
+from . import meta, middleware, observers, tracing
 
 # `@job` works before django.setup(), so models are imported only when a job is stored.
 if TYPE_CHECKING:
@@ -20,8 +21,12 @@ if TYPE_CHECKING:
 
 def caller_meta() -> str | None:
     """The `meta` that a job inherits from the code that enqueues it."""
-    context = tracing.trace_context()
-    return meta.add(None, trace=context) if context else None
+    entries: meta.Meta = middleware.capture() if middleware.installed() else {}
+    for observer in observers.active():
+        entries |= observer.capture()
+    if context := tracing.trace_context():
+        entries["trace"] = context
+    return meta.add(None, **entries) if entries else None
 
 
 def enqueue_one(settings: JobSettings, data: JobData) -> "Job":
@@ -72,7 +77,8 @@ def _as_model(settings: JobSettings, data: JobData, inserted: insert.Inserted) -
         "batch_id": settings.batch_id,
         "enqueued_at": aware(from_epoch(inserted.enqueued_at)),
         "run_at": aware(settings.run_at or from_epoch(inserted.run_at)),
-        "key": data.key,
+        "key": data.key and unscoped(data.key)[1],
+        "scope": data.scope,
         "attempts": 0,
         "failures": 0,
         "leased_by": "",

@@ -7,13 +7,16 @@ from typing import Any, Self
 
 from django_leasejobs.exceptions import InvalidArguments, InvalidOption
 from django_leasejobs.store.insert import JobData, JobSettings
+from django_leasejobs.values import payloads
 from django_leasejobs.values.durations import to_seconds
+from django_leasejobs.values.scopes import scoped
 from django_leasejobs.values.text import clean_key, clean_name
 
 from . import options
 from .arguments import Parameters
 from .declaration import Declaration
 from .keys import key_function
+from .meta import has_captured, scope_of
 from .signatures import Accepted, accepted_by, exactly, signature_of
 
 METHOD = "Make it a function or a @staticmethod, and pass it a primary key."
@@ -92,10 +95,12 @@ class HandlerSpec:
             spec.key_function = lambda args, kwargs: fixed
         return spec
 
-    def limit_key(self, args: Sequence[object], kwargs: Mapping[str, object]) -> str:
+    def limit_key(
+        self, args: Sequence[object], kwargs: Mapping[str, object], scope: str | None
+    ) -> str:
         """The limit that a call counts against: the handler's name, then any `limit_by` value."""
         value = self.limit_function and self.limit_function(args, kwargs)
-        return f"{self.name} {value}" if value else self.name
+        return f"{self.name} {scoped(scope, value)}" if value else self.name
 
     def job_data(
         self, args: Sequence[object], kwargs: dict[str, object], meta: str | None = None
@@ -103,8 +108,11 @@ class HandlerSpec:
         """Check a call, and return it as it is stored."""
         args_text, kwargs_text = self.parameters.encode(args, kwargs)
         key = self.key_function(args, kwargs) if self.key_function else None
-        limit_key = self.limit_key(args, kwargs) if self.limited else None
-        return JobData(args_text, kwargs_text, key, limit_key, meta)
+        scope = scope_of(meta) if meta else None
+        if meta and has_captured(meta):
+            kwargs_text = payloads.for_release_2(kwargs_text)
+        limit_key = self.limit_key(args, kwargs, scope) if self.limited else None
+        return JobData(args_text, kwargs_text, key and scoped(scope, key), limit_key, meta, scope)
 
     def many_job_data(
         self, calls: Iterable[Mapping[str, Any]], meta: str | None

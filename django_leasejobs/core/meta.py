@@ -1,7 +1,8 @@
 """A job's `meta` column, which says where the job came from. Only this module writes it."""
 
 from datetime import datetime
-from typing import TypedDict, Unpack, cast
+from functools import lru_cache
+from typing import Any, TypedDict, Unpack, cast
 
 from django_leasejobs.values import payloads
 
@@ -9,6 +10,9 @@ from django_leasejobs.values import payloads
 class Meta(TypedDict, total=False):
     # The W3C trace context of the code that enqueued the job.
     trace: dict[str, str]
+    # What each middleware or context variable captured, by its dotted path, and the job's scope.
+    captured: dict[str, Any]
+    scope: str
     # For a schedule's job: the schedule's name, the occurrence in ISO format, and its time zone.
     schedule: str
     occurrence: str
@@ -29,3 +33,12 @@ def read(stored: str | None) -> Meta:
 def add(stored: str | None, **entries: Unpack[Meta]) -> str:
     """Return the text to store, with `entries` added to those that `stored` has."""
     return payloads.encode(read(stored) | entries)
+
+
+@lru_cache(maxsize=8)  # Jobs that are enqueued together have the same text.
+def scope_of(stored: str) -> str | None:
+    return read(stored).get("scope") if has_captured(stored) else None
+
+
+def has_captured(stored: str) -> bool:
+    return '"captured":' in stored

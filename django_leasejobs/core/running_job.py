@@ -1,10 +1,11 @@
 """The state of one attempt, for the package's own use. Handlers see it through `CurrentJob`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextvars import ContextVar
-from typing import Literal
+from typing import Any, Literal
 
 from django_leasejobs.store.claim import Claim
+from django_leasejobs.store.outcomes import Outcome
 
 from .options import Options
 
@@ -24,6 +25,13 @@ class RunningJob:
     options = Options()
     arguments = ("", "")
     checkpoint: str | None = None
+    # What each middleware captured at enqueue, by its dotted path.
+    captured: Mapping[str, Any] = {}
+    scope: str | None = None
+
+    # For observers, once the attempt has ended. `error` is what ended it: that may be a Snooze.
+    outcome: Outcome | None = None
+    error: BaseException | None = None
 
     progress: tuple[int, int | None] | None = None
     batches_opened = 0

@@ -6,6 +6,7 @@ from typing import Any
 
 from django.db import Error
 
+from django_leasejobs.core import meta, middleware
 from django_leasejobs.core.handler_spec import HandlerSpec
 from django_leasejobs.core.running_job import RunningJob, Stopped
 from django_leasejobs.db.errors import is_locked, is_outage, is_refusal
@@ -48,7 +49,9 @@ def _prepare(job: RunningJob, handler: HandlerSpec) -> Callable[[], object] | Re
         handler.parameters.check(args, kwargs)
     except InvalidArguments:
         return decline(claim, ", ".join([f"{len(args)} positional"] * bool(args) + sorted(kwargs)))
-    if handler.limited and (limit_key := _changed_limit(claim, handler, args, kwargs)):
+    if claim.meta and meta.has_captured(claim.meta) and (lacking := _read_context(job)):
+        return decline(claim, lacking)
+    if handler.limited and (limit_key := _changed_limit(job, handler, args, kwargs)):
         return Released(started=False, limit_key=limit_key)
     if claim.start_pending and not leases.start(claim.lease):
         return Released(started=False)
@@ -62,12 +65,24 @@ def decline(claim: Claim, shape: str) -> Released:
     return Released(started=False, declined=one_line(f"{claim.name}({shape})", 1000))
 
 
+def _read_context(job: RunningJob) -> str | None:
+    """Give the job what was captured for it. Say what this worker lacks to restore that."""
+    try:
+        origin = meta.read(job.claim.meta)
+    except ValueError:
+        return "unreadable context"
+    job.captured, job.scope = origin.get("captured", {}), origin.get("scope")
+    lacking = job.captured.keys() - {entry.path for entry in middleware.installed()}
+    return f"needs {', '.join(sorted(lacking))}" if lacking else None
+
+
 def _changed_limit(
-    claim: Claim, handler: HandlerSpec, args: list[Any], kwargs: dict[str, Any]
+    job: RunningJob, handler: HandlerSpec, args: list[Any], kwargs: dict[str, Any]
 ) -> str | None:
     """The limit that the job belongs under, if the code that enqueued it had another or none."""
-    key = handler.limit_key(args, kwargs)
+    claim, key = job.claim, handler.limit_key(args, kwargs, job.scope)
     if key == claim.limit_key:
         return None
     # A limit_by that gives a new value each time would move the job for ever.
-    return key if claim.limit_key is None or key == handler.limit_key(args, kwargs) else None
+    is_steady = claim.limit_key is None or key == handler.limit_key(args, kwargs, job.scope)
+    return key if is_steady else None

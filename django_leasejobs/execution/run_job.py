@@ -1,52 +1,118 @@
 """One attempt, in three parts: prepare the call, invoke the handler, classify what it raised."""
 
+import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 
+from django_leasejobs.core import logs, middleware, observers
+from django_leasejobs.core.current_job import current_job
 from django_leasejobs.core.handler_spec import HandlerSpec
 from django_leasejobs.core.running_job import RunningJob, running
-from django_leasejobs.store.outcomes import Outcome, Released, Retrying
+from django_leasejobs.store.outcomes import Outcome, Released, Retrying, Succeeded
 
 from . import blame, reporting
 from .classify import classify
 from .invoke import NotStarted, invoke
 from .prepare import prepare
 
+OnOutcome = Callable[[RunningJob, Outcome, BaseException | None], object]
 
-def run_job(
-    job: RunningJob,
-    handler: HandlerSpec,
-    on_outcome: Callable[[RunningJob, Outcome, BaseException | None], object],
-) -> Outcome:
+
+def run_job(job: RunningJob, handler: HandlerSpec, on_outcome: OnOutcome) -> Outcome:
     """Run a claimed job and return its outcome. Whatever the handler does, this returns.
 
     Call it in a `contextvars` context of its own. Log handlers, signal receivers and a backoff
     function may hang, so before any of them runs, `on_outcome` gets the outcome so far and a
     failed attempt's exception.
     """
-    claim, began = job.claim, time.monotonic()
     job.options = handler.options
     try:
         call = prepare(job, handler)
-        if isinstance(call, Released):
-            return call
-        running.set(job)
-        reporting.started(claim)
-        value, success = invoke(job, call)
-    except NotStarted:
-        return Released(started=False)
     except BaseException as raised:
-        # Inside `except`, so that log handlers and signal receivers see sys.exc_info().
-        outcome, error = classify(job, raised)
-        on_outcome(job, outcome, None if isinstance(outcome, Released) else error)
-        if isinstance(outcome, Released):
-            reporting.released(job, error)
-            return outcome
-        if isinstance(outcome, Retrying):
-            outcome = blame.with_own_backoff(claim, job.options, outcome)
-        reporting.failed(claim, job.options, outcome, error)
-        return outcome
+        return _failed(job, raised, on_outcome)
+    if isinstance(call, Released):
+        return call
+    running.set(job)
+    attempt = _attempt_in_middleware if middleware.installed() else _attempt
+    if not (watching := observers.active()):
+        return attempt(job, call, on_outcome)
+    with ExitStack() as stack:
+        for observer in watching:
+            stack.enter_context(_observed(observer, job))
+        job.outcome = outcome = attempt(job, call, on_outcome)
+    return outcome
+
+
+def _attempt(job: RunningJob, call: Callable[[], object], on_outcome: OnOutcome) -> Outcome:
+    began = time.monotonic()
+    try:
+        reporting.started(job.claim)
+        value, success = invoke(job, call)
+    except BaseException as raised:
+        return _failed(job, raised, on_outcome)
     if job.warning or reporting.reports_success():
         on_outcome(job, success, None)
         reporting.succeeded(job, value, began)
     return success
+
+
+def _attempt_in_middleware(
+    job: RunningJob, call: Callable[[], object], on_outcome: OnOutcome
+) -> Outcome:
+    """`_attempt`, inside each `around`. They see the handler's error, but cannot undo it."""
+    began = time.monotonic()
+    outcome: Outcome | None = None
+    first_error = None
+    try:
+        with ExitStack() as stack:
+            try:
+                for entry in middleware.installed():
+                    if entry.around:
+                        captured = job.captured.get(entry.path)
+                        stack.enter_context(entry.around(current_job(), captured))
+                reporting.started(job.claim)
+                value, outcome = invoke(job, call)
+            except BaseException as raised:
+                outcome, first_error = _failed(job, raised, on_outcome), raised
+                raise
+            if outcome.stored:  # Any other success is safe only once each `around` has ended.
+                on_outcome(job, outcome, None)
+            reporting.succeeded(job, value, began)
+    except BaseException as raised:
+        if outcome is None or (isinstance(outcome, Succeeded) and not outcome.stored):
+            return _failed(job, raised, on_outcome)
+        if raised is not first_error:
+            logs.log_job(job.claim, logging.ERROR, "had ended when its middleware failed", raised)
+    assert outcome is not None
+    return outcome
+
+
+def _failed(job: RunningJob, raised: BaseException, on_outcome: OnOutcome) -> Outcome:
+    """Call it inside `except`, so that log handlers and signal receivers see sys.exc_info()."""
+    if isinstance(raised, NotStarted):
+        return Released(started=False)
+    outcome, error = classify(job, raised)
+    job.error = error
+    on_outcome(job, outcome, None if isinstance(outcome, Released) else error)
+    if isinstance(outcome, Released):
+        reporting.released(job, error)
+        return outcome
+    if isinstance(outcome, Retrying):
+        outcome = blame.with_own_backoff(job.claim, job.options, outcome)
+    reporting.failed(job.claim, job.options, outcome, error)
+    return outcome
+
+
+@contextmanager
+def _observed(observer: observers.Observer, job: RunningJob) -> Iterator[None]:
+    """An observer's own error is logged, and the attempt goes on without the observer."""
+    entered = False
+    try:
+        with observer.around(job):
+            entered = True
+            yield
+    except Exception as error:
+        logs.log_job(job.claim, logging.ERROR, "could not be traced", error)
+    if not entered:
+        yield

@@ -1,7 +1,13 @@
-from django.db import migrations
+"""A job has a scope, and a schedule keeps the context in which it was made."""
+
+from django.db import migrations, models
+
+from django_leasejobs.db.add_column import AddColumn
 
 
 class Migration(migrations.Migration):
     atomic = False
     dependencies = [("django_leasejobs", "0002_unstarted_token")]
-    operations: list[migrations.operations.base.Operation] = []
+    operations = [
+        AddColumn("job", "scope", models.TextField(null=True, verbose_name="scope")),
+    ]

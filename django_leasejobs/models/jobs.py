@@ -25,6 +25,7 @@ class Job(PinnedModel):
     kwargs = PayloadField(_("keyword arguments"), default=dict)
     # Where the job came from: a schedule and occurrence, the batch of a callback, or a trace.
     meta = PayloadField(null=True)
+    scope = models.TextField(_("scope"), null=True)
     batch = loose_key("Batch", _("batch"), related_name="members")
 
     enqueued_at = InstantField(_("enqueued at"))

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from django.db import transaction
 
 from django_leasejobs.db import Database, clock, database
+from django_leasejobs.values import payloads
 
 from . import notify
 from .conflicts import MOST_TRIES, not_stored
@@ -33,13 +34,21 @@ class JobSettings(NamedTuple):
 
 
 class JobData(NamedTuple):
-    """What differs from job to job. `args`, `kwargs` and `meta` are encoded."""
+    """What differs from job to job. `args`, `kwargs` and `meta` are encoded.
+
+    `key`, and the value in `limit_key`, have the scope in them: see `values.scopes`.
+    """
 
     args: str
     kwargs: str
     key: str | None = None
     limit_key: str | None = None
     meta: str | None = None
+    scope: str | None = None
+
+    def for_release_2(self) -> "JobData":
+        """The same job, marked so that a worker of release 1 leaves it alone."""
+        return self._replace(kwargs=payloads.for_release_2(self.kwargs))
 
 
 # A JobData with the id that is reserved for it.

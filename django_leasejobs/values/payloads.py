@@ -25,6 +25,8 @@ JSON_SCALARS: frozenset[type] = frozenset({str, int, float, bool, type(None)})
 _TAGGED_TYPES: frozenset[type] = frozenset({datetime, date, time, timedelta, Decimal, UUID})
 _POSTGRES_LIMIT = 2**30  # For values that were already checked against MAX_PAYLOAD.
 _TAG = "$type"
+# Release 1 cannot decode this type. The dict keeps its own keys, so lookups still work.
+_RELEASE_2 = "v2"
 _LARGEST_INT = 10**4000  # Python refuses to parse much more.
 
 _write = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
@@ -62,6 +64,22 @@ def decode(text: str) -> Any:
     if _TAG not in text:
         return _read(text)[0]
     return json.loads(text, object_hook=_decode_tagged)
+
+
+def for_release_2(kwargs: str) -> str:
+    """Mark a job's encoded kwargs so that a worker of release 1 leaves the job alone.
+
+    They decode to the same value as before.
+    """
+    if needs_release_2(kwargs):
+        return kwargs
+    if kwargs.startswith(escaped := f'{{"{_TAG}":"dict"'):
+        return f'{{"{_TAG}":"{_RELEASE_2}dict"{kwargs.removeprefix(escaped)}'
+    return f'{{"{_TAG}":"{_RELEASE_2}"{"" if kwargs == "{}" else ","}{kwargs[1:]}'
+
+
+def needs_release_2(kwargs: str) -> bool:
+    return kwargs.startswith(f'{{"{_TAG}":"{_RELEASE_2}')
 
 
 def too_large(limit: int) -> Unstorable:
@@ -224,11 +242,15 @@ _DECODERS: dict[str, Callable[[Any], Any]] = {
     "decimal": Decimal,
     "uuid": UUID,
     "dict": dict,
+    f"{_RELEASE_2}dict": dict,
 }
 
 
 def _decode_tagged(tagged: dict[str, Any]) -> Any:
     if _TAG not in tagged:
+        return tagged
+    if tagged[_TAG] == _RELEASE_2:
+        del tagged[_TAG]
         return tagged
     try:
         value = _DECODERS[tagged[_TAG]](tagged["value"])
@@ -236,5 +258,5 @@ def _decode_tagged(tagged: dict[str, Any]) -> Any:
             value = value.replace(tzinfo=ZoneInfo(tagged["zone"]))
         return value.replace(fold=1) if tagged.get("fold") else value
     except (LookupError, TypeError, ValueError, ArithmeticError, AttributeError) as error:
-        known = ", ".join(_DECODERS)
+        known = ", ".join(name for name in _DECODERS if not name.startswith(_RELEASE_2))
         raise ValueError(f"{tagged!r:.100} is not a readable {known}.") from error

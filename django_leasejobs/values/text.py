@@ -108,5 +108,15 @@ def clean_key(value: object, what: str) -> str:
     return key
 
 
+def clean_scope(value: object, what: str) -> str:
+    """Return a scope as text. A number or a UUID gives the same scope as its string."""
+    scope = clean_key(value, what)
+    if not scope.isprintable() or len(scope.encode()) > LONGEST_NAME:
+        raise InvalidOption(
+            f"{what} must be printable text of at most {LONGEST_NAME} bytes, not {shown(value)}."
+        )
+    return scope
+
+
 def key_too_long(what: str) -> InvalidOption:
     return InvalidOption(f"{what} is longer than {LONGEST_KEY} bytes. Use a hash of it.")
