@@ -62,6 +62,8 @@ class Job(PinnedModel):
     progress_total = models.BigIntegerField(null=True)
     checkpoint = PayloadField(_("checkpoint"), null=True)
     result = PayloadField(_("result"), null=True)
+    # Set by `get_result`. Only the end of such a job is announced with NOTIFY.
+    has_waiter = models.BooleanField(null=True)
 
     #: True on a job that `enqueue` returned because its key was taken.
     duplicate = False
@@ -71,7 +73,11 @@ class Job(PinnedModel):
         verbose_name = _("job")
         verbose_name_plural = _("jobs")
         default_permissions = ("view",)
-        permissions = (("cancel_job", "Can cancel job"), ("run_job", "Can run job now"))
+        permissions = (
+            ("cancel_job", "Can cancel job"),
+            ("run_job", "Can run job now"),
+            ("enqueue_job", "Can enqueue job"),
+        )
         # Each condition matches exactly one statement, so stale statistics cannot make the planner
         # choose the wrong index. Priority is negated so that a row comparison can use the index.
         indexes = (
