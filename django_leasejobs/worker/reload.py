@@ -21,6 +21,8 @@ from django.utils import autoreload
 
 from django_leasejobs.core import logs
 
+from .start import program
+
 _CHILD_MARK = "LEASEJOBS_WATCHED"
 _POLL_INTERVAL = 0.3
 _EXIT_TIMEOUT = 30.0
@@ -50,6 +52,11 @@ class Watcher:
     def __init__(self) -> None:
         self._stopping = False
         self._child: subprocess.Popen[bytes] | None = None
+        started = program.parse(sys.orig_argv)
+        self._directory = program.first_directory(started) if started else None
+        self._command = [sys.executable, *sys.orig_argv[1:]]
+        if self._directory is None:
+            self._command = list(map(str, autoreload.get_child_arguments()))
         self._files = set(filter(_in_project, autoreload.iter_all_python_module_files()))
         places = (sys.path[0], *(app.path for app in apps.get_app_configs()))
         roots = set(filter(_in_project, (Path(place).resolve() for place in places)))
@@ -63,8 +70,9 @@ class Watcher:
             code = self._snapshot()
             # The child gets its own session, so that Ctrl-C reaches it only once, through `stop`.
             child = self._child = subprocess.Popen(
-                autoreload.get_child_arguments(),
-                env=os.environ | {_CHILD_MARK: "1"},
+                self._command,
+                cwd=self._directory,
+                env=program.first_environment() | {_CHILD_MARK: "1"},
                 stdin=subprocess.PIPE,
                 start_new_session=True,
             )

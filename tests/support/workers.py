@@ -15,6 +15,8 @@ from .waiting import TIMEOUT, wait_for
 
 ROOT = Path(__file__).resolve().parents[2]
 READY = "is ready"
+# Longer than the second in which a worker takes two signals for one.
+SIGNALS_ARE_ONE = 1.5
 DJANGO = ("-m", "django")
 
 
@@ -155,6 +157,11 @@ class Worker:
         self.processes()
         if self.returncode is None:
             os.killpg(self.pid, number)
+
+    def signal_twice(self):
+        """As under `uv run`, which passes on what the group got. Two kinds cannot be merged."""
+        self.signal_group(signal.SIGINT)
+        self.signal(signal.SIGTERM)
 
     def freeze(self):
         """Stop the coordinator and all its descendants, as when a machine is suspended."""

@@ -1,13 +1,14 @@
 """`--reload`, on a small project of its own."""
 
 import signal
+import time
 
 import pytest
 
 from django_leasejobs.models import Job
 from tests.support.states import LONG_GRACE, LONG_LEASE, fresh, history, reaches
 from tests.support.waiting import wait_for
-from tests.support.workers import ROOT
+from tests.support.workers import ROOT, SIGNALS_ARE_ONE
 from tests.testapp.jobs import basics
 
 JOBS = """
@@ -76,8 +77,9 @@ def test_ctrl_c_stops_a_reloading_worker_like_any_other(start, shop, events, sig
     (shop / "jobs.py").write_text(JOBS.format(version=1))
     job, worker = enqueue_work(), start()
     events.wait_for("started")
-    worker.signal_group(signal.SIGINT)
+    worker.signal_twice()
     worker.wait_for_output("Stopping.")
+    time.sleep(SIGNALS_ARE_ONE)
     if signals == 1:
         events.open("finish")
     else:

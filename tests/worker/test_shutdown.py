@@ -1,12 +1,14 @@
 """SIGTERM and Ctrl-C."""
 
 import signal
+import time
 
 import pytest
 
 from django_leasejobs.models import Job, Worker
 from tests.support.states import LONG_GRACE, LONG_LEASE, fresh, history, reaches
 from tests.support.waiting import wait_for
+from tests.support.workers import SIGNALS_ARE_ONE
 from tests.testapp.jobs import basics, faults
 
 
@@ -65,11 +67,22 @@ def test_jobs_that_outlast_the_grace_go_back_at_no_cost(workers, events):
     wait_for(lambda: not worker.processes())
 
 
-def test_a_second_signal_ends_the_grace(workers, events):
+def test_signals_within_a_second_are_one_and_a_later_one_ends_the_grace(workers, events):
     job = faults.innocent.enqueue()
     worker = workers.start(LONG_LEASE, LONG_GRACE)
     events.wait_for("started")
-    worker.signal_group(signal.SIGINT)
+    worker.signal_twice()
     worker.wait_for_output("Stopping.")
+    time.sleep(SIGNALS_ARE_ONE)
+    assert (worker.returncode, fresh(job).state) == (None, "leased")
     worker.signal_group(signal.SIGINT)
     assert (worker.wait(), reaches(job, "ready").failures) == (0, 0)
+
+
+def test_a_repeated_signal_does_not_kill_a_worker_that_has_stopped_already(workers):
+    worker = workers.start()
+    worker.signal(signal.SIGTERM)
+    began = time.monotonic()
+    while worker.returncode is None and time.monotonic() < began + 0.5:
+        worker.signal(signal.SIGTERM)
+    assert worker.wait() == 0

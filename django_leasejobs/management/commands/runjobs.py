@@ -1,9 +1,6 @@
-import signal
 import sys
-import threading
 from argparse import ArgumentParser
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +15,7 @@ from django_leasejobs.exceptions import InvalidOption
 from django_leasejobs.management.argument_types import megabytes, signed_seconds
 from django_leasejobs.values.durations import to_seconds
 from django_leasejobs.values.text import read_queues
-from django_leasejobs.worker import liveness, reload
+from django_leasejobs.worker import liveness, reload, stop_signals, zombies
 from django_leasejobs.worker.config import WorkerConfig
 from django_leasejobs.worker.start import rerun
 
@@ -84,7 +81,8 @@ def _run_worker(config: WorkerConfig, probes: liveness.Probes, *, watched: bool)
         if watched:
             reload.on_restart(coordinator.stop_now)
         limit = liveness.stall_limit(config, connections.settings[conf.alias()])
-        stack.enter_context(_stop_on_signals(coordinator.stop))
+        stack.enter_context(stop_signals.calling(coordinator.stop))
+        stack.enter_context(zombies.reaping())
         stack.enter_context(liveness.serving(probes, lambda: coordinator.ticked_at, limit))
         try:
             coordinator.run()
@@ -97,7 +95,7 @@ def _run_watcher(config: WorkerConfig) -> None:
         raise InvalidOption("--reload keeps a worker running and --burst ends it. Choose one.")
     logs.configure(config.verbosity)
     watcher = reload.Watcher()
-    with _stop_on_signals(watcher.stop):
+    with stop_signals.calling(watcher.stop), zombies.reaping():
         if status := watcher.run():
             raise CommandError("The worker ended with an error.", returncode=status)
 
@@ -149,13 +147,3 @@ def _probes(options: dict[str, Any]) -> liveness.Probes:
         port=None if port is None else whole_number(port, "--health-port", most=65535),
         file=file,
     )
-
-
-@contextmanager
-def _stop_on_signals(stop: Callable[[], None]) -> Iterator[None]:
-    with ExitStack() as stack:
-        if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGTERM, signal.SIGINT):
-                previous = signal.signal(number, lambda *_: stop())
-                stack.callback(signal.signal, number, previous)
-        yield

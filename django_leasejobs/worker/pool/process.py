@@ -179,7 +179,7 @@ def _kill_when_we_exit(lifeline: int, group: int) -> None:
 def _stack_of(thread: int, dump: str) -> str:
     """One thread's part of faulthandler's dump, in the order and form of a traceback."""
     sections = re.findall(rf"hread 0x0*{thread:x} .*\n((?:  .*\n)*)", dump)
-    if not sections:
+    if not sections or "File" not in sections[-1]:
         return ""
     lines = ["Stack (most recent call last):\n"]
     for path, line, name in reversed(re.findall(r'File "(.*)", line (\d+) in (.*)', sections[-1])):

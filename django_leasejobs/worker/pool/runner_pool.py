@@ -97,7 +97,7 @@ class RunnerPool:
     def _back_off(self, *, started: bool, lived: float) -> None:
         """A runner died with no job to blame, so the next may well do the same."""
         self._failed_starts += not started
-        self._idle_deaths = 1 if lived > _STABLE_AFTER else self._idle_deaths + 1
+        self._idle_deaths = 1 if started and lived > _STABLE_AFTER else self._idle_deaths + 1
         self.broken = self.broken or self._failed_starts >= _MOST_FAILED_STARTS
         delay = restart_delay(self._idle_deaths)
         self._spawn_at = time.monotonic() + delay

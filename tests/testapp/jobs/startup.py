@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import subprocess
 import sys
 
 from django.conf import settings
@@ -31,3 +32,9 @@ def describe():
 @job(max_attempts=1)
 def exit_with(status):
     os._exit(status)
+
+
+@job
+def leave_orphans(count):
+    shell = ["sh", "-c", "sleep 1000 >/dev/null & echo $!"]
+    return [int(subprocess.check_output(shell, start_new_session=n % 2)) for n in range(count)]
