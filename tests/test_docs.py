@@ -121,7 +121,11 @@ def test_reference_lists_exactly_the_system_checks():
     def ids(text):
         return set(re.findall(r"\b[EW]0\d\d\b", text))
 
-    source = (ROOT / "django_leasejobs" / "checks.py").read_text()
+    files = [
+        *ROOT.glob("django_leasejobs/checks/*.py"),
+        *ROOT.glob("django_leasejobs/backend/*.py"),
+    ]
+    source = "".join(file.read_text() for file in files)
     assert ids((DOCS / "reference.md").read_text()) == ids(source) != set()
 
 

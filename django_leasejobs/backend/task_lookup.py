@@ -25,6 +25,8 @@ from .api import AnyTask, Task, task_backends
 from .task_spec import TaskSpec
 
 _found: dict[str, TaskSpec] = {}
+# Modules whose tasks were declared while Django loaded the apps, as it does in a worker too.
+_loaded_with_apps: set[str] = set()
 # Threads that import a cycle of modules from different ends can each see the other's half done.
 _importing = threading.RLock()
 
@@ -64,6 +66,15 @@ def find(name: str) -> TaskSpec | None:
     except Exception as error:
         _log_once(name, f"{type(error).__name__}: {error}")
     return None
+
+
+def note_declared(task: AnyTask) -> None:
+    if apps.loading and not apps.ready:
+        _loaded_with_apps.add(task.func.__module__)
+
+
+def worker_will_find(module: str) -> bool:
+    return module in _loaded_with_apps or may_import(module)
 
 
 def may_import(module: str) -> bool:

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 
+from django.apps import apps
+from django.core import checks
 from django.core.exceptions import ImproperlyConfigured
 
 from django_leasejobs.core import logs, meta, options
@@ -17,6 +19,8 @@ from .results import amend, result_of
 from .task_spec import RETRY_OPTIONS, LeaseJobsTask, own_options
 
 task_signals.connect()
+
+_NO_APP = "TASKS[{!r}] is django-leasejobs, but 'django_leasejobs' is not in INSTALLED_APPS."
 
 
 class LeaseJobsBackend(api.BaseTaskBackend):
@@ -34,14 +38,23 @@ class LeaseJobsBackend(api.BaseTaskBackend):
         except InvalidOption as error:
             raise ImproperlyConfigured(f"TASKS[{alias!r}]['OPTIONS']: {error}") from None
 
+    def check(self, **kwargs: Any) -> list[checks.CheckMessage]:
+        if apps.is_installed("django_leasejobs"):
+            return []
+        hint = "Add it there, and run migrate."
+        return [checks.Error(_NO_APP.format(self.alias), hint=hint, id="leasejobs.E031")]
+
     def validate_task(self, task: AnyTask) -> None:
         super().validate_task(task)
+        task_lookup.note_declared(task)
         try:
             options.read(own_options(task) | {"queue": task.queue_name})
         except InvalidOption as error:
             raise api.InvalidTask(f"{task.module_path}: {error}") from None
 
     def enqueue(self, task: AnyTask, args: Sequence[Any], kwargs: Mapping[str, Any]) -> AnyResult:
+        if not apps.is_installed("django_leasejobs"):
+            raise ImproperlyConfigured(_NO_APP.format(self.alias))
         self.validate_task(task)
         try:
             ours = task if task.backend == self.alias else task.using(backend=self.alias)
@@ -84,7 +97,7 @@ def _retry_options(given: object) -> dict[str, Any]:
 
 @cache
 def _warn_if_out_of_reach(module: str) -> None:
-    if not task_lookup.may_import(module):
+    if not task_lookup.worker_will_find(module):
         logs.logger.warning(
             "%s is in no installed app, so a worker will not import it to run its tasks. "
             "Add it to LEASEJOBS['IMPORTS'].",

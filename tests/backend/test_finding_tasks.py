@@ -57,6 +57,24 @@ def test_enqueue_warns_of_a_module_that_a_worker_would_not_import(library, db, c
     assert Job.objects.count() == 1
 
 
+def test_a_module_that_loads_with_the_apps_runs_with_no_warning(library, workers, tmp_path):
+    (tmp_path / "cms.py").write_text("import library.work")
+    installed = ["django_leasejobs", "tests.testapp"]
+    options = {
+        "env": {"PYTHONPATH": str(tmp_path)},
+        "settings": {
+            "INSTALLED_APPS": installed,
+            "LEASEJOBS": {"IMPORTS": ["cms"]},
+            "ROOT_URLCONF": None,
+            "TASKS": TASKS,
+        },
+    }
+    shell = workers.manage("shell", "-c", "import library.work as w; w.run.enqueue()", **options)
+    assert (shell.wait(), "IMPORTS" in shell.output) == (0, False)
+    workers.burst(**options)
+    assert Job.objects.get().state == "done"
+
+
 @pytest.mark.parametrize(
     "name",
     [

@@ -10,11 +10,19 @@ from django.db import Error
 from django_leasejobs.core import logs
 from django_leasejobs.db.errors import is_outage, is_unmigrated
 
-from . import find_work, promote_jobs, prune_rows, take_over_leases, write_totals
+from . import (
+    check_row_security,
+    find_work,
+    promote_jobs,
+    prune_rows,
+    take_over_leases,
+    write_totals,
+)
 from .base import ChoreContext, ChoreResult
 
 # In the order that they run in. `store.poll` says when those that are not due at start have work.
 CHORES: dict[str, Callable[[ChoreContext], ChoreResult]] = {
+    "check_row_security": check_row_security.run,
     "find_work": find_work.run,
     "promote_jobs": promote_jobs.run,
     "take_over_leases": take_over_leases.run,
@@ -23,7 +31,7 @@ CHORES: dict[str, Callable[[ChoreContext], ChoreResult]] = {
 }
 # These run in the project process.
 PROJECT_CHORES = ("sync_schedules", "fire_schedules", "settle_batches")
-_DUE_AT_START = ("sync_schedules", "find_work", "prune_rows", "write_totals")
+_DUE_AT_START = ("sync_schedules", "check_row_security", "find_work", "prune_rows", "write_totals")
 _PAUSE_AFTER_ERROR = 5.0
 
 

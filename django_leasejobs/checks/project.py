@@ -1,4 +1,4 @@
-"""System checks, which report at start-up what would otherwise fail later in a worker."""
+"""Checks of the settings, the handlers and the database server."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -8,15 +8,15 @@ from django.core import checks
 from django.core.management import get_commands
 from django.db import DEFAULT_DB_ALIAS, connections
 
-from . import conf, discovery
-from .core import reachability, registry
-from .core.handler_spec import METHOD, HandlerSpec
-from .cron import warning_about
-from .db import server_settings
-from .db.connections import engine_problem, server_problem
-from .db.errors import sequence_advice
-from .schedules import declarations
-from .values.text import suggestion
+from django_leasejobs import conf, discovery
+from django_leasejobs.core import reachability, registry
+from django_leasejobs.core.handler_spec import METHOD, HandlerSpec
+from django_leasejobs.cron import warning_about
+from django_leasejobs.db import server_settings
+from django_leasejobs.db.connections import engine_problem, server_problem
+from django_leasejobs.db.errors import sequence_advice
+from django_leasejobs.schedules import declarations
+from django_leasejobs.values.text import suggestion
 
 _READ_COMMITTED = 2  # psycopg's IsolationLevel.READ_COMMITTED
 
