@@ -23,7 +23,8 @@ BEFORE = f"""
 import atexit, json, os, pathlib, sys
 import django
 from django.core.management import call_command, execute_from_command_line
-here, first = pathlib.Path.cwd(), "leasejobs-runner" not in sys.orig_argv
+here, runner = pathlib.Path.cwd(), "leasejobs-runner" in sys.orig_argv
+first = not runner and "leasejobs-project" not in sys.orig_argv
 def note(text):
     with open(here / "notes", "a") as file:
         print(text, file=file)
@@ -32,7 +33,8 @@ def describe_coordinator():
     from tests.testapp.jobs.startup import describe_process
     if first:
         (here / "coordinator").write_text(json.dumps(describe_process()))
-note("began")
+if first or runner:
+    note("began")
 sys.path += [{str(ROOT)!r}, str(here)]
 os.environ["GREETING"] = os.environ.get("GREETING", "") + "hello"
 os.environ["DJANGO_SETTINGS_MODULE"] = "own_settings"
@@ -172,7 +174,7 @@ def test_a_runner_that_does_not_become_ready_shows_where_it_is(run):
 import faulthandler, time
 def wait_for_the_vault():
     time.sleep(1000)
-if not first:
+if runner:
     began = (here / "notes").read_text().count("began")
     if began == 2:
         sys.exit(0)

@@ -23,7 +23,7 @@ def run_own_child():
     gate("ask")
     emit("own status", status=child.wait())
 
-if "leasejobs-runner" not in sys.orig_argv:
+if not {"leasejobs-runner", "leasejobs-project"} & set(sys.orig_argv):
     assert ctypes.CDLL(None).prctl(36, 1, 0, 0, 0) == 0  # PR_SET_CHILD_SUBREAPER
     threading.Thread(target=run_own_child, daemon=True).start()
 execute_from_command_line()
