@@ -30,6 +30,12 @@ _CLEAR_SCREEN = "\x1b[H\x1b[2J"
 class _WithoutDefaults(BaseCommand):
     """A subcommand's default would overwrite an option that was given before the subcommand."""
 
+    requires_system_checks = []
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        text = "Skip system checks."
+        self.add_base_argument(parser, "--skip-checks", action="store_true", help=text)
+
     def add_base_argument(self, parser: ArgumentParser, *args: Any, **kwargs: Any) -> None:
         parser.add_argument(*args, **kwargs).default = SUPPRESS
 
@@ -40,10 +46,13 @@ class Command(BaseCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         subparsers = parser.add_subparsers(dest="subcommand", required=True, metavar="SUBCOMMAND")
         # Django's own options, so that they may also follow the subcommand.
-        common = _WithoutDefaults().create_parser("", "", add_help=False, argument_default=SUPPRESS)
+        # django-configurations replaces create_parser with one that takes no keywords.
+        common = _WithoutDefaults().create_parser("", "")
 
         def subcommand(name: str, text: str, *, has_json: bool = False) -> ArgumentParser:
-            added = subparsers.add_parser(name, help=text, description=text, parents=[common])
+            added = subparsers.add_parser(
+                name, help=text, description=text, parents=[common], add_help=False
+            )
             if has_json:
                 added.add_argument("--json", action="store_true", help="write JSON")
             return added

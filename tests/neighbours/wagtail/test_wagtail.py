@@ -7,6 +7,8 @@ def test_wagtails_tasks_run_on_the_worker_with_no_warning(project):
     before = project.call("shop.story.look")
     assert (before["found"], before["files"]) == ([], ["new.txt", "old.txt"])
     assert "Leaving jobs" not in project.work()
+    project.call("shop.story.tidy")
+    project.work()
     after = project.call("shop.story.look")
     assert (after["found"], after["files"]) == (["Rhubarb jam", "Rhubarb prices"], ["new.txt"])
     assert after["jobs"] == [

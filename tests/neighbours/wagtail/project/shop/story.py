@@ -12,7 +12,11 @@ def edit():
     page = Page.objects.get(depth=2).add_child(instance=Page(title="Rhubarb jam", live=False))
     page.save_revision().publish()
     Document.objects.create(title="Rhubarb prices", file=ContentFile("8", name="new.txt"))
-    Document.objects.create(title="Rhubarb draft", file=ContentFile("7", name="old.txt")).delete()
+    Document.objects.create(title="Rhubarb draft", file=ContentFile("7", name="old.txt"))
+
+
+def tidy():
+    Document.objects.get(title="Rhubarb draft").delete()
 
 
 def look():
