@@ -6,7 +6,7 @@ from .core import registry
 from .core.current_job import CurrentJob, current_job
 from .core.handlers import Bound, Handler, job
 from .core.once import once
-from .exceptions import GiveUp, Snooze
+from .exceptions import GiveUp, Retry, Snooze
 from .schedules import schedule
 
 __all__ = [
@@ -14,6 +14,7 @@ __all__ = [
     "CurrentJob",
     "GiveUp",
     "Handler",
+    "Retry",
     "Snooze",
     "batch",
     "current_job",

@@ -1,9 +1,18 @@
 """Exceptions that a handler raises to control its job, and those that this package raises."""
 
-from .values.durations import Duration, to_seconds
+from .values.durations import Duration, describe, to_seconds
 from .values.errors import InvalidOption
+from .values.retry_after import read_delay
 
-__all__ = ["GiveUp", "InvalidArguments", "InvalidOption", "JobLost", "JobTimeout", "Snooze"]
+__all__ = [
+    "GiveUp",
+    "InvalidArguments",
+    "InvalidOption",
+    "JobLost",
+    "JobTimeout",
+    "Retry",
+    "Snooze",
+]
 
 
 class Snooze(Exception):
@@ -12,6 +21,24 @@ class Snooze(Exception):
     def __init__(self, seconds: Duration) -> None:
         self.seconds = to_seconds(seconds, "Snooze")
         super().__init__(self.seconds)
+
+
+class Retry(Exception):
+    """Raise in a handler to fail this attempt, and to run the next one after `delay`.
+
+    `delay` is a duration, or the text of a Retry-After header. With None, `backoff` decides.
+    """
+
+    delay: float | None = None
+
+    def __init__(self, delay: Duration | str | None = None) -> None:
+        self.delay = read_delay(delay)
+        super().__init__(self.delay)
+
+    def __str__(self) -> str:
+        if self.delay is None:
+            return "The handler asked for another attempt."
+        return f"The handler asked for another attempt in {describe(self.delay)}."
 
 
 class GiveUp(Exception):

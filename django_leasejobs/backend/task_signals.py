@@ -8,10 +8,10 @@ from django.utils import timezone
 
 from django_leasejobs import signals
 from django_leasejobs.core import registry
-from django_leasejobs.core.groups import deciding_error
+from django_leasejobs.core.groups import deciding_error, gives_up
 from django_leasejobs.core.running_job import running
 from django_leasejobs.db.errors import is_outage
-from django_leasejobs.exceptions import GiveUp, JobTimeout
+from django_leasejobs.exceptions import GiveUp, JobTimeout, Retry
 from django_leasejobs.signals import JobInfo
 
 from . import api
@@ -55,10 +55,10 @@ def _failed(job: JobInfo, exception: BaseException, **kwargs: object) -> None:
     """A task's last exception. It is still being handled, so receivers see sys.exc_info()."""
     if (current := running.get()) is None or (handler := _handler(job)) is None:
         return
-    leaf = deciding_error(exception)
-    its_own = not (isinstance(leaf, JobTimeout) or is_outage(leaf))
+    leaf = deciding_error(exception, handler.options)
+    its_own = isinstance(leaf, Retry) or not (isinstance(leaf, JobTimeout) or is_outage(leaf))
     is_last = current.claim.failures + 1 >= handler.options.max_attempts
-    if isinstance(leaf, GiveUp) or (its_own and is_last):
+    if isinstance(leaf, GiveUp) or (its_own and (is_last or gives_up(leaf, handler.options))):
         result, cls = running_result(handler.task, handler.alias), type(leaf)
         error = api.TaskError(
             exception_class_path=f"{cls.__module__}.{cls.__qualname__}",

@@ -3,7 +3,7 @@
 import functools
 import inspect
 import json
-from collections.abc import Coroutine, Sequence
+from collections.abc import Collection, Coroutine, Mapping, Sequence
 from dataclasses import dataclass, replace
 from types import EllipsisType
 from typing import Any
@@ -20,7 +20,7 @@ from django_leasejobs.values.durations import Duration
 from .api import AnyTask, TaskContext, normalize_json, task_backends
 from .results import running_result
 
-RETRY_OPTIONS = ("max_attempts", "backoff", "timeout")
+RETRY_OPTIONS = ("max_attempts", "backoff", "timeout", "retry_on", "give_up_on")
 _NAMED = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
 
 
@@ -31,6 +31,8 @@ class LeaseJobsTask(AnyTask):
     max_attempts: int | EllipsisType = ...
     backoff: Backoff | Duration | EllipsisType = ...
     timeout: Duration | EllipsisType | None = ...
+    retry_on: type[BaseException] | Collection[type[BaseException]] | EllipsisType | None = ...
+    give_up_on: type[BaseException] | Collection[type[BaseException]] | EllipsisType = ...
 
 
 def own_options(task: AnyTask) -> dict[str, Any]:
@@ -38,14 +40,20 @@ def own_options(task: AnyTask) -> dict[str, Any]:
     return {name: value for name, value in given.items() if value is not ...}
 
 
+def with_defaults(task: AnyTask, backend_options: Mapping[str, Any]) -> dict[str, Any]:
+    """Tasks are not written to be run again, so an exception is final unless they say so."""
+    defaults, own = {"max_attempts": 1, **backend_options}, own_options(task)
+    if own.get("max_attempts") == 1:
+        defaults.pop("retry_on", None)
+    return defaults | own
+
+
 class TaskSpec(HandlerSpec):
     """A task as its module declares it, on the backend `alias`."""
 
     def __init__(self, name: str, task: AnyTask, alias: str) -> None:
         self.task, self.alias = task, alias
-        # Tasks are not written to be run again, so an exception is final unless they say so.
-        given = {"max_attempts": 1} | getattr(task_backends[alias], "retry_options", {})
-        given |= own_options(task)
+        given = with_defaults(task, getattr(task_backends[alias], "retry_options", {}))
         given |= {"name": name, "queue": task.queue_name, "priority": int(task.priority)}
         super().__init__(functools.wraps(task.func)(functools.partial(self._run)), given)
         self.options = replace(self.options, crash_counts_at_once=False)

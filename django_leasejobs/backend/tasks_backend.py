@@ -16,7 +16,7 @@ from django_leasejobs.values.text import suggestion
 from . import api, task_lookup, task_signals
 from .api import AnyResult, AnyTask
 from .results import amend, result_of
-from .task_spec import RETRY_OPTIONS, LeaseJobsTask, own_options
+from .task_spec import RETRY_OPTIONS, LeaseJobsTask, with_defaults
 
 task_signals.connect()
 
@@ -48,7 +48,7 @@ class LeaseJobsBackend(api.BaseTaskBackend):
         super().validate_task(task)
         task_lookup.note_declared(task)
         try:
-            options.read(own_options(task) | {"queue": task.queue_name})
+            options.read(with_defaults(task, self.retry_options) | {"queue": task.queue_name})
         except InvalidOption as error:
             raise api.InvalidTask(f"{task.module_path}: {error}") from None
 
@@ -91,7 +91,7 @@ def _retry_options(given: object) -> dict[str, Any]:
             hint = suggestion(key, known) or f" The options are {', '.join(known)}."
             raise InvalidOption(f"there is no option {key!r}.{hint}")
     lowered = {key.lower(): value for key, value in given.items()}
-    options.read(lowered)
+    options.read({"max_attempts": 1} | lowered)
     return lowered
 
 

@@ -2,32 +2,59 @@
 
 from asyncio import CancelledError
 from collections.abc import Iterator
+from functools import partial
 
 from django_leasejobs.db.errors import is_outage
-from django_leasejobs.exceptions import GiveUp, Snooze
+from django_leasejobs.exceptions import GiveUp, Retry, Snooze
 
+from . import retry_rules
+from .options import Options
 from .running_job import Stopped
 
+_NO_RULES = Options()
 
-def deciding_error(error: BaseException) -> BaseException:
+
+def deciding_error(error: BaseException, options: Options = _NO_RULES) -> BaseException:
     """The exception in a group that decides the attempt's outcome. Any other is its own.
 
-    GiveUp comes first, then a failure, an outage, the longest Snooze, and last a cancellation.
-    So nothing that is free can hide a failure. Among equals, the first one decides.
+    GiveUp comes first, then an error that the handler does not retry, any other error, Retry, an
+    outage, the longest Snooze, and last a cancellation. So nothing that is free can hide a failure.
+    Among equals, the first one decides.
     """
-    return min(_leaves(error), key=_rank) if isinstance(error, BaseExceptionGroup) else error
+    if not isinstance(error, BaseExceptionGroup):
+        return error
+    return min(_leaves(error), key=partial(_rank, options=options))
 
 
-def _rank(error: BaseException) -> tuple[int, float]:
+def gives_up(leaf: BaseException, options: Options) -> bool:
+    """Whether this exception makes the job dead at once. An outage never does."""
+    if isinstance(leaf, GiveUp):
+        return True
+    if isinstance(leaf, Retry | Snooze | Stopped) or is_outage(leaf):
+        return False
+    return retry_rules.is_final(leaf, options.retry_on, options.give_up_on)
+
+
+def requested_delay(error: BaseException) -> float | None:
+    """The longest delay that a Retry asks for. It holds whatever else has failed beside it."""
+    delays = (leaf.delay for leaf in _leaves(error) if isinstance(leaf, Retry))
+    return max((delay for delay in delays if delay is not None), default=None)
+
+
+def _rank(error: BaseException, options: Options) -> tuple[int, float]:
     if isinstance(error, GiveUp):
         return 0, 0
+    if isinstance(error, Retry):
+        return 2, -(error.delay or 0.0)
     if isinstance(error, Snooze):
-        return 3, -getattr(error, "seconds", 0.0)
+        return 4, -getattr(error, "seconds", 0.0)
     if isinstance(error, Stopped):
-        return 4, 0
-    if isinstance(error, CancelledError):
         return 5, 0
-    return (2 if is_outage(error) else 1), 0
+    if isinstance(error, CancelledError):
+        return 6, 0
+    if is_outage(error):
+        return 3, 0
+    return 1, 0 if gives_up(error, options) else 1
 
 
 def _leaves(group: BaseException) -> Iterator[BaseException]:
@@ -36,7 +63,7 @@ def _leaves(group: BaseException) -> Iterator[BaseException]:
         if id(error := pending.pop()) in seen:
             continue
         seen.add(id(error))
-        if isinstance(error, BaseExceptionGroup) and not isinstance(error, GiveUp | Snooze):
+        if isinstance(error, BaseExceptionGroup) and not isinstance(error, GiveUp | Retry | Snooze):
             pending += reversed(error.exceptions)
         else:
             yield error

@@ -1,7 +1,7 @@
 """The options of a handler, checked where they are declared."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple, TypedDict
@@ -9,10 +9,11 @@ from typing import Any, Literal, NamedTuple, TypedDict
 from django.conf import settings
 from django.utils import timezone
 
-from django_leasejobs.exceptions import InvalidOption
+from django_leasejobs.exceptions import InvalidOption, JobLost, JobTimeout
 from django_leasejobs.values.durations import Duration, parse, to_seconds
 from django_leasejobs.values.text import clean_name, shown, suggestion
 
+from . import retry_rules
 from .backoff import DEFAULT as DEFAULT_BACKOFF
 from .backoff import Backoff
 
@@ -30,6 +31,8 @@ class JobOptions(TypedDict, total=False):
     priority: int
     max_attempts: int
     backoff: Duration | Callable[[int], Duration]
+    retry_on: type[BaseException] | Collection[type[BaseException]] | None
+    give_up_on: type[BaseException] | Collection[type[BaseException]]
     timeout: Duration | None
     key: Template | None
     key_until: Duration | Literal["started", "finished"]
@@ -51,6 +54,8 @@ class Options:
     priority: int = 0
     max_attempts: int = 10
     backoff: Backoff = DEFAULT_BACKOFF
+    retry_on: retry_rules.ErrorClasses | None = None
+    give_up_on: retry_rules.ErrorClasses = ()
     timeout: float | None = 3600.0
     key: Template | None = None
     key_until: float | str = 7 * 86400.0
@@ -62,6 +67,9 @@ class Options:
     crash_counts_at_once: bool = True
     # Set in a coordinator, which has the default `backoff` in place of the project's function.
     backoff_function: bool = False
+    # Whether `give_up_on` names JobTimeout or JobLost, for a coordinator, which has no classes.
+    timeout_is_final: bool = False
+    crash_is_final: bool = False
 
     @property
     def limited(self) -> bool:
@@ -82,7 +90,12 @@ def read(given: Mapping[str, Any]) -> Options:
             values[option] = value
         else:
             values[option] = _READERS[option](value, option)
+    final = values.get("give_up_on", ())
+    values.update(timeout_is_final=JobTimeout in final, crash_is_final=JobLost in final)
     options = Options(**values)
+    retry_rules.check(options.retry_on, options.give_up_on)
+    if options.retry_on and options.max_attempts == 1:
+        raise InvalidOption("retry_on needs max_attempts above 1, or nothing is retried.")
     if options.limit_by is not None and not options.limited:
         raise InvalidOption("limit_by divides a limit, so it needs max_running or rate.")
     return options
@@ -166,6 +179,8 @@ _READERS: dict[str, Callable[[Any, str], Any]] = {
     "priority": priority,
     "max_attempts": whole_number,
     "backoff": lambda value, what: value if callable(value) else to_seconds(value, what),
+    "retry_on": retry_rules.read_classes,
+    "give_up_on": retry_rules.read_classes,
     "timeout": lambda value, what: to_seconds(value, what, least=0.001),
     "key": _template,
     "key_until": _key_until,
@@ -174,4 +189,4 @@ _READERS: dict[str, Callable[[Any, str], Any]] = {
     "rate": rate,
     "limit_by": _template,
 }
-_MAY_BE_NONE = {"timeout", "key", "max_running", "rate", "limit_by"}
+_MAY_BE_NONE = {"retry_on", "timeout", "key", "max_running", "rate", "limit_by"}

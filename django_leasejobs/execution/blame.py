@@ -34,6 +34,18 @@ def failed(claim: Claim, options: Options, error: ErrorDetails, *, final: bool =
     return Retrying(error=error, counted=True, delay=retry_delay(first, failures))
 
 
+def failed_with_delay(claim: Claim, options: Options, error: ErrorDetails, delay: float) -> Failed:
+    """A failure that counts, after which the handler has asked to wait `delay` seconds."""
+    outcome = failed(claim, options, error)
+    if isinstance(outcome, Dead):
+        return outcome
+    return replace(outcome, delay=delay, delay_requested=True)
+
+
+def timed_out(claim: Claim, options: Options, error: ErrorDetails) -> Failed:
+    return failed(claim, options, error, final=options.timeout_is_final)
+
+
 def with_own_backoff(claim: Claim, options: Options, outcome: Retrying) -> Retrying:
     """Replace the default delay with that of the handler's backoff function, if it has one."""
     if callable(options.backoff) and outcome.backs_off:
@@ -48,7 +60,7 @@ def killed_for_timeout(claim: Claim, options: Options, error: ErrorDetails, *, o
     """
     if not own:
         return killed_for_neighbour(error)
-    return replace(failed(claim, options, error), isolated=True)
+    return replace(timed_out(claim, options, error), isolated=True)
 
 
 def killed_for_neighbour(error: ErrorDetails) -> Retrying:
@@ -61,7 +73,7 @@ def lost(claim: Claim, options: Options, error: ErrorDetails, *, seen_alone: boo
     losses = claim.losses + 1
     outcome: Failed = Retrying(error=error, counted=False)
     if is_suspect(claim) or (seen_alone and options.crash_counts_at_once):
-        outcome = failed(claim, options, error)
+        outcome = failed(claim, options, error, final=options.crash_is_final)
     if isinstance(outcome, Retrying) and not is_suspect(claim):
         outcome = replace(outcome, delay=0.0)  # The machine is the likelier cause, so no backoff.
     return replace(outcome, losses=losses, isolated=claim.isolated or losses >= SUSPECT_AFTER)

@@ -19,12 +19,14 @@ _PACKAGE = f"{Path(__file__).parent.parent}/"
 _STDLIB = sysconfig.get_path("stdlib")
 
 
-def details_of(error: BaseException, kind: str = "raised", stack: str = "") -> ErrorDetails:
+def details_of(
+    error: BaseException, kind: str = "raised", stack: str = "", leaf: BaseException | None = None
+) -> ErrorDetails:
     """`stack` replaces the traceback of an error that was not raised in this process.
 
-    A group is named by the exception in it that decides. Its traceback shows the others too.
+    A group is named by `leaf`, the exception in it that decides. Its traceback shows them all.
     """
-    leaf = deciding_error(error)
+    leaf = deciding_error(error) if leaf is None else leaf
     cls = type(leaf)
     path = f"{cls.__module__}.{cls.__qualname__}"
     return ErrorDetails(

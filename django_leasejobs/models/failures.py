@@ -78,6 +78,8 @@ class DeadLetter(PinnedModel):
     # The job's previous arguments, if the replay changed them.
     old_args = PayloadField(_("former positional arguments"), null=True)
     old_kwargs = PayloadField(_("former keyword arguments"), null=True)
+    # The job that `on_dead` enqueued for this death. It may have been pruned since.
+    on_dead_job_id = models.BigIntegerField(null=True)
 
     objects: ClassVar = DeadLetterManager()
 

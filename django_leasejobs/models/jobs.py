@@ -12,6 +12,8 @@ from .fields import InstantField, PayloadField
 _ORDER = (-F("priority"), "run_at", "id")
 _WAITS = Q(state__in=list(WAITING), due_at__isnull=False)
 _MAY_BE_PRUNED = Q(state__in=list(PRUNABLE), key_held=False)
+_MAY_EXPIRE = Q(expires_at__isnull=False, finished_at__isnull=True)
+_DEBOUNCED = Q(debounce_count__isnull=False, finished_at__isnull=True)
 
 
 class Job(PinnedModel):
@@ -34,6 +36,8 @@ class Job(PinnedModel):
     due_at = InstantField(_("due at"), null=True)
     started_at = InstantField(_("last started at"), null=True)
     finished_at = InstantField(_("finished at"), null=True)
+    # No attempt starts after this. The job then ends cancelled, without `cancel_requested`.
+    expires_at = InstantField(_("expires at"), null=True)
 
     attempts = models.BigIntegerField(_("attempts"), db_default=0)
     failures = models.IntegerField(_("failures"), db_default=0)
@@ -56,6 +60,8 @@ class Job(PinnedModel):
     key_until = models.TextField(null=True)
     key_seconds = models.FloatField(null=True)
     key_expires_at = InstantField(_("key expires at"), null=True)
+    # For a debounced job, how many enqueues it stands for.
+    debounce_count = models.BigIntegerField(null=True)
     limit_key = models.TextField(_("limit"), null=True)
 
     progress_done = models.BigIntegerField(null=True)
@@ -64,6 +70,8 @@ class Job(PinnedModel):
     result = PayloadField(_("result"), null=True)
     # Set by `get_result`. Only the end of such a job is announced with NOTIFY.
     has_waiter = models.BooleanField(null=True)
+    # The settings of the job to enqueue when this one dies: see `store.on_dead`.
+    on_dead = PayloadField(null=True)
 
     #: True on a job that `enqueue` returned because its key was taken.
     duplicate = False
@@ -89,6 +97,8 @@ class Job(PinnedModel):
             partial_index("leasejobs_job_scheduled", Q(state="scheduled"), "run_at"),
             partial_index("leasejobs_job_leased", Q(state="leased"), "limit_key"),
             partial_index("leasejobs_job_waiting", _WAITS, "queue", "state", "due_at"),
+            partial_index("leasejobs_job_expiry", _MAY_EXPIRE, "expires_at"),
+            partial_index("leasejobs_job_debounced", _DEBOUNCED, "key"),
             partial_index("leasejobs_job_prunable", _MAY_BE_PRUNED, "state", "finished_at"),
             partial_index(
                 "leasejobs_job_key_expiry", Q(key_expires_at__isnull=False), "key_expires_at"

@@ -37,11 +37,13 @@ class Retrying:
     isolated: bool | None = None
     # Whether the job's age goes on counting from before this attempt.
     keeps_age: bool = False
+    # Whether the handler chose the delay, by raising Retry.
+    delay_requested: bool = False
 
     @property
     def backs_off(self) -> bool:
         """Whether the delay comes from the handler's `backoff`."""
-        return self.counted and self.delay > 0
+        return self.counted and self.delay > 0 and not self.delay_requested
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
