@@ -20,7 +20,7 @@ from .read_only_admin import ReadOnlyAdmin
 from .search import Search
 from .selection import Selection, read_selection
 
-_LARGE_COLUMNS = ("args", "kwargs", "meta", "checkpoint", "result")
+_LARGE_COLUMNS = ("args", "kwargs", "meta", "checkpoint", "result", "log")
 
 
 def _indexed_queries(chosen: dict[str, Any]) -> IndexedQueries | None:

@@ -20,7 +20,7 @@ from django_leasejobs.values.durations import Duration
 from .api import AnyTask, TaskContext, normalize_json, task_backends
 from .results import running_result
 
-RETRY_OPTIONS = ("max_attempts", "backoff", "timeout", "retry_on", "give_up_on")
+RETRY_OPTIONS = ("max_attempts", "backoff", "timeout", "retry_on", "give_up_on", "keep_logs")
 _NAMED = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
 
 
@@ -33,6 +33,7 @@ class LeaseJobsTask(AnyTask):
     timeout: Duration | EllipsisType | None = ...
     retry_on: type[BaseException] | Collection[type[BaseException]] | EllipsisType | None = ...
     give_up_on: type[BaseException] | Collection[type[BaseException]] | EllipsisType = ...
+    keep_logs: bool | EllipsisType = ...
 
 
 def own_options(task: AnyTask) -> dict[str, Any]:

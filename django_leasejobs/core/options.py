@@ -37,6 +37,7 @@ class JobOptions(TypedDict, total=False):
     key: Template | None
     key_until: Duration | Literal["started", "finished"]
     atomic: bool
+    keep_logs: bool
     max_running: int | None
     rate: str | None
     limit_by: Template | None
@@ -60,6 +61,7 @@ class Options:
     key: Template | None = None
     key_until: float | str = 7 * 86400.0
     atomic: bool = False
+    keep_logs: bool = False
     max_running: int | None = None
     rate: Rate | None = None
     limit_by: Template | None = None
@@ -185,6 +187,7 @@ _READERS: dict[str, Callable[[Any, str], Any]] = {
     "key": _template,
     "key_until": _key_until,
     "atomic": _flag,
+    "keep_logs": _flag,
     "max_running": whole_number,
     "rate": rate,
     "limit_by": _template,

@@ -32,6 +32,8 @@ class Failure(PinnedModel):
     exception = models.TextField(_("exception"))
     error = models.TextField(_("error"))
     traceback = models.TextField(_("traceback"))
+    # The attempt's latest log lines, masked.
+    log = models.TextField(_("log"), null=True)
 
     class Meta(PinnedModel.Meta):
         db_table = "leasejobs_failure"

@@ -72,6 +72,8 @@ class Job(PinnedModel):
     has_waiter = models.BooleanField(null=True)
     # The settings of the job to enqueue when this one dies: see `store.on_dead`.
     on_dead = PayloadField(null=True)
+    # With `keep_logs`, the successful attempt's latest log lines, masked.
+    log = models.TextField(_("log"), null=True)
 
     #: True on a job that `enqueue` returned because its key was taken.
     duplicate = False

@@ -73,9 +73,9 @@ def record(outcomes: Sequence[tuple[Claim, Unsuccessful]]) -> dict[Lease, tuple[
     history = Record(
         "leasejobs_failure",
         """job_id, token, attempt, kind, counted, worker, started_at, failed_at,
-            exception, error, traceback""",
+            exception, error, traceback, log""",
         select=f"""id, token, attempts, kind, counts, worker, started_at, {db.now},
-            exception, message, traceback
+            exception, message, traceback, nullif(log_lines, '')
         FROM {stored} WHERE kind IS NOT NULL ON CONFLICT (job_id, token) DO NOTHING""",
     )
     letters = Record(

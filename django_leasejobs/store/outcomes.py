@@ -13,6 +13,7 @@ class ErrorDetails(NamedTuple):
     traceback: str = ""
     frame: str = ""
     worker: str = ""
+    log_lines: str = ""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -22,6 +23,8 @@ class Succeeded:
     result: str | None = None
     # True if the handler's own transaction has already marked the job done.
     stored: bool = False
+    # The attempt's log lines, if its handler has `keep_logs`.
+    log_lines: str = ""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
