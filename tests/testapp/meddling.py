@@ -6,6 +6,7 @@ Only a worker that is told to imports it.
 import ctypes
 import logging
 import os
+import sys
 
 from django_leasejobs import job, signals
 from tests.support.events import emit, gate, is_open
@@ -53,5 +54,7 @@ def quick():
 where = os.environ.get("MEDDLE", "")
 if where == "log":
     logging.getLogger().addHandler(Handler(logging.ERROR))
+elif where == "start" and "leasejobs-project" in sys.orig_argv:
+    raise ImportError("No module named 'just_deployed'")
 elif hasattr(signals, where):
     getattr(signals, where).connect(misbehave)

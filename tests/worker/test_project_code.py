@@ -85,6 +85,13 @@ def test_a_project_process_that_dies_is_replaced_and_schedules_go_on(workers, ev
     wait_for(lambda: Job.objects.filter(state="done").count() >= 3)
 
 
+def test_a_worker_whose_project_process_cannot_start_exits_with_the_cause(workers):
+    worker = workers.start(wait=False, settings=MEDDLING, env={"MEDDLE": "start"})
+    assert worker.wait() == 1
+    for text in ("just_deployed", "serves all queues", "The project process cannot start"):
+        assert text in worker.output
+
+
 @pytest.mark.parametrize("how", ["hang", "hold the GIL", "exit"])
 def test_a_job_that_has_returned_is_done_whatever_its_receivers_do(workers, events, how):
     job = stored("meddling.quick")

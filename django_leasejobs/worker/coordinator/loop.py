@@ -78,6 +78,8 @@ class Coordinator:
             self._connection.attempt(self._sign_off)
             if self._pool.broken:
                 raise RunnersCannotStart("Runners keep dying as they start. Their error is above.")
+            if self._project.broken:
+                raise RunnersCannotStart("The project process cannot start. Its error is above.")
             logs.logger.info("Worker %s has stopped.", self._info.name)
 
     def _turn(self) -> None:
@@ -276,7 +278,9 @@ class Coordinator:
         self._wakeup.wait(until, answers + ([] if backlog else readable), writable + requests)
 
     def _is_over(self) -> bool:
-        if self._pool.broken and not self.stopping:
+        # If no child can start, the runners' last try is awaited, since they say more about why.
+        broken = self._pool.broken or (self._project.broken and self._pool.ready)
+        if broken and not self.stopping:
             self.stop()
         if not self.stopping:
             return False

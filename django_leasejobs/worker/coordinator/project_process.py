@@ -12,7 +12,7 @@ from django_leasejobs.core import logs
 from django_leasejobs.worker import protocol
 from django_leasejobs.worker.config import WorkerConfig
 from django_leasejobs.worker.pool.process import RunnerProcess
-from django_leasejobs.worker.pool.runner_pool import restart_delay
+from django_leasejobs.worker.pool.runner_pool import MOST_FAILED_STARTS, restart_delay
 
 _MAIN = "django_leasejobs.worker.project.main.main"
 # While the process does not read, this many bytes may wait for it. Further reports are dropped.
@@ -29,11 +29,16 @@ class ProjectProcess:
         self._process: RunnerProcess | None = None
         self._ready = False
         self._start_at = self._started_at = 0.0
-        self._deaths = self._dropped = 0
+        self._deaths = self._failed_starts = self._dropped = 0
         # What was sent before the process was ready, for its successor if it fails to start.
         self._unconfirmed: list[protocol.Message] = []
         self._lock = threading.RLock()  # Other threads log too.
         vars(logs.logger).update(handle=self._forward, makeRecord=_plain_record)
+
+    @property
+    def broken(self) -> bool:
+        """Whether it keeps failing to start, so that no schedule fires and nothing is logged."""
+        return self._failed_starts >= MOST_FAILED_STARTS
 
     def send(self, *message: object) -> None:
         """Send a request whose answer the coordinator needs. It is never dropped."""
@@ -60,7 +65,7 @@ class ProjectProcess:
     def update(self) -> Iterator[protocol.Message]:
         """Keep the process alive, and yield its answers. GONE means that no more will come."""
         if (process := self._process) is None:
-            if time.monotonic() >= self._start_at:
+            if time.monotonic() >= self._start_at and not self.broken:
                 self._start()
             return
         status = process.status()
@@ -98,6 +103,7 @@ class ProjectProcess:
         with self._lock:
             if self._process:
                 self._process.close()
+            self._failed_starts = 0 if self._ready else self._failed_starts + 1
             self._process, self._ready, now = None, False, time.monotonic()
         self._deaths = 1 if now - self._started_at > _STABLE_AFTER else self._deaths + 1
         self._start_at = now + restart_delay(self._deaths)

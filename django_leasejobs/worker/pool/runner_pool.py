@@ -22,7 +22,7 @@ from .throttle import Throttle
 # Runners for isolated jobs come on top of --processes, and exist only while they are needed.
 _MOST_ISOLATED = 4
 _ISOLATED_IDLE_LIMIT = 10.0
-_MOST_FAILED_STARTS = 5
+MOST_FAILED_STARTS = 5
 # A runner that dies after this long did not die of a fault in its start-up.
 _STABLE_AFTER = 10.0
 
@@ -98,7 +98,7 @@ class RunnerPool:
         """A runner died with no job to blame, so the next may well do the same."""
         self._failed_starts += not started
         self._idle_deaths = 1 if started and lived > _STABLE_AFTER else self._idle_deaths + 1
-        self.broken = self.broken or self._failed_starts >= _MOST_FAILED_STARTS
+        self.broken = self.broken or self._failed_starts >= MOST_FAILED_STARTS
         delay = restart_delay(self._idle_deaths)
         self._spawn_at = time.monotonic() + delay
         if delay and not self.broken:
