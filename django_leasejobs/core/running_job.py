@@ -29,6 +29,7 @@ class RunningJob:
     batches_opened = 0
     # A line to log once the outcome is safe.
     warning = ""
+    outcome_sent = False
     # What `current_job()` returns, once it has been called.
     public: object = None
 

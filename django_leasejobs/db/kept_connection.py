@@ -89,6 +89,9 @@ class KeptConnection:
             if not usable:
                 self.replace()
 
+    def session_is_changed(self) -> bool:
+        return self._watch is not None and (self._tainted or self._watch.is_changed())
+
     def clean(self, *, may_connect: bool) -> bool:
         """After a job: undo what it left. Return whether that was an open transaction."""
         wrapper, watch = self.wrapper, self._watch

@@ -72,7 +72,11 @@ def end(tokens: Mapping[int, int]) -> None:
     ]:
         # On a thread, since a database that is down must not delay the renewal of leases.
         work = others, tokens, db.installation()
-        threading.Thread(target=_end_in, args=work, name="end-transactions", daemon=True).start()
+        thread = threading.Thread(target=_end_in, args=work, name="end-transactions", daemon=True)
+        try:
+            thread.start()
+        except RuntimeError as error:  # There is no thread to spare. Idle timeouts still apply.
+            logger.warning("Could not look for stale transactions in other databases: %s", error)
 
 
 def _end_in(aliases: list[str], tokens: Mapping[int, int], installation: int) -> None:

@@ -80,12 +80,12 @@ def _not_held(
         yield oldest, 0.0
         return
     yield from waits_for_thread(oldest, limits)
-    if oldest.state == "blocked" and workers.serves(oldest.queue):
+    if oldest.state == "blocked":  # Held or not, it cannot run if no worker would take it.
         yield from _unserved(oldest, workers)
 
 
 def _unserved(oldest: Head, workers: WorkerCoverage) -> Iterator[tuple[Head, float]]:
-    """Yield each blocked job that the live workers cannot run, and since when none could."""
+    """Yield each blocked job that no live worker can run, and since when none could."""
     for job in (oldest, *reports.limit_heads(oldest.queue)):
         if why_no_worker(workers, job.queue, job.name, job.declined, job.started_at) is None:
             continue

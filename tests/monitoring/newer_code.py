@@ -2,7 +2,6 @@
 
 from django_leasejobs import job
 from django_leasejobs.core import registry
-from django_leasejobs.core.handlers import spec_of
 from tests.testapp.jobs import watched
 
 NEW_HANDLER = job(name="watched.new")(lambda n=0: None)
@@ -14,4 +13,4 @@ for _old in (watched.renamed, watched.limited):
 
     _with_locale.__module__, _with_locale.__qualname__ = _old.__module__, _old.__qualname__
     job(max_running=_old.options.max_running)(_with_locale)
-    assert registry.find(_old.name) is not spec_of(_old)
+    assert registry.find(_old.name).func is _with_locale

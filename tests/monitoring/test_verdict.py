@@ -111,14 +111,16 @@ def test_age_counts_again_from_the_resume(client):
     assert 400 <= problem.value < 460
 
 
-def test_held_job_counts_from_when_the_last_worker_that_knew_it_went():
+@pytest.mark.parametrize("code", ["no_worker", "unknown_handler"])
+def test_held_job_counts_from_when_the_last_worker_that_knew_it_went(code):
     held_by_its_limit()
-    worker_row(handlers=[])
+    if code == "unknown_handler":
+        worker_row(handlers=[])
     worker_row(dead_for=2000)
     worker_row(dead_for=400)
     worker_row(["mail"])
     [problem] = monitoring.health().problems
-    assert problem.code == "unknown_handler"
+    assert problem.code == code
     assert 400 <= problem.value < 460
 
 

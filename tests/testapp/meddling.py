@@ -46,6 +46,11 @@ def fail():
     raise ValueError("no")
 
 
+@job(name="meddling.limited", max_running=1)
+def limited():
+    pass
+
+
 @job(name="meddling.quick", max_attempts=1, timeout=1)
 def quick():
     return "returned"

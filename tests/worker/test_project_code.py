@@ -100,6 +100,16 @@ def test_a_job_that_has_returned_is_done_whatever_its_receivers_do(workers, even
     assert len(events.all("meddled")) == 1
 
 
+def test_a_slow_receiver_of_a_limited_job_does_not_end_its_runner(workers, events):
+    neighbour = basics.gated.enqueue()
+    start(workers, where="job_succeeded")
+    events.wait_for("started")
+    reaches(stored("meddling.limited"), "done")
+    outlives_its_lease(neighbour)
+    events.open("finish")
+    assert reaches(neighbour, "done").attempts == 1
+
+
 @pytest.mark.parametrize(("name", "kind"), [("fail", "raised"), ("crash", "timeout")])
 def test_a_slow_backoff_function_moves_a_retry_that_is_stored_already(workers, events, name, kind):
     # With six failures the default delay is minutes, so the job waits until the function answers.

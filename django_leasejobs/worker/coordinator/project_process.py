@@ -13,12 +13,16 @@ from django_leasejobs.worker import protocol
 from django_leasejobs.worker.config import WorkerConfig
 from django_leasejobs.worker.pool.process import RunnerProcess
 from django_leasejobs.worker.pool.runner_pool import MOST_FAILED_STARTS, restart_delay
+from django_leasejobs.worker.pool.slow_start import READY_WITHIN
 
 _MAIN = "django_leasejobs.worker.project.main.main"
 # While the process does not read, this many bytes may wait for it. Further reports are dropped.
 _MOST_UNSENT = 16 * 2**20
 _EXIT_WITHIN = 3.0
 _STABLE_AFTER = 10.0
+# A process that owes an answer, and gives none for this long, is stuck in the project's code.
+_ANSWER_WITHIN = 300.0
+_QUESTIONS, _ANSWERS = (protocol.CHORE, protocol.DESCRIBE), (protocol.CHORE_DONE, protocol.OPTIONS)
 
 
 class ProjectProcess:
@@ -32,6 +36,8 @@ class ProjectProcess:
         self._deaths = self._failed_starts = self._dropped = 0
         # What was sent before the process was ready, for its successor if it fails to start.
         self._unconfirmed: list[protocol.Message] = []
+        # When each question that has no answer yet was asked, by the chore's or handler's name.
+        self._asked_at: dict[object, float] = {}
         self._lock = threading.RLock()  # Other threads log too.
         vars(logs.logger).update(handle=self._forward, makeRecord=_plain_record)
 
@@ -43,6 +49,8 @@ class ProjectProcess:
     def send(self, *message: object) -> None:
         """Send a request whose answer the coordinator needs. It is never dropped."""
         with self._lock:
+            if message[0] in _QUESTIONS:
+                self._asked_at[message[1]] = time.monotonic()
             if not self._ready:
                 self._unconfirmed.append(message)
             if self._process:
@@ -76,17 +84,28 @@ class ProjectProcess:
             if message[0] == protocol.READY:
                 self._ready, self._unconfirmed = True, []
             else:
+                if message[0] in _ANSWERS:
+                    self._asked_at.pop(message[1], None)
                 yield message
         if status is not None:
             was_ready = self._ready
             self._died(process.how_it_ended())
             if was_ready:
+                self._asked_at.clear()
                 yield (protocol.GONE,)
+        elif self._is_stuck():
+            process.kill()
         elif self._dropped and self._ready and not process.unsent:
             dropped, self._dropped = self._dropped, 0
             logs.logger.error(
                 "%d log lines and signals were dropped, since none was read.", dropped
             )
+
+    def _is_stuck(self) -> bool:
+        now = time.monotonic()
+        if not self._ready:
+            return now > self._started_at + READY_WITHIN
+        return now > min(self._asked_at.values(), default=now) + _ANSWER_WITHIN
 
     def _start(self) -> None:
         with self._lock:

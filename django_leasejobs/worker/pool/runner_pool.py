@@ -67,6 +67,8 @@ class RunnerPool:
                 self._failed_starts = 0
                 self.options.clear()
                 self.options.update(runner.options)
+            if not self.options.keys().isdisjoint(runner.unknown_names):
+                runner.retire()  # A newer runner has a handler that this one lacks.
             if runner.gone:
                 self.runners.remove(runner)
                 if runner.crashed and not self.closing and not (runner.ready and was_busy):
@@ -136,7 +138,7 @@ class RunnerPool:
             share, claims = claims[:count], claims[count:]
             if share:
                 runner.give(share, valid_until)
-        return refused
+        return refused + claims  # Some are left if a runner was ended during the claim.
 
     def _screen_lost(
         self, claims: list[Claim], runners: list[Supervisor]

@@ -44,6 +44,7 @@ class Supervisor:
         self.running: dict[Lease, StartedJob] = {}
         # The options in the runner's own code, which a deploy may have changed since we started.
         self.options: dict[str, Options] = {}
+        self.unknown_names: set[str] = set()
         self.born_at = self.active_at = time.monotonic()
         self._config, self._leases, self._prefetch = config, leases, prefetch
         self._start_deadlines: deque[tuple[float, list[Lease]]] = deque()
@@ -68,11 +69,14 @@ class Supervisor:
         return [*self.waiting.copy().values(), *(j.claim for j in self.running.copy().values())]
 
     def running_now(self) -> set[Lease]:
-        """The jobs that run, by the reports that `update` has yet to read too. For any thread."""
+        """The jobs whose handlers run, by unread reports too. Safe from any thread."""
         reports = self.process.peek()
         started = {report[1] for report in reports if report[0] == protocol.STARTED}
-        finished = {report[1] for report in reports if report[0] == protocol.FINISHED}
-        return (started | self.running.copy().keys()) - finished
+        ends = (protocol.RETURNED, protocol.FINISHED)
+        ended = {report[1] for report in reports if report[0] in ends}
+        running = self.running.copy()
+        ended |= {lease for lease, job in running.items() if job.outcome}
+        return (started | running.keys()) - ended
 
     def end_for_expiry(self) -> None:
         """Kill the runner now, at no cost to its jobs. Safe from any thread."""
@@ -144,6 +148,7 @@ class Supervisor:
                 job.outcome = protocol.unpack_outcome(packed)
                 job.record_at = time.monotonic() + _REPORT_WITHIN
             case (protocol.OPTIONS, name, None):
+                self.unknown_names.add(name)
                 self._leases.avoid_handler(name)
             case (protocol.OPTIONS, name, packed):
                 self.options[name] = protocol.unpack_options(packed)

@@ -39,7 +39,8 @@ class ProjectServer:
         self._reports, self._sending = reports, threading.Lock()
         self._lines = WorkQueue("log lines")
         self._signals = WorkQueue("signals")
-        self._questions = WorkQueue("questions about handlers")
+        self._backoffs = WorkQueue("calls of backoff functions")
+        self._imports = WorkQueue("imports of tasks")
         self._chores = ChoreRunner(config, self._send)
         handle = logs.logger.handle
         vars(logs.logger)["handle"] = lambda record: self._lines.put(partial(handle, record))
@@ -64,7 +65,7 @@ class ProjectServer:
                 error = getattr(exceptions, error_class)(text)
                 self._interrupted(Claim(*claim), outcome, error, options)
             case (protocol.DESCRIBE, name):
-                self._questions.put(partial(self._describe, name))
+                self._imports.put(partial(self._describe, name))
             case (protocol.CHORE, name, worker_name):
                 self._chores.start(name, worker_name)
 
@@ -91,7 +92,7 @@ class ProjectServer:
             log(own)
 
         if judged_by.backoff_function and isinstance(outcome, Retrying) and outcome.backs_off:
-            self._questions.put(ask_backoff)
+            self._backoffs.put(ask_backoff)
         else:
             log(outcome)
 
@@ -105,7 +106,7 @@ class ProjectServer:
 
     def _finish(self) -> None:
         """The coordinator kills this process if that takes too long."""
-        for queue in (self._questions, self._signals, self._lines):
+        for queue in (self._backoffs, self._signals, self._lines):
             queue.wait_until_empty()
 
 

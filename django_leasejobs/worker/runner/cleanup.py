@@ -61,6 +61,10 @@ class ThreadCleaner:
             kept.check(was_idle=now - self._used_at > _TRUSTED_FOR)
         return self._context.copy()
 
+    def must_reset_session(self) -> bool:
+        """Whether `after_job` will wait for a database, and may run the project's code."""
+        return any(map(KeptConnection.session_is_changed, self._kept))
+
     def after_job(self, claim: Claim) -> None:
         """Undo what the job left. If `thread_is_clean` is then false, replace the thread."""
         # The thread goes first, so that a new connection is not set up for this job's tenant.

@@ -97,17 +97,23 @@ class Runner:
                 self._checkpoints.answer(lease, refusal)
             case (protocol.RECALL,):
                 self._accepting = False
-                with suppress(Empty):
-                    while True:
-                        if waiting := self._waiting.get_nowait():
-                            self._send_one((protocol.FINISHED, waiting[1].lease, _NOT_STARTED, 0.0))
+                self._release_waiting()
             case (protocol.LIMIT, threads, alone, connection_limit):
                 self._crew.size = threads
                 self._shortages.set_limits(connection_limit, alone=alone)
+                if not threads:
+                    self._release_waiting()
                 self._staff()
             case (protocol.RECONNECT,):
                 for cleaner in list(self._crew.cleaners.values()):
                     cleaner.cut_jobs_connection()
+
+    def _release_waiting(self) -> None:
+        with suppress(Empty):
+            while True:
+                if waiting := self._waiting.get_nowait():
+                    _, claim = waiting
+                    self._send_one((protocol.FINISHED, claim.lease, _NOT_STARTED, 0.0))
 
     def _send_progress(self) -> None:
         now = {lease: job.progress for lease, job in self._running.copy().items()}
@@ -158,6 +164,8 @@ class Runner:
         job.check_shortage = self._shortages.checker(cleaner, began)
         outcome = context.run(run_job, job, handler, self._report_early)
         self._exit_if_forked()
+        if not job.outcome_sent and cleaner.must_reset_session():
+            self._report_early(job, outcome, None)
         cleaner.after_job(job.claim)
         seconds, lease = time.monotonic() - began, job.claim.lease
         self._gate.job_took(seconds)
@@ -177,6 +185,7 @@ class Runner:
 
     def _report_early(self, job: RunningJob, outcome: Outcome, error: BaseException | None) -> None:
         self._exit_if_forked(error)
+        job.outcome_sent = True
         self._send_one((protocol.RETURNED, job.claim.lease, protocol.pack_outcome(outcome)))
 
     def _yield_if_quick(self, number: int, began: float, unsent: list[Message]) -> None:
