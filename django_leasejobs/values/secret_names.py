@@ -28,7 +28,7 @@ _MARKED = [
         # ?api_key=value
         r"""[?&](?P<name>[\w.\[\]-]{1,64}) = ([^\s&"'<>\\)]+)""",
         # "api_key": "value"
-        r"""["'](?P<name>[\w.-]{1,64})["'] :\ ? b?(["']) ((?:\\.|(?!\2)[^\\\n])++)""",
+        r"""["'](?P<name>[\w.-]{1,64})["'] :\ ? b?(["']) ((?:\\.|(?!\2)[^\\\n])+)""",
         # password=value. Most names are too common in prose and code to count here.
         r"""= (?i: (?<=password=) | (?<=passwd=) | (?<=pwd=) | (?<=secret=) | (?<=token=)
                  | (?<=apikey=) | (?<=api[_-]key=) )

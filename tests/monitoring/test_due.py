@@ -54,7 +54,8 @@ def test_only_the_jobs_that_a_limit_has_room_for_are_due(state, has_worker):
     assert "limit" not in [reason.code for reason in why(jobs[0])]
     for _ in range(4):
         leased(jobs.pop())
-    assert figures() == (None, 0)
+    # With no worker at all, work has stopped, whatever holds the jobs.
+    assert figures() == (None if has_worker or state == "scheduled" else 60, 0)
     assert "limit" in [reason.code for reason in why(jobs[0])]
 
 

@@ -155,6 +155,7 @@ def test_each_queue_has_its_own_max_age(configure):
 
 def test_depth_counts_due_jobs_in_queues_that_run(client, configure):
     configure(MAX_DEPTH=2)
+    worker_row()
     basics.noop.enqueue_many([{}, {}])
     basics.noop.using(delay=HOUR).enqueue()
     held_by_its_limit()

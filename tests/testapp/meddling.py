@@ -58,6 +58,7 @@ def quick():
 
 where = os.environ.get("MEDDLE", "")
 if where == "log":
+    logging.basicConfig()
     logging.getLogger().addHandler(Handler(logging.ERROR))
 elif where == "start" and "leasejobs-project" in sys.orig_argv:
     raise ImportError("No module named 'just_deployed'")

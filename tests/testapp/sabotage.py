@@ -3,12 +3,15 @@
 import sys
 
 from django_leasejobs.store import workers
-from tests.support.events import emit, is_open
+from tests.support.events import emit, gate, is_open
 
 
 def _break_the_loop(*args, **kwargs):
     if is_open("break the loop"):
         raise RuntimeError("a fault in the loop")
+    if is_open("stall the loop"):
+        emit("stalling")
+        gate("go on")
     return _heartbeat(*args, **kwargs)
 
 

@@ -13,7 +13,6 @@ from django_leasejobs.worker.config import WorkerConfig
 from django_leasejobs.worker.liveness import stall_limit
 from tests.support.system import HOST, free_port
 from tests.support.waiting import TIMEOUT, wait_for
-from tests.testapp.jobs import faults
 
 
 def ask(port, method="GET"):
@@ -33,10 +32,11 @@ def wait_for_a_beat(file):
 
 def test_both_probes_fail_while_the_loop_is_stalled_and_recover_with_it(workers, events, tmp_path):
     port, file = free_port(), tmp_path / "alive"
-    worker = workers.start("--lease=2", f"--health-port={port}", f"--heartbeat-file={file}")
+    flags = ("--lease=2", f"--health-port={port}", f"--heartbeat-file={file}")
+    worker = workers.start(*flags, settings={"LEASEJOBS": {"IMPORTS": ["tests.testapp.sabotage"]}})
     assert (ask(port), ask(port, "HEAD")) == ((200, "ok\n"), (200, ""))
     wait_for_a_beat(file)
-    faults.stall_the_coordinator.enqueue()
+    events.open("stall the loop")
     events.wait_for("stalling")
     wait_for(lambda: ask(port)[0] == 503)
     assert ask(port)[1].startswith("stalled for")
@@ -56,7 +56,9 @@ def test_the_probes_pass_all_through_a_database_outage(workers, proxy, tmp_path)
     proxy.swallow(new=True)
     end = (
         time.monotonic()
-        + stall_limit(WorkerConfig(lease=2), {"ENGINE": "postgresql", "OPTIONS": {}})
+        + stall_limit(
+            WorkerConfig(lease=2), {"ENGINE": "django.db.backends.postgresql", "OPTIONS": {}}
+        )
         + 1
     )
     while time.monotonic() < end:
@@ -68,9 +70,16 @@ def test_the_probes_pass_all_through_a_database_outage(workers, proxy, tmp_path)
 @pytest.mark.parametrize(
     ("database", "seconds"),
     [
-        ({"ENGINE": "postgresql", "HOST": "", "OPTIONS": {}}, 60),
-        ({"ENGINE": "postgresql", "HOST": "a,b", "OPTIONS": {"connect_timeout": "45"}}, 140),
-        ({"ENGINE": "sqlite3", "OPTIONS": {"timeout": 100}}, 150),
+        ({"ENGINE": "django.db.backends.postgresql", "HOST": "", "OPTIONS": {}}, 60),
+        (
+            {
+                "ENGINE": "django.db.backends.postgresql",
+                "HOST": "a,b",
+                "OPTIONS": {"connect_timeout": "45"},
+            },
+            140,
+        ),
+        ({"ENGINE": "django.db.backends.sqlite3", "OPTIONS": {"timeout": 100}}, 150),
     ],
 )
 def test_a_stall_is_longer_than_any_wait_for_the_database(database, seconds):

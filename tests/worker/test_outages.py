@@ -4,7 +4,7 @@ import pytest
 
 from django_leasejobs.db import clock
 from django_leasejobs.models import Failure, Job, Worker
-from tests.store.helpers import backdate, open_transaction, sql, succeed, take
+from tests.store.helpers import backdate, open_transaction, sql, take
 from tests.support.states import fresh, reaches, total
 from tests.support.waiting import wait_for
 from tests.testapp.jobs import basics, outages
@@ -156,13 +156,15 @@ def test_a_stopping_worker_does_not_wait_for_ever_for_the_database(own_postgres,
 
 
 def test_a_chore_that_keeps_failing_stops_no_other(workers):
-    pinned, abandoned = basics.noop.enqueue(), basics.noop.enqueue()
-    succeed(take()[0])
-    sql("CREATE TABLE pin (job bigint REFERENCES leasejobs_job)")
+    abandoned = basics.noop.enqueue()
+    take()
+    once = "INSERT INTO leasejobs_once (key, created_at, expires_at) VALUES ('k', %s, %s)"
+    sql(once, ["2000-01-01"] * 2)
+    sql("CREATE TABLE pin (once bigint REFERENCES leasejobs_once)")
     try:
-        sql("INSERT INTO pin VALUES (%s)", [pinned.id])
-        worker = workers.start(settings={"LEASEJOBS": {"KEEP": 0}})
-        worker.wait_for_output("The chore 'prune' failed")
+        sql("INSERT INTO pin SELECT id FROM leasejobs_once")
+        worker = workers.start()
+        worker.wait_for_output("The chore 'prune_rows' failed")
         backdate(abandoned.id, "leased_until")
         assert reaches(abandoned, "done").attempts == 2
         assert "unavailable" not in worker.output
@@ -173,7 +175,7 @@ def test_a_chore_that_keeps_failing_stops_no_other(workers):
 
 def test_a_large_batch_of_outcomes_whose_reply_is_lost_is_stored_once(proxy, workers):
     basics.noop.enqueue_many([{}] * 3000)
-    lost = proxy.drop_reply_to(b"SET LOCAL lock_timeout = 10")
+    lost = proxy.drop_reply_to(b"least(least(10, ")
     worker = workers.burst("-v0", database=proxy.database)
     assert lost.is_set()
     assert set(Job.objects.values_list("state", "attempts")) == {("done", 1)}

@@ -1,6 +1,7 @@
 """Facts that show only in use: options, settings, signals, health, metrics and system checks."""
 
 import dataclasses
+import tempfile
 from contextlib import suppress
 from datetime import timedelta
 from unittest import mock
@@ -138,22 +139,22 @@ def job_defaults():
 
 
 def signal_arguments():
-    seen = {}
+    # A file, since a worker may send a signal from any of its processes.
+    seen = tempfile.TemporaryFile("a+", buffering=1)  # noqa: SIM115
     for name in set(EXPORTS[".signals"].split()) - {"JobInfo"}:
 
         def record(signal, sender, name=name, **arguments):
-            seen.update(
-                {f"signal {name} {key}": type(arguments[key]).__name__ for key in arguments}
-            )
+            for key, value in arguments.items():
+                seen.write(f"signal {name} {key}={type(value).__name__}\n")
 
         getattr(signals, name).connect(record, weak=False)
     give_up.enqueue()
     jobs.bill.enqueue("signal")
     drain(follow_retries=True)
-    # The coordinator runs in this process, so its signals come here.
     looked, _ = look_around.enqueue(), lose_lease.enqueue()
     call_command("runjobs", "--burst", verbosity=0)
-    yield from seen.items()
+    seen.seek(0)
+    yield from dict(line.strip().split("=") for line in seen).items()
     yield "default LEASE and atomic", Job.objects.get(pk=looked.pk).result
     with batch() as opened:
         yield "attributes of an open batch", [opened.id > 0, opened.duplicate]

@@ -20,7 +20,7 @@ from django.utils import timezone, translation
 
 from django_leasejobs import current_job, job
 from django_leasejobs.core.running_job import running
-from tests.support.events import VARIABLE, agate, emit, gate, is_open
+from tests.support.events import VARIABLE, agate, emit, gate
 from tests.support.waiting import wait_for
 from tests.testapp.models import Effect
 
@@ -262,16 +262,3 @@ def renamed(n):
 
 def not_a_handler():
     emit("ran")
-
-
-def _stall(failures):
-    if not is_open("go on"):
-        emit("stalling")
-        gate("go on")
-    return 3600
-
-
-@job(backoff=_stall)
-def stall_the_coordinator():
-    """When its runner dies, it is the coordinator that calls the backoff function."""
-    os._exit(1)
