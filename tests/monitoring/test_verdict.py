@@ -111,14 +111,16 @@ def test_age_counts_again_from_the_resume(client):
     assert 400 <= problem.value < 460
 
 
-def test_held_job_counts_from_when_the_last_worker_that_knew_it_went():
+@pytest.mark.parametrize("code", ["no_worker", "unknown_handler"])
+def test_held_job_counts_from_when_the_last_worker_that_knew_it_went(code):
     held_by_its_limit()
-    worker_row(handlers=[])
+    if code == "unknown_handler":
+        worker_row(handlers=[])
     worker_row(dead_for=2000)
     worker_row(dead_for=400)
     worker_row(["mail"])
     [problem] = monitoring.health().problems
-    assert problem.code == "unknown_handler"
+    assert problem.code == code
     assert 400 <= problem.value < 460
 
 
@@ -153,6 +155,7 @@ def test_each_queue_has_its_own_max_age(configure):
 
 def test_depth_counts_due_jobs_in_queues_that_run(client, configure):
     configure(MAX_DEPTH=2)
+    worker_row()
     basics.noop.enqueue_many([{}, {}])
     basics.noop.using(delay=HOUR).enqueue()
     held_by_its_limit()

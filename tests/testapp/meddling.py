@@ -6,6 +6,7 @@ Only a worker that is told to imports it.
 import ctypes
 import logging
 import os
+import sys
 
 from django_leasejobs import job, signals
 from tests.support.events import emit, gate, is_open
@@ -45,6 +46,11 @@ def fail():
     raise ValueError("no")
 
 
+@job(name="meddling.limited", max_running=1)
+def limited():
+    pass
+
+
 @job(name="meddling.quick", max_attempts=1, timeout=1)
 def quick():
     return "returned"
@@ -52,6 +58,9 @@ def quick():
 
 where = os.environ.get("MEDDLE", "")
 if where == "log":
+    logging.basicConfig()
     logging.getLogger().addHandler(Handler(logging.ERROR))
+elif where == "start" and "leasejobs-project" in sys.orig_argv:
+    raise ImportError("No module named 'just_deployed'")
 elif hasattr(signals, where):
     getattr(signals, where).connect(misbehave)

@@ -12,13 +12,17 @@ from django_leasejobs.core import logs
 from django_leasejobs.worker import protocol
 from django_leasejobs.worker.config import WorkerConfig
 from django_leasejobs.worker.pool.process import RunnerProcess
-from django_leasejobs.worker.pool.runner_pool import restart_delay
+from django_leasejobs.worker.pool.runner_pool import MOST_FAILED_STARTS, restart_delay
+from django_leasejobs.worker.pool.slow_start import READY_WITHIN
 
 _MAIN = "django_leasejobs.worker.project.main.main"
 # While the process does not read, this many bytes may wait for it. Further reports are dropped.
 _MOST_UNSENT = 16 * 2**20
 _EXIT_WITHIN = 3.0
 _STABLE_AFTER = 10.0
+# A process that owes an answer, and gives none for this long, is stuck in the project's code.
+_ANSWER_WITHIN = 300.0
+_QUESTIONS, _ANSWERS = (protocol.CHORE, protocol.DESCRIBE), (protocol.CHORE_DONE, protocol.OPTIONS)
 
 
 class ProjectProcess:
@@ -29,15 +33,24 @@ class ProjectProcess:
         self._process: RunnerProcess | None = None
         self._ready = False
         self._start_at = self._started_at = 0.0
-        self._deaths = self._dropped = 0
+        self._deaths = self._failed_starts = self._dropped = 0
         # What was sent before the process was ready, for its successor if it fails to start.
         self._unconfirmed: list[protocol.Message] = []
+        # When each question that has no answer yet was asked, by the chore's or handler's name.
+        self._asked_at: dict[object, float] = {}
         self._lock = threading.RLock()  # Other threads log too.
         vars(logs.logger).update(handle=self._forward, makeRecord=_plain_record)
+
+    @property
+    def broken(self) -> bool:
+        """Whether it keeps failing to start, so that no schedule fires and nothing is logged."""
+        return self._failed_starts >= MOST_FAILED_STARTS
 
     def send(self, *message: object) -> None:
         """Send a request whose answer the coordinator needs. It is never dropped."""
         with self._lock:
+            if message[0] in _QUESTIONS:
+                self._asked_at[message[1]] = time.monotonic()
             if not self._ready:
                 self._unconfirmed.append(message)
             if self._process:
@@ -60,7 +73,7 @@ class ProjectProcess:
     def update(self) -> Iterator[protocol.Message]:
         """Keep the process alive, and yield its answers. GONE means that no more will come."""
         if (process := self._process) is None:
-            if time.monotonic() >= self._start_at:
+            if time.monotonic() >= self._start_at and not self.broken:
                 self._start()
             return
         status = process.status()
@@ -71,17 +84,28 @@ class ProjectProcess:
             if message[0] == protocol.READY:
                 self._ready, self._unconfirmed = True, []
             else:
+                if message[0] in _ANSWERS:
+                    self._asked_at.pop(message[1], None)
                 yield message
         if status is not None:
             was_ready = self._ready
             self._died(process.how_it_ended())
             if was_ready:
+                self._asked_at.clear()
                 yield (protocol.GONE,)
+        elif self._is_stuck():
+            process.kill()
         elif self._dropped and self._ready and not process.unsent:
             dropped, self._dropped = self._dropped, 0
             logs.logger.error(
                 "%d log lines and signals were dropped, since none was read.", dropped
             )
+
+    def _is_stuck(self) -> bool:
+        now = time.monotonic()
+        if not self._ready:
+            return now > self._started_at + READY_WITHIN
+        return now > min(self._asked_at.values(), default=now) + _ANSWER_WITHIN
 
     def _start(self) -> None:
         with self._lock:
@@ -98,6 +122,7 @@ class ProjectProcess:
         with self._lock:
             if self._process:
                 self._process.close()
+            self._failed_starts = 0 if self._ready else self._failed_starts + 1
             self._process, self._ready, now = None, False, time.monotonic()
         self._deaths = 1 if now - self._started_at > _STABLE_AFTER else self._deaths + 1
         self._start_at = now + restart_delay(self._deaths)
