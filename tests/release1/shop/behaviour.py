@@ -148,13 +148,18 @@ def signal_arguments():
                 seen.write(f"signal {name} {key}={type(value).__name__}\n")
 
         getattr(signals, name).connect(record, weak=False)
+
+    def read():
+        seen.seek(0)
+        return dict(line.strip().split("=") for line in seen)
+
     give_up.enqueue()
     jobs.bill.enqueue("signal")
     drain(follow_retries=True)
+    in_drain = read()
     looked, _ = look_around.enqueue(), lose_lease.enqueue()
     call_command("runjobs", "--burst", verbosity=0)
-    seen.seek(0)
-    yield from dict(line.strip().split("=") for line in seen).items()
+    yield from (read() | in_drain).items()
     yield "default LEASE and atomic", Job.objects.get(pk=looked.pk).result
     with batch() as opened:
         yield "attributes of an open batch", [opened.id > 0, opened.duplicate]
