@@ -22,6 +22,7 @@ nav:
       - schedules.md
       - batches.md
       - limits.md
+      - middleware.md
       - django-tasks.md
       - testing.md
       - from-celery.md

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from django.utils.translation import gettext as _
 
-from django_leasejobs.core.call_secrets import named_arguments
+from django_leasejobs.core.call_secrets import named_arguments, named_context
 from django_leasejobs.values.secret_names import MASK, hide_by_name
 from django_leasejobs.values.text import storable
 
@@ -27,6 +27,18 @@ def show(value: object, reveal: bool) -> str:
     if not reveal and isinstance(value, str) and '"$type"' in value:
         return MASK
     return storable(_as_text(value if reveal else hide_by_name(value), 2), _MAX_SHOWN_LENGTH)
+
+
+def captured_rows(origin: object, reveal: bool) -> list[Argument]:
+    """What middleware captured, given a row's `meta`."""
+    return [
+        Argument(
+            storable(name, 200),
+            show(value if reveal else hide_by_name(value, name=name), reveal=True),
+            "",
+        )
+        for name, value in named_context(origin)
+    ]
 
 
 def _as_text(value: object, indent: int | None = None) -> str:

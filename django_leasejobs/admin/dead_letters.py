@@ -88,7 +88,9 @@ class DeadLetterAdmin(DeadLetterOperations):
         reveal, is_open = self.reveals(request), chosen["show"] == "open"
         shown = Q(closed_at=None) if is_open else Q(resolution=chosen["show"])
         rows = form.apply(DeadLetter.objects.filter(shown))
-        search = Search(chosen["q"], reveal, "job__") if "q" in chosen else None
+        search = (
+            Search(chosen["q"], reveal, "job__", chosen.get("scope")) if "q" in chosen else None
+        )
         page = find_page(rows, search, _indexed_queries(chosen), chosen)
         letters = page.load(causes.for_lists(DeadLetter.objects.all()))
         causes.add_summaries(letters, reveal)

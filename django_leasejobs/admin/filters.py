@@ -8,7 +8,7 @@ from django import forms
 from django.db.models import QuerySet
 from django.utils.translation import gettext_lazy as _
 
-from django_leasejobs.core import registry
+from django_leasejobs.core import middleware, registry
 from django_leasejobs.models import DeadLetter, State, Total
 
 id_field = partial(forms.IntegerField, required=False, min_value=0, max_value=2**63 - 1)
@@ -26,6 +26,7 @@ class Filters(forms.Form):
     q = _text_field(label=_("Search"))
     queue = _text_field(label=_("Queue"))
     name = _text_field(label=_("Handler"))
+    scope = _text_field(label=_("Scope"))
     before = id_field()
     skip = id_field()
     further = id_field()
@@ -37,6 +38,10 @@ class Filters(forms.Form):
         self.is_valid()
         # The parameters that are given and valid. The page shows the errors of the others.
         self.chosen = {k: v for k, v in self.cleaned_data.items() if v not in ("", None)}
+
+    @property
+    def offers_scope(self) -> bool:
+        return "scope" in self.chosen or any(entry.scope for entry in middleware.installed())
 
     def column_filters(self) -> dict[str, Any]:
         return {key: self.chosen[key] for key in self.columns if key in self.chosen}
@@ -50,7 +55,7 @@ class Filters(forms.Form):
 
 class JobFilters(Filters):
     columns = {"state": "state", "queue": "queue", "name": "name"}
-    columns |= {"batch": "batch_id", "worker": "leased_by"}
+    columns |= {"batch": "batch_id", "worker": "leased_by", "scope": "scope"}
     changing = ("state", "worker")
 
     state = _choice_field(choices=State.choices, label=_("State"))
@@ -60,6 +65,7 @@ class JobFilters(Filters):
 
 class LetterFilters(Filters):
     columns = {"cause": "cause", "queue": "queue", "name": "name", "batch": "job__batch_id"}
+    columns |= {"scope": "job__scope"}
 
     cause = _text_field(label=_("Cause"))
     batch = id_field(label=_("Batch"))

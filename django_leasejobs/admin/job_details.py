@@ -11,8 +11,9 @@ from django_leasejobs.core import registry
 from django_leasejobs.models import Job
 from django_leasejobs.monitoring import why
 from django_leasejobs.store.edit import own_batches
+from django_leasejobs.values.scopes import limit_as_written
 
-from .calls import Call, show
+from .calls import Call, captured_rows, show
 
 _ATTEMPTS_PER_PAGE = 20
 _MAX_LETTERS = 50
@@ -56,6 +57,8 @@ def job_context(request: HttpRequest, job: Job, reveal: bool) -> dict[str, Any]:
         "job": job,
         "live": job.finished_at is None,
         "call": call,
+        "captured": captured_rows(job.meta, reveal),
+        "limit": job.limit_key and limit_as_written(job.limit_key),
         "options": handler and handler.options,
         "misfit": handler and call.known and handler.parameters.misfit(job.args, job.kwargs),
         "reasons": reasons,

@@ -78,7 +78,7 @@ class JobAdmin(ReadOnlyAdmin):
         if "worker" in chosen:
             chosen.setdefault("state", State.LEASED.value)
         rows, filters = form.apply(Job.objects.all()), form.column_filters()
-        search = Search(chosen["q"], reveal) if "q" in chosen else None
+        search = Search(chosen["q"], reveal, "", chosen.get("scope")) if "q" in chosen else None
         page = find_page(rows, search, _indexed_queries(chosen), chosen, _id_range(chosen))
         jobs = page.load(with_small_payloads(Job.objects.defer(*_LARGE_COLUMNS)))
         add_calls(jobs, reveal)

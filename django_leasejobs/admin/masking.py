@@ -10,10 +10,11 @@ from contextlib import suppress
 from functools import cache, partial
 from typing import Any
 
-from django.db.models import Model, Q, QuerySet
+from django.db.models import F, Model, Q, QuerySet
 from django.http import HttpRequest
 
-from django_leasejobs.core.call_secrets import call_secrets
+from django_leasejobs.core import meta
+from django_leasejobs.core.call_secrets import call_secrets, context_secrets
 from django_leasejobs.db.time_limits import if_small
 from django_leasejobs.models import Batch, DeadLetter, Job, Schedule
 from django_leasejobs.values import payloads
@@ -40,7 +41,7 @@ def secrets_of(row: Model | None) -> Secrets:
         case DeadLetter():
             return secrets_of(Job.objects.filter(pk=row.job_id).first())
         case Schedule():
-            return call_secrets(row.handler, row.args, row.kwargs)
+            return call_secrets(row.handler, row.args, row.kwargs) | context_secrets(row.meta)
         case Batch():
             return _of_batch(row)
     return Secrets()
@@ -48,6 +49,7 @@ def secrets_of(row: Model | None) -> Secrets:
 
 def _of_job(job: Job) -> Secrets:
     secrets = call_secrets(job.name, job.args, job.kwargs) | Secrets([job.checkpoint, job.result])
+    secrets |= context_secrets(job.meta)
     # Errors from before an edit may hold the former arguments.
     for former in _edits([job.pk]).values_list("old_args", "old_kwargs"):
         secrets |= call_secrets(job.name, *former)
@@ -67,6 +69,8 @@ def _of_batch(batch: Batch) -> Secrets:
     for stored in (batch.on_finish, batch.on_success):
         if isinstance(stored, dict):
             secrets |= call_secrets(stored["name"], *callback_arguments(stored))
+            with suppress(ValueError):
+                secrets |= context_secrets(meta.read(stored.get("meta")))
     return secrets
 
 
@@ -80,9 +84,11 @@ def with_small_payloads(rows: QuerySet[Any], prefix: str = "") -> QuerySet[Any]:
     """Load what `add_calls` needs. A payload that is too large for a list is None."""
     added: dict[str, Any] = {
         f"small_{column}": if_small(prefix + column, _MAX_SIZE_IN_LISTS)
-        for column in ("args", "kwargs", "checkpoint")
+        for column in ("args", "kwargs", "checkpoint", "meta")
     }
     added["has_checkpoint"] = Q(**{f"{prefix}checkpoint__isnull": False})
+    added["has_meta"] = Q(**{f"{prefix}meta__isnull": False})
+    added["job_scope"] = F(f"{prefix}scope")
     return rows.annotate(**added)  # type: ignore[no-any-return]
 
 
@@ -95,7 +101,8 @@ def add_calls(rows: Sequence[Any], reveal: bool) -> None:
         row.call = Call(row.name, row.small_args, row.small_kwargs, reveal)
         calls = [(row.small_args, row.small_kwargs), *(e[1:] for e in edits if e[0] == job_id)]
         checkpoint = [row.small_checkpoint] if row.has_checkpoint else []
-        row.knows_secrets = not any(None in loaded for loaded in (checkpoint, *calls))
-        row.secrets = Secrets(checkpoint)
+        origin = [row.small_meta] if row.has_meta else []
+        row.knows_secrets = not any(None in loaded for loaded in (checkpoint, origin, *calls))
+        row.secrets = Secrets(checkpoint) | context_secrets(row.small_meta)
         for call in calls:
             row.secrets |= call_secrets(row.name, *call)

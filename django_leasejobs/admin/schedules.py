@@ -21,7 +21,7 @@ from django_leasejobs.models import Schedule
 from django_leasejobs.schedules import actions
 from django_leasejobs.values.durations import format_instant
 
-from .calls import Call
+from .calls import Call, captured_rows
 from .filters import Filters, suggestions
 from .operations import ADDED, DELETED, Act, Confirmation, operation
 from .pagination import PAGE_SIZE
@@ -117,6 +117,7 @@ class ScheduleAdmin(ReadOnlyAdmin):
             schedule=row,
             known=registry.find_quietly(row.handler) is not None,
             call=call,
+            captured=captured_rows(row.meta, self.reveals(request)),
             zone=_zone(row.timezone),
             upcoming=actions.upcoming(row),
             history=history[:_MAX_OUTCOMES],

@@ -9,6 +9,7 @@ from django.db.models.functions import Cast
 from django.db.models.lookups import IContains, IRegex
 
 from django_leasejobs.models import Job
+from django_leasejobs.values.scopes import scoped
 from django_leasejobs.values.secret_names import MASK, is_secret, leaves
 
 from .calls import Call
@@ -26,7 +27,8 @@ class Search:
     from the searched model to the job, such as "job__".
     """
 
-    def __init__(self, text: str, reveal: bool, prefix: str = "") -> None:
+    def __init__(self, text: str, reveal: bool, prefix: str = "", scope: str | None = None) -> None:
+        self._stored_key = scoped(scope, text)
         self.text, self.reveal, self.prefix = text, reveal, prefix
         pair = re.fullmatch(r"([^\W\d]\w*)\s*=\s*(.+)", text, re.DOTALL)
         self.name: str | None = pair[1] if pair else None
@@ -97,7 +99,7 @@ class Search:
             by_id = rows.filter(**{f"{self.prefix}id": self.job_id})
             ids += by_id.order_by("-pk").values_list("pk", flat=True)[:_CHUNK_SIZE]
         if not self.only_id:
-            held = {f"{self.prefix}key": self.text, f"{self.prefix}key_held": True}
+            held = {f"{self.prefix}key__stored": self._stored_key, f"{self.prefix}key_held": True}
             ids += self.newest_ids(rows.filter(**held), _CHUNK_SIZE)
         return ids
 

@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING, Any, Self
 from django_leasejobs.core import logs
 from django_leasejobs.core.enqueue import caller_meta, enqueue_many, enqueue_one
 from django_leasejobs.core.handlers import Bound, Handler, spec_of
+from django_leasejobs.core.middleware import current_scope
 from django_leasejobs.core.running_job import RunningJob, running
 from django_leasejobs.core.transactions import job_transaction, raise_if_stopped
 from django_leasejobs.db import Database, database
 from django_leasejobs.exceptions import InvalidArguments, InvalidOption
 from django_leasejobs.store import batches as store
 from django_leasejobs.store.insert import JobSettings
+from django_leasejobs.values.scopes import scoped
 from django_leasejobs.values.text import clean_key
 
 from . import callbacks
@@ -127,7 +129,7 @@ def batch(
     of batches that this attempt has opened, so a rerun adds nothing.
     """
     return OpenBatch(
-        None if key is None else clean_key(key, "batch's key"),
+        None if key is None else scoped(current_scope(), clean_key(key, "batch's key")),
         _callback(on_success, "on_success"),
         _callback(on_finish, "on_finish"),
     )

@@ -24,7 +24,7 @@ def check_tenants(**kwargs: Any) -> list[checks.CheckMessage]:
         "django_leasejobs is among the tenants' apps, so jobs are stored in each tenant's schema. "
         "A worker reads only the public schema, and would never run them."
     )
-    hint = "List it among the shared apps alone, and pass the tenant to a job as an argument."
+    hint = "List it among the shared apps alone. TenantMiddleware gives each job its tenant."
     return [checks.CheckMessage(level, text, hint=hint, id=f"leasejobs.{code}")]
 
 

@@ -4,7 +4,7 @@ import inspect
 
 from django_leasejobs.values.masking import Secrets
 
-from . import registry
+from . import meta, registry
 
 
 def named_arguments(handler: str, args: object, kwargs: object) -> list[tuple[str | None, object]]:
@@ -37,3 +37,12 @@ def _positional_names(handler_name: str, count: int) -> list[str | None]:
             names.append(parameter.name)
     # Too few names mean that the signature has changed, so any of the names may be wrong.
     return names[:count] if len(names) >= count else [None] * count
+
+
+def named_context(origin: object) -> list[tuple[str, object]]:
+    """What a decoded `meta` has captured, under the names of its variables and classes."""
+    return [(path.rpartition(".")[2], value) for path, value in meta.captured_in(origin).items()]
+
+
+def context_secrets(origin: object) -> Secrets:
+    return Secrets([[{name: value} for name, value in named_context(origin)]])

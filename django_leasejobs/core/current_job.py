@@ -43,6 +43,11 @@ class CurrentJob:
         return self._job.claim.queue
 
     @property
+    def scope(self) -> str | None:
+        """The tenant that middleware named when the job was enqueued."""
+        return self._job.scope
+
+    @property
     def attempt(self) -> int:
         """How many times the job has started, this time included."""
         return self._job.claim.attempt

@@ -10,7 +10,6 @@ from django_leasejobs.db import database, from_epoch
 from django_leasejobs.store import insert
 from django_leasejobs.store.insert import JobData, JobSettings
 from django_leasejobs.values import payloads
-from django_leasejobs.values.scopes import unscoped
 
 from . import meta, middleware, observers, tracing
 
@@ -21,7 +20,7 @@ if TYPE_CHECKING:
 
 def caller_meta() -> str | None:
     """The `meta` that a job inherits from the code that enqueues it."""
-    entries: meta.Meta = middleware.capture() if middleware.installed() else {}
+    entries = middleware.capture()
     for observer in observers.active():
         entries |= observer.capture()
     if context := tracing.trace_context():
@@ -65,6 +64,7 @@ def _as_model(settings: JobSettings, data: JobData, inserted: insert.Inserted) -
     """The new row, without reading it back. Django fetches any other column on first use."""
     from django_leasejobs.models import Job
     from django_leasejobs.models.fields import aware
+    from django_leasejobs.models.key_field import read_key
 
     known = {
         "id": inserted.id,
@@ -77,7 +77,7 @@ def _as_model(settings: JobSettings, data: JobData, inserted: insert.Inserted) -
         "batch_id": settings.batch_id,
         "enqueued_at": aware(from_epoch(inserted.enqueued_at)),
         "run_at": aware(settings.run_at or from_epoch(inserted.run_at)),
-        "key": data.key and unscoped(data.key)[1],
+        "key": read_key(data.key),
         "scope": data.scope,
         "attempts": 0,
         "failures": 0,

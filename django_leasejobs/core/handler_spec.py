@@ -68,6 +68,13 @@ class HandlerSpec:
         vars(changed).update(attributes)
         return changed
 
+    def outside_context(self) -> Self:
+        """A copy for making a job's row without the job's middleware around it.
+
+        A `limit_by` function may need that, so it is left to the worker, which corrects the limit.
+        """
+        return self.replace(limit_function=None) if callable(self.options.limit_by) else self
+
     def using(
         self,
         *,

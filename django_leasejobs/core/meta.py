@@ -42,3 +42,9 @@ def scope_of(stored: str) -> str | None:
 
 def has_captured(stored: str) -> bool:
     return '"captured":' in stored
+
+
+def captured_in(origin: object) -> dict[str, Any]:
+    """What was captured, given a row's `meta`. That is text if it could not be decoded."""
+    captured = origin.get("captured") if isinstance(origin, dict) else None
+    return captured if isinstance(captured, dict) else {}

@@ -1,8 +1,8 @@
 """The project's MIDDLEWARE and CONTEXT_VARS: loading them, and what they capture at enqueue."""
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
-from contextvars import ContextVar
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
+from contextvars import Context, ContextVar, copy_context
 from functools import cache
 from inspect import isasyncgenfunction, iscoroutinefunction, isgeneratorfunction, unwrap
 from typing import Any, NamedTuple
@@ -25,7 +25,7 @@ LARGEST_CAPTURED = 16 * 1024
 
 
 class Middleware(NamedTuple):
-    """An entry of either setting. A method that it lacks is None."""
+    """An entry of MIDDLEWARE. A method that it lacks is None."""
 
     path: str
     capture: Callable[[], object] | None
@@ -35,14 +35,44 @@ class Middleware(NamedTuple):
 
 @cache
 def installed() -> tuple[Middleware, ...]:
-    """The outermost first. Context variables come first, so that middleware can read them."""
+    """The outermost first."""
+    return tuple(map(_load_class, conf.config().middleware))
+
+
+@cache
+def variables() -> dict[str, ContextVar[Any]]:
+    return {path: _load_variable(path) for path in conf.config().context_vars}
+
+
+def lacking(captured: Iterable[str]) -> list[str]:
+    """Those of these dotted paths that this process's settings do not list."""
     config = conf.config()
-    return (*map(_load_variable, config.context_vars), *map(_load_class, config.middleware))
+    return sorted(set(captured).difference(config.middleware, config.context_vars))
+
+
+def misfit(origin: object) -> str | None:
+    """Why this process cannot restore the context in a decoded `meta`, if it cannot."""
+    if paths := lacking(meta.captured_in(origin)):
+        return f"It needs {', '.join(paths)} in LEASEJOBS['MIDDLEWARE'] or ['CONTEXT_VARS']."
+    return None
+
+
+def context_without_variables() -> Context:
+    """A copy of the current context in which, as in a worker, none of CONTEXT_VARS is set."""
+    context, inherited = Context(), variables().values()
+    for variable, value in copy_context().items():
+        if variable not in inherited:
+            context.run(variable.set, value)
+    return context
 
 
 def capture() -> meta.Meta:
     """The entries of `meta` that carry the caller's context to a job."""
+    if not (installed() or variables()):
+        return {}
     captured, scope = _capture(installed())
+    context = copy_context()
+    captured |= {path: context[each] for path, each in variables().items() if each in context}
     if not captured:
         return {}
     try:
@@ -58,7 +88,8 @@ def current_scope() -> str | None:
 
 
 def _capture(entries: Iterable[Middleware]) -> tuple[dict[str, Any], str | None]:
-    captured, scopes = {}, []
+    captured: dict[str, Any] = {}
+    scopes = []
     for entry in entries:
         value = entry.capture() if entry.capture else None
         if value is None and entry.around is None and (parent := running.get()):
@@ -90,25 +121,13 @@ def _import(path: str, setting: str) -> Any:
         ) from error
 
 
-def _load_variable(path: str) -> Middleware:
+def _load_variable(path: str) -> ContextVar[Any]:
     variable = _import(path, "CONTEXT_VARS")
     if not isinstance(variable, ContextVar):
         raise ImproperlyConfigured(
             f"LEASEJOBS['CONTEXT_VARS'] has {path!r}, which is {shown(variable)}, not a ContextVar."
         )
-
-    def capture() -> object:
-        # In a list, since a variable that is set to None differs from one that is not set.
-        value = variable.get(unset := object())
-        return None if value is unset else [value]
-
-    @contextmanager
-    def around(job: object, captured: list[object] | None) -> Iterator[None]:
-        if captured is not None:
-            variable.set(captured[0])  # Each attempt has a context of its own.
-        yield
-
-    return Middleware(path, capture, None, around)
+    return variable
 
 
 def _load_class(path: str) -> Middleware:
@@ -134,3 +153,4 @@ def _load_class(path: str) -> Middleware:
 def _clear_cache(setting: str, **kwargs: object) -> None:
     if setting == "LEASEJOBS":
         installed.cache_clear()
+        variables.cache_clear()

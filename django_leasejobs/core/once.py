@@ -10,8 +10,10 @@ from django_leasejobs.db.errors import is_locked, is_serialization_failure
 from django_leasejobs.exceptions import Snooze
 from django_leasejobs.store import once as keys
 from django_leasejobs.values.durations import Duration, to_seconds
+from django_leasejobs.values.scopes import scoped
 from django_leasejobs.values.text import clean_key
 
+from .middleware import current_scope
 from .running_job import running
 from .transactions import job_transaction, raise_if_stopped
 
@@ -26,7 +28,7 @@ def once(key: str, using: str | None = None, keep: Duration | None = None) -> It
     `using` is the database of the block's own writes, "default" unless given. An exception rolls
     the key back with them. The key is kept for ever, or for `keep`.
     """
-    key = clean_key(key, "once's key")
+    key = scoped(current_scope(), clean_key(key, "once's key"))
     seconds = None if keep is None else to_seconds(keep, "once's keep")
     db, job = database(using or DEFAULT_DB_ALIAS), running.get()
     with ExitStack() as block:

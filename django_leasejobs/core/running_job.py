@@ -50,6 +50,10 @@ class RunningJob:
     # Given the handler's error: if the worker was short of something, the seconds to a free retry.
     check_shortage: Callable[["RunningJob", BaseException], float | None] | None = None
     caused_shortage = False
+    # Takes back a success that was reported early, if the worker has not stored it yet.
+    withdraw_outcome: Callable[["RunningJob"], object] | None = None
+    # A `limit_by` function that has to wait for middleware: see `prepare`.
+    changed_limit: Callable[[], str | None] | None = None
 
     def __init__(self, claim: Claim, store_checkpoint: Callable[[Claim, str], None]) -> None:
         self.claim = claim

@@ -49,6 +49,7 @@ class Database(ABC):
     listed: Phrase  # (parameter, type): a query for the items of a list
     json_length: Phrase  # (text of an array)
     json_keys: Phrase  # (text of an object)
+    json_member: Phrase  # (text of an object, a plain name)
     # (groups, condition, order): a query that locks the first `room` matching jobs for each group,
     # and selects their ids, group by group. `groups` has the columns `turn` and `room`.
     first_of_each: Phrase

@@ -50,6 +50,7 @@ class Postgres(Database):
     same_job = f"id = job_id AND {among('id', listed('%(job_id)s', 'bigint'))}"
     json_length = "json_array_length(CAST({} AS json))".format
     json_keys = "ARRAY(SELECT json_object_keys(CAST({} AS json)))".format
+    json_member = "(CAST({} AS json) -> '{}')".format
     first_of_each = """
         SELECT id FROM {}, LATERAL (
             SELECT id FROM leasejobs_job WHERE {}

@@ -31,6 +31,7 @@ class SQLite(Database):
     same_job = "id = job_id"
     json_length = "json_array_length({})".format
     json_keys = "(SELECT json_group_array(key) FROM json_each({}))".format
+    json_member = "json_extract({}, '$.{}')".format
     first_of_each = """
         SELECT id FROM (
             SELECT id, turn, room, row_number() OVER (PARTITION BY turn ORDER BY {2}) AS place

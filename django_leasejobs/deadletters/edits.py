@@ -1,14 +1,16 @@
 """Work out what new arguments mean for dead jobs, before anything is changed."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
-from django_leasejobs.core import registry
+from django_leasejobs.core import meta, registry
 from django_leasejobs.core.arguments import Parameters, unchecked
 from django_leasejobs.core.keys import KeyFunction
 from django_leasejobs.exceptions import InvalidArguments, InvalidOption
 from django_leasejobs.models import DeadLetter, Job
 from django_leasejobs.store.edit import Edit, JobEdit
+from django_leasejobs.values.scopes import scoped
 
 
 def plan(
@@ -33,11 +35,15 @@ def plan(
             clears = changed if keep_progress is None else not keep_progress
             edit = JobEdit(job.pk, job.limit_key, clears, frees_batches=changed and clears)
             if handler and changed:
-                limit = _evaluate(job, "limit", handler.limit_key, new) if handler.limited else None
+                scope = None
+                if meta.captured_in(job.meta):
+                    handler, scope = handler.outside_context(), job.meta.get("scope")
+                limit_of = partial(handler.limit_key, scope=scope)
+                limit = _evaluate(job, "limit", limit_of, new) if handler.limited else None
                 edit = edit._replace(limit_key=limit)
                 if handler.key_function and _key_follows_arguments(job, handler.key_function):
                     key = _evaluate(job, "key", handler.key_function, new)
-                    edit = edit._replace(settings=handler.settings, key=key)
+                    edit = edit._replace(settings=handler.settings, key=key and scoped(scope, key))
             jobs[letter.pk] = edit
     _refuse_shared_keys(jobs.values())
     return Edit(None if args is None else encoded[0], None if kwargs is None else encoded[1], jobs)

@@ -51,7 +51,10 @@ def _prepare(job: RunningJob, handler: HandlerSpec) -> Callable[[], object] | Re
         return decline(claim, ", ".join([f"{len(args)} positional"] * bool(args) + sorted(kwargs)))
     if claim.meta and meta.has_captured(claim.meta) and (lacking := _read_context(job)):
         return decline(claim, lacking)
-    if handler.limited and (limit_key := _changed_limit(job, handler, args, kwargs)):
+    if job.captured and callable(handler.options.limit_by) and middleware.installed():
+        # The function may need the job's tenant, as it had at enqueue.
+        job.changed_limit = partial(_changed_limit, job, handler, args, kwargs)
+    elif handler.limited and (limit_key := _changed_limit(job, handler, args, kwargs)):
         return Released(started=False, limit_key=limit_key)
     if claim.start_pending and not leases.start(claim.lease):
         return Released(started=False)
@@ -66,14 +69,18 @@ def decline(claim: Claim, shape: str) -> Released:
 
 
 def _read_context(job: RunningJob) -> str | None:
-    """Give the job what was captured for it. Say what this worker lacks to restore that."""
+    """Give the job what was captured for it. Return what this worker lacks for that, if any."""
     try:
         origin = meta.read(job.claim.meta)
     except ValueError:
         return "unreadable context"
     job.captured, job.scope = origin.get("captured", {}), origin.get("scope")
-    lacking = job.captured.keys() - {entry.path for entry in middleware.installed()}
-    return f"needs {', '.join(sorted(lacking))}" if lacking else None
+    if lacking := middleware.lacking(job.captured):
+        return f"needs {', '.join(lacking)}"
+    for path, variable in middleware.variables().items():
+        if path in job.captured:
+            variable.set(job.captured[path])
+    return None
 
 
 def _changed_limit(

@@ -5,13 +5,13 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
-from django_leasejobs.core import logs, middleware, observers
-from django_leasejobs.core.current_job import current_job
+from django_leasejobs import conf
+from django_leasejobs.core import logs, observers
 from django_leasejobs.core.handler_spec import HandlerSpec
 from django_leasejobs.core.running_job import RunningJob, running
-from django_leasejobs.store.outcomes import Outcome, Released, Retrying, Succeeded
+from django_leasejobs.store.outcomes import Outcome, Released, Retrying
 
-from . import blame, reporting
+from . import around, blame, reporting
 from .classify import classify
 from .invoke import NotStarted, invoke
 from .prepare import prepare
@@ -34,7 +34,7 @@ def run_job(job: RunningJob, handler: HandlerSpec, on_outcome: OnOutcome) -> Out
     if isinstance(call, Released):
         return call
     running.set(job)
-    attempt = _attempt_in_middleware if middleware.installed() else _attempt
+    attempt = _attempt_in_middleware if conf.config().middleware else _attempt
     if not (watching := observers.active()):
         return attempt(job, call, on_outcome)
     with ExitStack() as stack:
@@ -62,30 +62,35 @@ def _attempt_in_middleware(
 ) -> Outcome:
     """`_attempt`, inside each `around`. They see the handler's error, but cannot undo it."""
     began = time.monotonic()
-    outcome: Outcome | None = None
+    # An outcome that no later error changes: the first failure, or a success that has committed.
+    settled: Outcome | None = None
     first_error = None
     try:
         with ExitStack() as stack:
             try:
-                for entry in middleware.installed():
-                    if entry.around:
-                        captured = job.captured.get(entry.path)
-                        stack.enter_context(entry.around(current_job(), captured))
+                in_transaction = around.enter_all(job, stack)
+                if job.changed_limit and (limit_key := job.changed_limit()):
+                    return Released(started=False, limit_key=limit_key)
                 reporting.started(job.claim)
-                value, outcome = invoke(job, call)
+                value, success = invoke(job, call)
             except BaseException as raised:
-                outcome, first_error = _failed(job, raised, on_outcome), raised
+                settled, first_error = _failed(job, raised, on_outcome), raised
                 raise
-            if outcome.stored:  # Any other success is safe only once each `around` has ended.
-                on_outcome(job, outcome, None)
-            reporting.succeeded(job, value, began)
+            if success.stored and not in_transaction:
+                settled = success
+            if job.warning or reporting.reports_success():
+                if not in_transaction:
+                    on_outcome(job, success, None)
+                reporting.succeeded(job, value, began)
+                if settled is None and job.withdraw_outcome:
+                    job.withdraw_outcome(job)  # An `around` may still fail.
     except BaseException as raised:
-        if outcome is None or (isinstance(outcome, Succeeded) and not outcome.stored):
+        if settled is None:
             return _failed(job, raised, on_outcome)
         if raised is not first_error:
             logs.log_job(job.claim, logging.ERROR, "had ended when its middleware failed", raised)
-    assert outcome is not None
-    return outcome
+        return settled
+    return success
 
 
 def _failed(job: RunningJob, raised: BaseException, on_outcome: OnOutcome) -> Outcome:

@@ -15,12 +15,12 @@ from django_leasejobs.core.options import whole_number
 from django_leasejobs.db import clock
 from django_leasejobs.models import DeadLetter
 from django_leasejobs.values.durations import describe, format_instant
-from django_leasejobs.values.text import clean_name, one_line, read_queues, split_names
+from django_leasejobs.values.text import clean_name, clean_scope, one_line, read_queues, split_names
 
 from .argument_types import job_ids, moment, seconds
 from .output import counted, table
 
-_SELECTORS = ("ids", "cause", "handler", "queue", "since", "until", "all")
+_SELECTORS = ("ids", "cause", "handler", "queue", "scope", "since", "until", "all")
 _MAX_CAUSES = 50
 
 
@@ -30,6 +30,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--cause", action="append", help="a cause, as --dry-run and the admin show it")
     add("--handler", action="append", metavar="NAME", help="a handler's name or alias")
     add("--queue", action="append", metavar="NAME")
+    add("--scope", action="append", help="a tenant, as middleware names it")
     add("--since", type=moment, metavar="TIME", help="died at or after: 2h, or 2027-01-31")
     add("--until", type=moment, metavar="TIME", help="died before")
     add("--all", action="store_true", help="every open dead letter")
@@ -42,8 +43,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 def replay(options: dict[str, Any], out: OutputWrapper, progress: OutputWrapper) -> None:
     if not options["dry_run"] and not any(options[n] not in (None, False, []) for n in _SELECTORS):
         raise CommandError(
-            "Say what to replay: ids, --cause, --handler, --queue, --since, --until or --all. "
-            "--dry-run lists what there is.",
+            "Say what to replay: ids, --cause, --handler, --queue, --scope, --since, --until "
+            "or --all. --dry-run lists what there is.",
             returncode=2,
         )
     limit = None if options["limit"] is None else whole_number(options["limit"], "--limit")
@@ -104,6 +105,9 @@ def _select_letters(options: dict[str, Any]) -> QuerySet[DeadLetter]:
         letters = letters.filter(name__in=set(_with_aliases(split_names(options["handler"]))))
     if options["queue"] is not None:
         letters = letters.filter(queue__in=read_queues(options["queue"]))
+    if options["scope"] is not None:
+        scopes = [clean_scope(scope.strip(), "--scope") for scope in options["scope"]]
+        letters = letters.filter(job__scope__in=scopes)
     for lookup, given in ("died_at__gte", options["since"]), ("died_at__lt", options["until"]):
         if given is not None:
             instant = clock() - given if isinstance(given, timedelta) else given

@@ -7,6 +7,7 @@ from django.utils.translation import gettext_lazy as _
 from .base import UNENFORCED, PinnedModel, partial_index, unique
 from .fields import InstantField, PayloadField
 from .jobs import Job
+from .key_field import KeyField
 
 
 class Batch(PinnedModel):
@@ -19,7 +20,7 @@ class Batch(PinnedModel):
         INCOMPLETE = "incomplete", _("incomplete")
         CANCELLED = "cancelled", _("cancelled")
 
-    key = models.TextField(_("key"), null=True)
+    key = KeyField(_("key"), null=True)
     # The handler of its first member, which helps people to tell batches apart.
     name = models.TextField(_("handler"), db_default="")
     total = models.BigIntegerField(_("members"), db_default=0)

@@ -8,6 +8,7 @@ from django_leasejobs.values.states import PRUNABLE, WAITING, State
 
 from .base import PinnedModel, loose_key, partial_index, unique
 from .fields import InstantField, PayloadField
+from .key_field import KeyField
 
 _ORDER = (-F("priority"), "run_at", "id")
 _WAITS = Q(state__in=list(WAITING), due_at__isnull=False)
@@ -25,7 +26,7 @@ class Job(PinnedModel):
     priority = models.SmallIntegerField(_("priority"), db_default=0)
     args = PayloadField(_("positional arguments"), default=list)
     kwargs = PayloadField(_("keyword arguments"), default=dict)
-    # Where the job came from: a schedule and occurrence, the batch of a callback, or a trace.
+    # Where the job came from: its captured context, a schedule, a callback's batch, or a trace.
     meta = PayloadField(null=True)
     scope = models.TextField(_("scope"), null=True)
     batch = loose_key("Batch", _("batch"), related_name="members")
@@ -54,7 +55,7 @@ class Job(PinnedModel):
     # A summary of the call's arguments, set when they did not fit a worker's handler.
     declined = models.TextField(null=True)
 
-    key = models.TextField(_("key"), null=True)
+    key = KeyField(_("key"), null=True)
     key_held = models.BooleanField(_("holds its key"), db_default=False)
     # When the key is freed: "started", "finished", or "expired" (key_seconds after it is done).
     key_until = models.TextField(null=True)

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from django.db import models
 
+from django_leasejobs.values import payloads
+
 from .fields import PayloadField
 from .payload_input import PayloadInput
 
@@ -29,8 +31,21 @@ def _seconds(value: object) -> object:
     return value.total_seconds() if isinstance(value, timedelta) else value
 
 
+class _ForRelease2(dict[str, Any]):
+    """The kwargs of a schedule that has a context, which release 1 would fire without it."""
+
+
 class ArgumentsField(PayloadField):
     """Arguments, which a form shows as the JSON that is stored."""
+
+    def pre_save(self, model_instance: models.Model, add: bool) -> Any:
+        value = super().pre_save(model_instance, add)
+        has_context = isinstance(value, dict) and getattr(model_instance, "meta", None)
+        return _ForRelease2(value) if has_context else value
+
+    def get_prep_value(self, value: Any) -> str | None:
+        text = super().get_prep_value(value)
+        return payloads.for_release_2(text) if text and isinstance(value, _ForRelease2) else text
 
     def formfield(self, *args: Any, **kwargs: Any) -> Any:
         form_class = partial(PayloadInput, self.default, 3, limited=True)

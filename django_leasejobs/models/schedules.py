@@ -140,6 +140,8 @@ class Schedule(PinnedModel):
     declared = models.BooleanField(_("declared in code"), default=False, editable=False)
     # The versions that code has declared, and the workers that declare the current one.
     declaration = PayloadField(null=True, editable=False)
+    # What middleware captured when the schedule was made at run time. Its jobs inherit that.
+    meta = PayloadField(null=True, editable=False)
     paused_at = InstantField(_("paused at"), null=True, editable=False)
     retired_at = InstantField(_("retired at"), null=True, editable=False)
 

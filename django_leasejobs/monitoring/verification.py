@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from django_leasejobs.core import meta, middleware
 from django_leasejobs.core.registry import require
 from django_leasejobs.db import clock
 from django_leasejobs.exceptions import InvalidOption
@@ -40,8 +41,8 @@ def _of_jobs(kind: Kind) -> list[Misfit]:
     found: dict[tuple[str, str], Misfit] = {}
     for start in range(0, len(ids), _PAGE):
         samples = Job.objects.filter(pk__in=ids[start : start + _PAGE]).order_by("id")
-        for job_id, name, args, kwargs in samples.values_list("id", "name", "args", "kwargs"):
-            if error := _error(name, args, kwargs):
+        for job_id, name, *call in samples.values_list("id", "name", "args", "kwargs", "meta"):
+            if error := _error(name, *call):
                 known = found.get((name, error)) or Misfit(kind, name, error, 0, job_id)
                 found[name, error] = replace(known, count=known.count + counts[job_id])
     return sorted(found.values(), key=lambda misfit: -misfit.count)
@@ -52,7 +53,7 @@ def _of_schedules() -> Iterator[Misfit]:
     rows = Schedule.objects.filter(declared=False).order_by("name")
     now = clock()
     for row in rows.iterator():
-        error = _error(row.handler, row.args, row.kwargs)
+        error = _error(row.handler, row.args, row.kwargs, row.meta)
         try:
             Timing.of(row).after(now)
         except ValueError as invalid:
@@ -70,13 +71,14 @@ def _of_callbacks() -> Iterator[Misfit]:
         ):
             if call and not fired:
                 args, kwargs = payloads.decode(call["args"]), payloads.decode(call["kwargs"])
-                if error := _error(call["name"], args, kwargs):
+                origin = meta.read(call.get("meta"))
+                if error := _error(call["name"], args, kwargs, origin):
                     yield Misfit("callback", call["name"], error, batch_id=batch.pk)
 
 
-def _error(name: str, args: object, kwargs: object) -> str | None:
+def _error(name: str, args: object, kwargs: object, origin: object) -> str | None:
     try:
         handler = require(name)
     except InvalidOption as error:
         return f"{error} If it was renamed, add the old name to its aliases."
-    return handler.parameters.misfit(args, kwargs)
+    return handler.parameters.misfit(args, kwargs) or middleware.misfit(origin)

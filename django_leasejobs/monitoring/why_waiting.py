@@ -15,6 +15,7 @@ from django_leasejobs.store import reports
 from django_leasejobs.store.claim import SUSPECT_AFTER
 from django_leasejobs.values import states
 from django_leasejobs.values.durations import describe, format_instant
+from django_leasejobs.values.scopes import limit_as_written
 
 from .health_report import Reason
 from .worker_coverage import WorkerCoverage, why_no_worker
@@ -111,9 +112,16 @@ def _limits(job: Job, now: datetime) -> Iterator[Reason]:
         )
         shown = tuple(holders[:_MOST_HOLDERS])
         jobs = ", ".join(f"#{holder}" for holder in shown) + ", …" * (len(holders) > len(shown))
-        yield Reason("limit", text % {"key": job.limit_key, "most": most, "jobs": jobs}, shown)
+        yield Reason("limit", text % {"key": _limit_name(job), "most": most, "jobs": jobs}, shown)
     if rate is not None:
         yield from _rate(job, rate, now)
+
+
+def _limit_name(job: Job) -> str:
+    name = limit_as_written(job.limit_key or "")
+    if job.scope is None or name == job.limit_key:
+        return name
+    return _("%(limit)s (in the scope %(scope)s)") % {"limit": name, "scope": job.scope}
 
 
 def _rate(job: Job, rate: Rate, now: datetime) -> Iterator[Reason]:
@@ -123,7 +131,7 @@ def _rate(job: Job, rate: Rate, now: datetime) -> Iterator[Reason]:
     if found["starts"] >= rate.starts:
         text = _("The limit “%(key)s” lets %(n)s start in %(period)s, and has room in %(wait)s.")
         period, wait = describe(rate.seconds), _between(since, min(found["first"], now))
-        text %= {"key": job.limit_key, "n": rate.starts, "period": period, "wait": wait}
+        text %= {"key": _limit_name(job), "n": rate.starts, "period": period, "wait": wait}
         yield Reason("rate", text)
 
 

@@ -67,6 +67,9 @@ def why_no_worker(
     if newest is None or (refused and declined == f"{name}(unknown handler)"):
         text = _("No live worker of the queue “%(queue)s” knows the handler %(name)s.")
         return Reason("unknown_handler", text % {"queue": queue, "name": name})
+    if refused and declined and declined.startswith(needs := f"{name}(needs "):
+        text = _("No live worker has %(paths)s in MIDDLEWARE or CONTEXT_VARS.")
+        return Reason("declined", text % {"paths": declined.removeprefix(needs).rstrip(")")})
     if refused:
         text = _("No live worker has code that takes the call %(call)s.")
         return Reason("declined", text % {"call": declined})

@@ -35,13 +35,15 @@ class JobTemplate(NamedTuple):
 
     @property
     def size(self) -> int:
-        return len(self.data.args) + len(self.data.kwargs)
+        return len(self.data.args) + len(self.data.kwargs) + len(self.data.meta or "")
 
 
 def template_for(db: Database, row: Locked) -> JobTemplate:
     """Build a row's job with this process's code. The project's `limit_by` may raise anything."""
     # A key would make later occurrences count as duplicates.
     handler = registry.require(row.handler).replace(key_function=None)
+    if row.meta:
+        handler = handler.outside_context()
     settings = handler.settings
     if row.queue:
         settings = settings._replace(queue=clean_name(row.queue, "queue"))
@@ -52,7 +54,7 @@ def template_for(db: Database, row: Locked) -> JobTemplate:
     # Use a savepoint, so that a failed query in `limit_by` does not fail the other schedules.
     guarded = callable(handler.options.limit_by)
     with transaction.atomic(using=db.connection.alias) if guarded else nullcontext():
-        return JobTemplate(row.id, row.name, settings, handler.job_data(args, kwargs))
+        return JobTemplate(row.id, row.name, settings, handler.job_data(args, kwargs, row.meta))
 
 
 def count_jobs(spans: Sequence[Span]) -> int:
@@ -84,7 +86,7 @@ def create_and_record(db: Database, plans: Sequence[tuple[JobTemplate, Sequence[
 
 def _job_data(job: JobTemplate, span: Span) -> Iterator[JobData]:
     zone = get_zone(span.timing.timezone)
-    origin = meta.Meta(schedule=job.schedule, zone=str(zone))
+    origin = meta.read(job.data.meta) | meta.Meta(schedule=job.schedule, zone=str(zone))
     if isinstance(zone, timezone):
         origin |= meta.Meta(zone="UTC", offset=zone.utcoffset(None).total_seconds())
     for moment in [span.first] if span.size == 1 else span.timing.between(span.first, span.last):

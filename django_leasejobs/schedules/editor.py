@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from django.core.exceptions import ValidationError
 
+from django_leasejobs.core import middleware
 from django_leasejobs.db import Database, clock, database
 from django_leasejobs.store import notify
 from django_leasejobs.store import schedules as store
@@ -47,9 +48,9 @@ def prepare_new(schedules: list["Schedule"], using: str) -> None:
                 found = {field: text + place for field, text in found.items()}
             raise ValidationError(found)
     db = database(using)
-    now = clock(db)
+    now, context = clock(db), middleware.capture() or None
     for schedule in schedules:
-        _set(schedule, _AS_NEW)
+        _set(schedule, _AS_NEW | {"meta": context})
         _set(schedule, _next_run_fields(Timing.of(schedule).after(now), schedule))
     notify.send(db, notify.POLL)
 
@@ -68,6 +69,7 @@ def save(
             prepare_new([schedule], using)
             write(update_fields=None if fields is None else names)
             return
+        schedule.meta = stored.meta
         if edited := [name for name in FIELDS if name in names]:
             merged = copy.copy(stored)
             _set(merged, {name: getattr(schedule, name) for name in edited})

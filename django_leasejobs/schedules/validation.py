@@ -63,8 +63,7 @@ def clean(given: Mapping[str, Any], *, with_settings: bool = True) -> tuple[Valu
 
 def _for_checking(handler: HandlerSpec) -> HandlerSpec:
     """Copy a handler without the project's callables, which might query the database."""
-    limit_function = None if callable(handler.options.limit_by) else handler.limit_function
-    return handler.replace(key_function=None, limit_function=limit_function)
+    return handler.outside_context().replace(key_function=None)
 
 
 def _optional(default: Any, read: Callable[[Any, str], Any]) -> Callable[[Any, str], Any]:

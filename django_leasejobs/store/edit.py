@@ -7,6 +7,8 @@ from django.db import IntegrityError
 
 from django_leasejobs.db import Database, database
 from django_leasejobs.exceptions import InvalidArguments
+from django_leasejobs.values import payloads
+from django_leasejobs.values.scopes import SEPARATOR
 
 from .insert import JobSettings
 from .tuning import write_joined
@@ -53,14 +55,18 @@ def apply(db: Database, letter_ids: list[int], edit: Edit) -> None:
     )  # fmt: skip
     statement = f"""
         UPDATE leasejobs_job SET
-            args = coalesce(%(args)s, args), kwargs = coalesce(%(kwargs)s, kwargs),
+            args = coalesce(%(args)s, args),
+            kwargs = coalesce(
+                CASE WHEN kwargs LIKE %(mark)s THEN %(marked)s END, %(kwargs)s, kwargs),
             limit_key = new_limit,
             key = CASE WHEN NOT frees_key THEN key END, key_held = key_held AND NOT frees_key,
             checkpoint = CASE WHEN NOT clears THEN checkpoint END,
             progress_done = CASE WHEN NOT clears THEN progress_done END,
             progress_total = CASE WHEN NOT clears THEN progress_total END
         FROM {rows.sql} WHERE {db.same_job}"""
-    write_joined(db, rows, statement, args=edit.args, kwargs=edit.kwargs)
+    marked = edit.kwargs and payloads.for_release_2(edit.kwargs)
+    marks = {"mark": f"{payloads.RELEASE_2_MARK}%", "marked": marked}
+    write_joined(db, rows, statement, args=edit.args, kwargs=edit.kwargs, **marks)
     # In the order of the keys, as `insert_many` takes them, so that the two cannot deadlock.
     for job in sorted(jobs, key=lambda job: job.key or ""):
         if job.settings and job.key:
@@ -109,6 +115,7 @@ def own_batches(job_id: int) -> list[int]:
 
 def _own_batches(db: Database) -> str:
     """Their keys name the job and not the work: the default key, or one that starts with its id."""
-    starts = ("'job:' || parent_job_id", "parent_job_id")
+    in_any_scope = f"'{SEPARATOR}%%{SEPARATOR}' || parent_job_id"
+    starts = ("'job:' || parent_job_id", "parent_job_id", in_any_scope)
     named = " OR ".join(f"key || ':' LIKE {start} || ':%%'" for start in starts)
     return f"{db.in_ids('parent_job_id')} AND ({named})"

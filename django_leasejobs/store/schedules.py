@@ -20,7 +20,7 @@ _RECENT = 100
 
 
 class Locked(NamedTuple):
-    """A schedule's row. `args` and `kwargs` are encoded."""
+    """A schedule's row. `args`, `kwargs` and `meta` are encoded."""
 
     id: int
     name: str
@@ -36,6 +36,7 @@ class Locked(NamedTuple):
     overlap: str
     late_after: float
     error: str
+    meta: str | None
     # Occurrences from here on are still to be settled.
     since: datetime
 

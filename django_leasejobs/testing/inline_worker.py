@@ -1,14 +1,13 @@
 """Running one attempt and storing its outcome in the test's own thread."""
 
 import asyncio
-import contextvars
 import time
 from dataclasses import replace
 
 from django.db import DatabaseError
 
 from django_leasejobs import conf, signals
-from django_leasejobs.core import registry
+from django_leasejobs.core import middleware, registry
 from django_leasejobs.core.running_job import RunningJob, running
 from django_leasejobs.execution.reporting import job_info
 from django_leasejobs.execution.run_job import run_job
@@ -51,7 +50,7 @@ class InlineWorker:
         leases.add([claim])
         leases.started(claim, handler.options)
         began = time.monotonic()
-        outcome = contextvars.copy_context().run(run_job, job, handler, keep_failure)
+        outcome = middleware.context_without_variables().run(run_job, job, handler, keep_failure)
         seconds, left_open = time.monotonic() - began, roll_back_what_is_open()
         if job.progress:
             leases.progressed(claim.lease, *job.progress)
@@ -89,5 +88,5 @@ def no_handler_error(job: Job) -> DrainError:
             f"No handler takes the job {job}.{suggestion(job.name, registry.names())} "
             "Handlers belong in an app's jobs.py, or in a module named in LEASEJOBS['IMPORTS']."
         )
-    why = handler.parameters.misfit(job.args, job.kwargs)
+    why = handler.parameters.misfit(job.args, job.kwargs) or middleware.misfit(job.meta)
     return DrainError(f"No handler takes the job {job}: {why}")

@@ -27,6 +27,7 @@ _POSTGRES_LIMIT = 2**30  # For values that were already checked against MAX_PAYL
 _TAG = "$type"
 # Release 1 cannot decode this type. The dict keeps its own keys, so lookups still work.
 _RELEASE_2 = "v2"
+RELEASE_2_MARK = f'{{"{_TAG}":"{_RELEASE_2}'
 _LARGEST_INT = 10**4000  # Python refuses to parse much more.
 
 _write = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
@@ -79,7 +80,7 @@ def for_release_2(kwargs: str) -> str:
 
 
 def needs_release_2(kwargs: str) -> bool:
-    return kwargs.startswith(f'{{"{_TAG}":"{_RELEASE_2}')
+    return kwargs.startswith(RELEASE_2_MARK)
 
 
 def too_large(limit: int) -> Unstorable:

@@ -21,3 +21,9 @@ def unscoped(stored: str) -> tuple[str | None, str]:
         if found:
             return scope or None, key
     return None, stored
+
+
+def limit_as_written(limit_key: str) -> str:
+    """A handler's name and any `limit_by` value, without the scope."""
+    name, space, value = limit_key.partition(" ")
+    return name + space + unscoped(value)[1]

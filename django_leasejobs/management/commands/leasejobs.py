@@ -143,7 +143,7 @@ class Command(BaseCommand):
 
     def _why(self, options: _Options) -> None:
         try:
-            job = Job.objects.values("id", "name", "queue", "state").get(pk=options["id"])
+            job = Job.objects.values("id", "name", "queue", "state", "scope").get(pk=options["id"])
             reasons = monitoring.why(job["id"])
         except Job.DoesNotExist:
             raise CommandError(
@@ -155,7 +155,8 @@ class Command(BaseCommand):
         if options["json"]:
             self._json({**job, "reasons": list(map(asdict, reasons)), "error": error})
             return
-        self.stdout.write(output.safe_line("{name} #{id} is {state} in “{queue}”.".format_map(job)))
+        text = "{name} #{id}" + " of the scope “{scope}”" * bool(job["scope"])
+        self.stdout.write(output.safe_line((text + " is {state} in “{queue}”.").format_map(job)))
         for reason in (*reasons, error) if error else reasons:
             self.stdout.write(f"  {output.safe_line(reason)}")
 

@@ -147,6 +147,8 @@ class Supervisor:
                 job = self.running[lease]
                 job.outcome = protocol.unpack_outcome(packed)
                 job.record_at = time.monotonic() + _REPORT_WITHIN
+            case (protocol.WITHDRAWN, lease) if (job := self.running[lease]).record_at < math.inf:
+                job.outcome, job.record_at = None, math.inf
             case (protocol.OPTIONS, name, None):
                 self.unknown_names.add(name)
                 self._leases.avoid_handler(name)

@@ -162,6 +162,7 @@ class Runner:
             return
         context = cleaner.before_job(began)
         job.check_shortage = self._shortages.checker(cleaner, began)
+        job.withdraw_outcome = self._withdraw
         outcome = context.run(run_job, job, handler, self._report_early)
         self._exit_if_forked()
         if not job.outcome_sent and cleaner.must_reset_session():
@@ -187,6 +188,9 @@ class Runner:
         self._exit_if_forked(error)
         job.outcome_sent = True
         self._send_one((protocol.RETURNED, job.claim.lease, protocol.pack_outcome(outcome)))
+
+    def _withdraw(self, job: RunningJob) -> None:
+        self._send_one((protocol.WITHDRAWN, job.claim.lease))
 
     def _yield_if_quick(self, number: int, began: float, unsent: list[Message]) -> None:
         """Tuning: with very quick jobs, threads only pass the GIL around, so all but one pause."""

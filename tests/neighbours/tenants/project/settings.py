@@ -12,3 +12,5 @@ for _apps in os.environ.get("JOBS_IN", "SHARED_APPS").split():
 INSTALLED_APPS = list(dict.fromkeys(SHARED_APPS + TENANT_APPS))
 TENANT_MODEL = "customers.Customer"
 TENANT_DOMAIN_MODEL = "customers.Domain"
+# These jobs enter their tenant by hand.
+SILENCED_SYSTEM_CHECKS = ["leasejobs.W050"]

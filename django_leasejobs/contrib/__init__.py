@@ -1,0 +1,1 @@
+"""Middleware for Django's own context, and for that of other packages."""
