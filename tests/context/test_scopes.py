@@ -35,7 +35,12 @@ def test_a_key_is_private_to_its_scope_and_reads_as_it_was_written():
     jobs = in_each(lambda: scoped.bill.enqueue(7))
     assert [job.duplicate for job in jobs] == [False, False, False, True]
     assert [job.key for job in jobs] == ["7"] * 4
-    assert in_each(lambda: scoped.bill.enqueue_many([{"invoice": 7}, {"invoice": 8}])) == [1, 1, 1, 0]
+    assert in_each(lambda: scoped.bill.enqueue_many([{"invoice": 7}, {"invoice": 8}])) == [
+        1,
+        1,
+        1,
+        0,
+    ]
     assert Job.objects.filter(key="7").count() == Job.objects.filter(key__in=["8"]).count() == 3
     assert Job.objects.get(key=jobs[0].key, scope="bolt") == jobs[1]
     assert set(Job.objects.values_list("key", flat=True)) == {"7", "8"}
@@ -118,7 +123,11 @@ def test_the_admin_masks_what_was_captured():
         job = scoped.look.enqueue()
         row = Schedule.objects.create(name="s", handler=scoped.look.name, every=60)
     letter = kill(job, f"ValueError: {secret} was refused")
-    details = [f"job/{job.pk}/change/", f"deadletter/{letter.pk}/change/", f"schedule/{row.pk}/change/"]
+    details = [
+        f"job/{job.pk}/change/",
+        f"deadletter/{letter.pk}/change/",
+        f"schedule/{row.pk}/change/",
+    ]
     viewer, editor = staff(*VIEW), operator()
     for page in (*details, "deadletter/", "deadletter/?cause=zero"):
         assert "Zq" not in words(viewer.get(ROOT + page))

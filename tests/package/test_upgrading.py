@@ -28,6 +28,7 @@ def releases(tmp_path_factory):
         subprocess.run([sys.executable, "-m", *install], check=True)
         settings = {"POLL": 0.1, "IMPORTS": ["shop.rolling", f"shop.{name}_code"]}
         found[name] = {"code": home / name, "LEASEJOBS": settings}
+    found["new"]["LEASEJOBS"]["CONTEXT_VARS"] = ["shop.new_code.visitor"]
     return found
 
 

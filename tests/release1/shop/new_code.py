@@ -4,6 +4,8 @@ A feature that changes what a stored job means adds one `@case` here. If it need
 workers know too, declare that in old_code.py as well, under the same name.
 """
 
+from contextvars import ContextVar
+
 from django_leasejobs import job
 
 CASES = {}
@@ -20,6 +22,22 @@ def case(result):
 
 def enqueue_cases():
     return {name: [enqueue().pk, result] for name, (enqueue, result) in CASES.items()}
+
+
+visitor = ContextVar("visitor", default="stranger")
+
+
+@job(name="welcome")
+def welcome():
+    return f"Welcome, {visitor.get()}!"
+
+
+@case(result="Welcome, Ada!")
+def captured_context():
+    token = visitor.set("Ada")
+    enqueued = welcome.enqueue()
+    visitor.reset(token)
+    return enqueued
 
 
 @job(name="wave")

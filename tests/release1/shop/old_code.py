@@ -8,6 +8,11 @@ def greet(name):
     return f"Hello, {name}!"
 
 
+@job(name="welcome")
+def welcome():
+    return "Welcome, stranger!"
+
+
 def enqueue_last():
     """A job that a worker takes only after it has looked at those with a higher priority."""
     return greet.using(priority=-100).enqueue("Ada").pk

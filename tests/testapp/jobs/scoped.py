@@ -59,14 +59,14 @@ def fan_out(fail):
 
 @job(max_attempts=1)
 def write(fail=False):
-    Effect.objects.create(key="written")
+    Effect.objects.create(label="written")
     if fail:
         raise ValueError("in the handler")
 
 
 @job(max_attempts=1, atomic=True)
 def write_atomically():
-    Effect.objects.create(key="written")
+    Effect.objects.create(label="written")
 
 
 @job
