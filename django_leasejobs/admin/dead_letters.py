@@ -28,12 +28,13 @@ def _indexed_queries(chosen: dict[str, Any]) -> IndexedQueries | None:
     if chosen["show"] == "replayed":
         return None
     ids = ids.filter(closed_at=None, **{k: chosen[k] for k in ("cause", "queue") if k in chosen})
+    precise = not chosen.keys() & {"name", "scope"}
     if "batch" in chosen:
         members = ids.filter(job__batch_id=chosen["batch"], job__state="dead")
-        return IndexedQueries([members.order_by("-died_at")], order, precise="name" not in chosen)
+        return IndexedQueries([members.order_by("-died_at")], order, precise=precise)
     if "cause" in chosen:
-        return IndexedQueries([ids.order_by("-died_at")], order, precise="name" not in chosen)
-    return IndexedQueries([ids.order_by("cause")], precise="name" not in chosen)
+        return IndexedQueries([ids.order_by("-died_at")], order, precise=precise)
+    return IndexedQueries([ids.order_by("cause")], precise=precise)
 
 
 class DeadLetterAdmin(DeadLetterOperations):

@@ -239,7 +239,7 @@ def test_a_job_has_the_language_and_time_zone(settings):
         drain()
         assert translation.get_language() == "fr"
     defaults = [settings.LANGUAGE_CODE, settings.TIME_ZONE]
-    assert results(scoped.locale) == [["de", "Asia/Tokyo"], [None, "UTC+02:00"], defaults]
+    assert results(scoped.locale) == [["de", "Asia/Tokyo"], [None, "Etc/GMT-2"], defaults]
 
 
 def test_any_log_context_reaches_a_job_and_its_children(settings):
