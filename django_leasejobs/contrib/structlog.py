@@ -22,7 +22,8 @@ class StructlogMiddleware:
         if context.keys() >= _OWN_KEYS:
             context["parent_job_id"] = context["job_id"]
             context = {name: value for name, value in context.items() if name not in _OWN_KEYS}
-        captured, size = {}, 0
+        captured: dict[str, object] = {}
+        size = 0
         for name, value in context.items():
             entry = {one_line(name): _storable(value)}
             size += len(payloads.encode(entry).encode())

@@ -65,7 +65,7 @@ def _key_follows_arguments(job: Job, key_of: KeyFunction) -> bool:
     if job.key is None or (job.key_until == "expired" and not job.key_held):
         return True
     try:
-        return key_of(job.args, job.kwargs) == job.key
+        return bool(key_of(job.args, job.kwargs) == job.key)
     except Exception:  # The old arguments may be the reason that the job died.
         return True
 
