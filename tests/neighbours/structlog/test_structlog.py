@@ -5,12 +5,12 @@ import json
 
 def test_a_jobs_lines_name_the_job_and_the_request_behind_it(project):
     assert "(leasejobs." not in project.manage("migrate")
-    first = project.call("shop.story.order")
+    request_id, first = project.call("shop.story.order")
     output = project.work("--concurrency=1")
     lines = [json.loads(line) for line in output.splitlines() if line.startswith("{")]
     keys = ("request_id", "order", "job_name", "parent_job_id")
     assert {line["event"]: [line.get(key) for key in keys] for line in lines} == {
-        "packed": ["r1", 7, "shop.jobs.pack", None],
-        "shipped": ["r1", 7, "shop.jobs.ship", first],
+        "packed": [request_id, 7, "shop.jobs.pack", None],
+        "shipped": [request_id, 7, "shop.jobs.ship", first],
         "swept": [None, None, "shop.jobs.sweep", None],
     }

@@ -4,6 +4,6 @@ from . import jobs
 
 
 def order():
-    response = Client().post("/order", headers={"X-Request-ID": "r1"})
+    response = Client().post("/order")
     jobs.sweep.enqueue()
-    return int(response.content)
+    return response.json()

@@ -1,11 +1,12 @@
-from django.http import HttpResponse
+from django.http import JsonResponse
 from django.urls import path
+from structlog.contextvars import get_contextvars
 
 from . import jobs
 
 
 def order(request):
-    return HttpResponse(jobs.pack.enqueue(7).pk)
+    return JsonResponse([get_contextvars()["request_id"], jobs.pack.enqueue(7).pk], safe=False)
 
 
 urlpatterns = [path("order", order)]
