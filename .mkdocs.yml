@@ -31,6 +31,7 @@ nav:
       - deploying.md
       - admin.md
       - monitoring.md
+      - sentry.md
       - runbook.md
   - Reference:
       - reference.md

@@ -19,10 +19,14 @@ class LeaseJobsConfig(AppConfig):
         rerun.before_apps_load()
 
     def ready(self) -> None:
+        from .core import observers
         from .models.schedules import Schedule, register_editor
+        from .observing.opentelemetry import OpenTelemetryObserver
+        from .observing.sentry.observer import SentryObserver
         from .schedules import editor, fixtures, sync_rows
 
         register_editor(editor)
+        observers.registered[:] = [OpenTelemetryObserver(), SentryObserver()]
         post_migrate.connect(sync_rows.sync_after_migrate, sender=self)
         pre_save.connect(fixtures.replace_declared, sender=Schedule)
         post_save.connect(fixtures.plan_loaded, sender=Schedule)

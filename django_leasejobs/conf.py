@@ -37,6 +37,8 @@ class Config:
     middleware: tuple[str, ...] = ()
     context_vars: tuple[str, ...] = ()
     token: str | None = None
+    # The names of schedules, or True for all.
+    sentry_check_ins: bool | tuple[str, ...] = False
     # Health thresholds by queue. OTHER_QUEUES covers unlisted queues. None means no limit.
     max_age: _Limits = field(default_factory=lambda: {OTHER_QUEUES: DEFAULT_MAX_AGE})
     max_depth: _Limits = field(default_factory=lambda: {OTHER_QUEUES: None})
@@ -90,6 +92,14 @@ def _paths(value: object, what: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(path.strip() for path in value))
 
 
+def _schedules(value: object, what: str) -> bool | tuple[str, ...]:
+    if isinstance(value, bool):
+        return value
+    if not isinstance(value, list | tuple | set | frozenset):
+        raise InvalidOption(f"{what} must be True or a list of schedule names, not {value!r:.60}.")
+    return tuple(clean_name(name, f"A schedule in {what}") for name in value)
+
+
 def _token(value: object, what: str) -> str | None:
     if not isinstance(value, str):
         raise InvalidOption(f"{what} must be a string, not a {type(value).__name__}.")
@@ -114,6 +124,7 @@ _READERS: dict[str, _Reader] = {
     "MIDDLEWARE": _paths,
     "CONTEXT_VARS": _paths,
     "TOKEN": _optional(_token),
+    "SENTRY_CHECK_INS": _schedules,
     "MAX_AGE": _by_queue(to_seconds, DEFAULT_MAX_AGE),
     "MAX_DEPTH": _by_queue(_count, None),
     "MAX_DEAD_PER_HOUR": _by_queue(_count, None),

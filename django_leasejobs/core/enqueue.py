@@ -11,7 +11,7 @@ from django_leasejobs.store import insert
 from django_leasejobs.store.insert import JobData, JobSettings
 from django_leasejobs.values import payloads
 
-from . import meta, middleware, observers, tracing
+from . import meta, middleware, observers
 
 # `@job` works before django.setup(), so models are imported only when a job is stored.
 if TYPE_CHECKING:
@@ -23,8 +23,6 @@ def caller_meta() -> str | None:
     entries = middleware.capture()
     for observer in observers.active():
         entries |= observer.capture()
-    if context := tracing.trace_context():
-        entries["trace"] = context
     return meta.add(None, **entries) if entries else None
 
 

@@ -1,24 +1,38 @@
 """Log records that say which job they are about."""
 
 import logging
+from collections.abc import Iterable
 from typing import Any
 
 from django_leasejobs.store.claim import Claim
 
+from . import default_output
 from .running_job import running
 
 logger = logging.getLogger("django_leasejobs")
 
+# A record has this attribute if it is about a failure that observers are told of too.
+ABOUT_FAILURE = "_leasejobs_failure"
+
 _NO_JOB = {"job_id": None, "job_name": None, "job_queue": None, "job_attempt": None}
+_collecting = False
 
 
 def _fields(claim: Claim) -> dict[str, object]:
     return dict(zip(_NO_JOB, (claim.id, claim.name, claim.queue, claim.attempt), strict=True))
 
 
-def log_job(claim: Claim, level: int, text: str, error: BaseException | None = None) -> None:
+def log_job(
+    claim: Claim,
+    level: int,
+    text: str,
+    error: BaseException | None = None,
+    *,
+    about_failure: bool = False,
+) -> None:
     """Log one line about a job. Its arguments never go in a log."""
-    logger.log(level, "%s #%d %s", claim.name, claim.id, text, exc_info=error, extra=_fields(claim))
+    extra = _fields(claim) | {ABOUT_FAILURE: 1} if about_failure else _fields(claim)
+    logger.log(level, "%s #%d %s", claim.name, claim.id, text, exc_info=error, extra=extra)
 
 
 def tag_records() -> None:
@@ -42,14 +56,29 @@ def tag_records() -> None:
     logging.Logger.makeRecord = make_tagged  # type: ignore[method-assign]
 
 
-def configure(verbosity: int) -> None:
-    """Make a worker's lines visible, unless the project's LOGGING has decided about them."""
+def collect_records() -> None:
+    """Add each record to the log of the attempt that made it, whichever handlers it has.
+
+    A handler on the root logger would miss loggers that do not propagate, and disarm `basicConfig`.
+    """
+    global _collecting
+    if _collecting:
+        return
+    _collecting, call_handlers = True, logging.Logger.callHandlers
+
+    def call_and_collect(self: logging.Logger, record: logging.LogRecord) -> None:
+        call_handlers(self, record)  # First, since their filters may take secrets out.
+        if (job := running.get()) is not None and self is not logger:
+            job.add_to_log(record)
+
+    logging.Logger.callHandlers = call_and_collect  # type: ignore[method-assign]
+
+
+def configure(verbosity: int, modules: Iterable[str] = ()) -> None:
+    """Set logging up in a worker's process. `modules` are those that hold its handlers."""
     tag_records()
-    if verbosity != 1 or logger.level == logging.NOTSET:
-        logger.setLevel({0: logging.WARNING, 1: logging.INFO}.get(verbosity, logging.DEBUG))
-    if not logger.hasHandlers():
-        handler = logging.StreamHandler()
-        handler.setFormatter(
-            logging.Formatter("%(asctime)s %(levelname)-7s %(message)s", "%Y-%m-%d %H:%M:%S")
-        )
-        logger.addHandler(handler)
+    collect_records()
+    default_output.show_own_lines(logger, verbosity)
+    default_output.label_other_lines()
+    for module in modules:
+        default_output.show_info(module, verbosity)

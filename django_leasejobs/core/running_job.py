@@ -1,5 +1,6 @@
 """The state of one attempt, for the package's own use. Handlers see it through `CurrentJob`."""
 
+import logging
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from typing import Any, Literal
@@ -7,6 +8,7 @@ from typing import Any, Literal
 from django_leasejobs.store.claim import Claim
 from django_leasejobs.store.outcomes import Outcome
 
+from .attempt_log import AttemptLog
 from .options import Options
 
 StopReason = Literal["timeout", "cancel", "lost"]
@@ -35,6 +37,9 @@ class RunningJob:
 
     progress: tuple[int, int | None] | None = None
     batches_opened = 0
+    # None until the attempt logs a line. `after_logging` is called after each line.
+    log: AttemptLog | None = None
+    after_logging: Callable[["RunningJob"], None] | None = None
     # A line to log once the outcome is safe.
     warning = ""
     outcome_sent = False
@@ -64,6 +69,11 @@ class RunningJob:
         self.stop_reason = self.stop_reason or reason
         if cancel_task := self.cancel_task:
             cancel_task()
+
+    def add_to_log(self, record: logging.LogRecord) -> None:
+        (self.log or vars(self).setdefault("log", AttemptLog())).add(record)
+        if self.after_logging:
+            self.after_logging(self)
 
     def store_checkpoint(self, text: str) -> None:
         """Return once the checkpoint is in the database, or the lease is known to be lost."""

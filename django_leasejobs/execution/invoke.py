@@ -6,13 +6,14 @@ import logging
 import threading
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import replace
 
 from asgiref.sync import async_to_sync
 from django.core.exceptions import ImproperlyConfigured
 from django.db import DEFAULT_DB_ALIAS
 
 from django_leasejobs import conf
-from django_leasejobs.core import logs, tracing
+from django_leasejobs.core import logs
 from django_leasejobs.core.running_job import RunningJob, Stopped
 from django_leasejobs.core.transactions import job_transaction
 from django_leasejobs.db import database
@@ -22,6 +23,8 @@ from django_leasejobs.store.outcomes import NO_RESULT, Succeeded
 from django_leasejobs.values import payloads
 from django_leasejobs.values.text import one_line
 
+from .kept_logs import log_text
+
 
 class NotStarted(Exception):
     """SQLite's write lock did not come free, so the atomic handler was never called."""
@@ -30,10 +33,10 @@ class NotStarted(Exception):
 def invoke(job: RunningJob, call: Callable[[], object]) -> tuple[object, Succeeded]:
     """Return the handler's value and its outcome, or raise what the handler raised."""
     run = _call_atomically if job.options.atomic else _call
-    if not tracing.is_on():
-        return run(job, call)
-    with tracing.span(job):
-        return run(job, call)
+    value, success = run(job, call)
+    if job.log and job.options.keep_logs:
+        return value, replace(success, log_lines=log_text(job))
+    return value, success
 
 
 def _call(job: RunningJob, call: Callable[[], object]) -> tuple[object, Succeeded]:

@@ -2,9 +2,10 @@
 
 import logging
 import time
+from dataclasses import replace
 
 from django_leasejobs import signals
-from django_leasejobs.core import logs
+from django_leasejobs.core import logs, observers
 from django_leasejobs.core.options import Options
 from django_leasejobs.core.running_job import RunningJob
 from django_leasejobs.exceptions import Snooze
@@ -12,6 +13,8 @@ from django_leasejobs.store.claim import Claim
 from django_leasejobs.store.outcomes import Dead, Failed
 from django_leasejobs.values.durations import describe
 from django_leasejobs.values.text import one_line
+
+from .kept_logs import masked
 
 # Above this, an exception's text would swamp the log and whatever reads it.
 _LONGEST_LOGGED = 100_000
@@ -51,8 +54,14 @@ def released(job: RunningJob, error: BaseException) -> None:
     logs.log_job(job.claim, logging.INFO, text)
 
 
-def failed(claim: Claim, options: Options, outcome: Failed, error: BaseException) -> None:
-    log_failure(claim, options, outcome, error)
+def failed(job: RunningJob, outcome: Failed, error: BaseException) -> None:
+    claim = job.claim
+    if observers.active():
+        observers.report_failure(claim, outcome, error)
+        # Sentry may be sending the log too.
+        message = masked(job, outcome.error.message)
+        outcome = replace(outcome, error=outcome.error._replace(message=message))
+    log_failure(claim, job.options, outcome, error)
     if signals.job_failed.receivers:
         signals.send(signals.job_failed, job_info(claim), exception=error)
 
@@ -70,4 +79,4 @@ def log_failure(claim: Claim, options: Options, outcome: Failed, error: BaseExce
     if outcome.error.traceback and (huge or error.__traceback__ is None):
         text += f"\n{outcome.error.traceback.rstrip()}"
     level = logging.ERROR if outcome.counted else logging.WARNING
-    logs.log_job(claim, level, text, None if huge else error)
+    logs.log_job(claim, level, text, None if huge else error, about_failure=True)

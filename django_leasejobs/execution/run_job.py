@@ -14,6 +14,7 @@ from django_leasejobs.store.outcomes import Outcome, Released, Retrying
 from . import around, blame, reporting
 from .classify import classify
 from .invoke import NotStarted, invoke
+from .kept_logs import with_log
 from .prepare import prepare
 
 OnOutcome = Callable[[RunningJob, Outcome, BaseException | None], object]
@@ -26,22 +27,27 @@ def run_job(job: RunningJob, handler: HandlerSpec, on_outcome: OnOutcome) -> Out
     function may hang, so before any of them runs, `on_outcome` gets the outcome so far and a
     failed attempt's exception.
     """
-    job.options = handler.options
+    job.options, watching = handler.options, observers.active()
     try:
-        call = prepare(job, handler)
+        call = (_prepare_untraced if watching else prepare)(job, handler)
     except BaseException as raised:
         return _failed(job, raised, on_outcome)
     if isinstance(call, Released):
         return call
     running.set(job)
     attempt = _attempt_in_middleware if conf.config().middleware else _attempt
-    if not (watching := observers.active()):
+    if not watching:
         return attempt(job, call, on_outcome)
     with ExitStack() as stack:
         for observer in watching:
             stack.enter_context(_observed(observer, job))
         job.outcome = outcome = attempt(job, call, on_outcome)
     return outcome
+
+
+def _prepare_untraced(job: RunningJob, handler: HandlerSpec) -> Callable[[], object] | Released:
+    with observers.untraced():
+        return prepare(job, handler)
 
 
 def _attempt(job: RunningJob, call: Callable[[], object], on_outcome: OnOutcome) -> Outcome:
@@ -98,14 +104,14 @@ def _failed(job: RunningJob, raised: BaseException, on_outcome: OnOutcome) -> Ou
     if isinstance(raised, NotStarted):
         return Released(started=False)
     outcome, error = classify(job, raised)
-    job.error = error
+    job.error, outcome = error, with_log(job, outcome)
     on_outcome(job, outcome, None if isinstance(outcome, Released) else error)
     if isinstance(outcome, Released):
         reporting.released(job, error)
         return outcome
     if isinstance(outcome, Retrying):
         outcome = blame.with_own_backoff(job.claim, job.options, outcome)
-    reporting.failed(job.claim, job.options, outcome, error)
+    reporting.failed(job, outcome, error)
     return outcome
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from django.db import DatabaseError
 
 from django_leasejobs import conf, signals
-from django_leasejobs.core import middleware, registry
+from django_leasejobs.core import logs, middleware, registry
 from django_leasejobs.core.running_job import RunningJob, running
 from django_leasejobs.execution.reporting import job_info
 from django_leasejobs.execution.run_job import run_job
@@ -31,6 +31,7 @@ class InlineWorker:
     def __init__(self, *, follow_retries: bool) -> None:
         if running.get() is not None:
             raise DrainError("A handler cannot run other jobs. Enqueue them, and let it return.")
+        logs.collect_records()
         self.identity = ClaimingWorker("test", conf.config().lease)
         self._follow_retries = follow_retries
         self._leases = HeldLeases(self.identity)

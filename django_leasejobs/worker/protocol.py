@@ -42,6 +42,7 @@ FULL = 17  # why: the runner has reached --max-jobs or --max-memory
 SHORT = 25  # what ran out, when the job began, whether it keeps meeting shortages
 RETURNED = 20  # lease, packed outcome: the handler has ended, but its thread is not yet free
 WITHDRAWN = 26  # lease: middleware may still change the outcome that RETURNED gave
+LOG_LINES = 27  # lease, text: what a running job has logged so far
 OPTIONS = 21  # name, packed options or None: for a handler that READY did not list
 
 # To the project process, which also takes EXIT, and sends READY and OPTIONS.

@@ -113,6 +113,7 @@ def test_each_attempts_span_links_to_the_request_that_enqueued_the_job(workers, 
     assert spans(untraced.name) == spans(garbled.name) == [([], "UNSET", [])]
     last = events.all("span", title=flaky.name, root=True)[-1]
     assert (last["messaging.message.id"], last["leasejobs.attempt"]) == (str(flaky.pk), 2)
+    assert (last["messaging.system"], last["messaging.operation.name"]) == ("leasejobs", "process")
 
 
 def test_unused_extras_are_never_imported(transactional_db):
@@ -126,7 +127,7 @@ def test_unused_extras_are_never_imported(transactional_db):
         drain()
         job.refresh_from_db()
         print(job.state, Client(SERVER_NAME="localhost").get("/leasejobs/health/").status_code)
-        print({"opentelemetry", "prometheus_client"} & set(sys.modules))"""
+        print({"opentelemetry", "prometheus_client", "sentry_sdk"} & set(sys.modules))"""
     output = subprocess.check_output(
         [sys.executable, "-c", script], cwd=ROOT, env=environment(), text=True, timeout=60
     )
@@ -138,11 +139,11 @@ def test_unused_signals_and_tracing_do_no_work_for_a_job(transactional_db):
         import django, opentelemetry.trace
         django.setup()
         from django_leasejobs import signals
-        from django_leasejobs.core import tracing
+        from django_leasejobs.observing import opentelemetry as tracing
         from django_leasejobs.models import Job
         from django_leasejobs.testing import drain
         from tests.testapp.jobs import basics
-        signals.JobInfo = tracing.span = tracing._propagator = None
+        signals.JobInfo = tracing._links = tracing._propagator = None
         basics.noop.enqueue(), basics.noop.enqueue_many([{}]), basics.flaky.enqueue(1)
         drain(follow_retries=True)
         print(Job.objects.filter(state="done", meta=None).count())"""

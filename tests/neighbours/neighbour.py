@@ -11,6 +11,7 @@ from psycopg.conninfo import conninfo_to_dict
 
 from tests.support.workers import ROOT
 
+_UV = [sys.executable, "-m", "uv", "--quiet"]
 _TIMEOUT = 150
 _RESULT = "result: "
 
@@ -27,10 +28,13 @@ class Neighbour:
         self._env = {k: v for k, v in os.environ.items() if not k.startswith(("DJANGO", "PYTHON"))}
         address = conninfo_to_dict(server_url()) | {"dbname": database}
         self._env["NEIGHBOUR_DATABASE"] = json.dumps(address)
-        uv = [sys.executable, "-m", "uv", "--quiet"]
-        self._run(*uv, "venv", "--python", sys.executable, home / "venv")
+        self._run(*_UV, "venv", "--python", sys.executable, home / "venv")
         requirements = ["--requirements", source / "requirements.txt"]
-        self._run(*uv, "pip", "install", "--python", self._python, ROOT, *requirements)
+        self._run(*_UV, "pip", "install", "--python", self._python, ROOT, *requirements)
+
+    def install(self, requirement):
+        """Install one more package, or another version of one."""
+        self._run(*_UV, "pip", "install", "--python", self._python, requirement)
 
     def manage(self, *arguments, env=None, status=0):
         """Run a command to its end, and return all that it printed."""

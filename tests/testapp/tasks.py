@@ -1,6 +1,7 @@
 """Tasks as a project writes them. Nothing imports this module for a worker."""
 
 import functools
+import logging
 import os
 import signal
 
@@ -43,6 +44,11 @@ def note(label):
 async def anote(label):
     await Effect.objects.acreate(label=label)
     return (label, current_job().attempt)
+
+
+@task
+def say(line):
+    logging.getLogger(__name__).warning(line)
 
 
 @task

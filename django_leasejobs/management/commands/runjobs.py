@@ -8,7 +8,7 @@ from django.core.management.base import BaseCommand, CommandError
 from django.db import connections
 
 from django_leasejobs import conf
-from django_leasejobs.core import logs
+from django_leasejobs.core import logs, observers
 from django_leasejobs.core.options import whole_number
 from django_leasejobs.db.connections import is_in_memory, without_pools
 from django_leasejobs.exceptions import InvalidOption
@@ -77,6 +77,7 @@ def _run_worker(config: WorkerConfig, probes: liveness.Probes, *, watched: bool)
         stack.enter_context(without_pools())
         stack.enter_context(launch.prepared())
         logs.configure(config.verbosity)
+        stack.enter_context(observers.untraced())
         coordinator = Coordinator(config)
         if watched:
             reload.on_restart(coordinator.stop_now)

@@ -87,6 +87,9 @@ class HeldLeases:
     def finished(self, claim: Claim, outcome: Outcome, seconds: float = 0.0) -> None:
         lease, self.due = claim.lease, 0.0
         if isinstance(outcome, Succeeded):
+            if outcome.log_lines and lease in self.claims:
+                self._updates.logs.put(lease, outcome.log_lines, size_of(outcome.log_lines))
+                outcome = replace(outcome, log_lines="")
             if lease in self.claims and outcome.stored:
                 self.totals.add_run(self._remove(lease), "done", seconds)
             elif lease in self.claims:

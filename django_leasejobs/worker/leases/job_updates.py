@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from django.db import Error
 
-from django_leasejobs.store import finish, leases, limits
+from django_leasejobs.store import finish, kept_logs, leases, limits
 from django_leasejobs.store.claim import Lease
 from django_leasejobs.store.refusals import write_accepted
 
@@ -26,6 +26,7 @@ class Checkpointed(NamedTuple):
 class JobUpdates:
     progress: dict[Lease, tuple[int, int | None]] = field(default_factory=dict)
     checkpoints: Pending[str] = field(default_factory=Pending)
+    logs: Pending[str] = field(default_factory=Pending)
     retry_delays: dict[Lease, float] = field(default_factory=dict)
     # Jobs under a rate that have started, and those that were released before they started.
     started: set[Lease] = field(default_factory=set)
@@ -47,6 +48,14 @@ class JobUpdates:
             for lease, error in write_accepted(list(pending), write).items():
                 on_refused(lease, what, error)
             pending.clear()
+        for batch in self.logs.batches():
+            refused = _save_logs(batch)
+            # An encoding that lacks a character still takes it as an escape.
+            escaped = {k: batch[k].encode("ascii", "backslashreplace").decode() for k in refused}
+            for lease, error in _save_logs(escaped).items():
+                on_refused(lease, "log", error)
+            for lease in batch:
+                self.logs.remove(lease)
 
     def _change_retry_delays(self, some: Sequence[Lease]) -> None:
         finish.change_retry_delays([(*lease, self.retry_delays[lease]) for lease in some])
@@ -66,6 +75,10 @@ class JobUpdates:
                 if (status := statuses.get(lease)) != "held":
                     self.checkpoints.remove(lease)
                     yield Checkpointed(lease, status == "lost", refused.get(lease))
+
+
+def _save_logs(logs: dict[Lease, str]) -> dict[Lease, Error]:
+    return write_accepted(list(logs), lambda some: kept_logs.save([(*k, logs[k]) for k in some]))
 
 
 def _save(checkpoints: dict[Lease, str]) -> tuple[set[Lease], dict[Lease, Error]]:

@@ -10,7 +10,7 @@ from django_leasejobs.exceptions import JobLost
 from django_leasejobs.execution import blame
 from django_leasejobs.execution.error_details import details_of, timeout_error
 from django_leasejobs.store.claim import Claim
-from django_leasejobs.store.outcomes import Outcome, Released, Unsuccessful
+from django_leasejobs.store.outcomes import ErrorDetails, Outcome, Released, Unsuccessful
 
 from .process import RunnerProcess
 
@@ -39,6 +39,7 @@ class StartedJob:
     # Once the handler has ended: its outcome, and when to record that if the thread is still busy.
     outcome: Outcome | None = None
     record_at: float = math.inf
+    log_lines: str = ""
 
     def outcome_of_death(
         self, process: RunnerProcess, ended_for: EndReason | None, *, alone: bool
@@ -48,12 +49,16 @@ class StartedJob:
         stack = process.stack(self.threads, alone=alone)
         if self.stop_reason == "timeout":
             timeout, own = timeout_error(options), alone or self.stop_answered
-            details = details_of(timeout, "timeout", stack)
+            details = self._details(timeout, "timeout", stack)
             return blame.killed_for_timeout(claim, options, details, own=own), timeout
         if self.stop_reason or ended_for in {"shutdown", "expiry"}:
             return Released(started=True), None
         if ended_for:
             error = JobLost("Its runner was ended because another job there would not stop.")
-            return blame.killed_for_neighbour(details_of(error, "lost")), error
+            return blame.killed_for_neighbour(self._details(error, "lost")), error
         error = JobLost(f"Its runner {process.how_it_ended()}.")
-        return blame.lost(claim, options, details_of(error, "lost", stack), seen_alone=alone), error
+        details = self._details(error, "lost", stack)
+        return blame.lost(claim, options, details, seen_alone=alone), error
+
+    def _details(self, error: Exception, kind: str, stack: str = "") -> ErrorDetails:
+        return details_of(error, kind, stack)._replace(log_lines=self.log_lines)

@@ -158,6 +158,8 @@ class Supervisor:
                     job.options, job.began = self.options[name], time.monotonic()
             case (protocol.PROGRESS, lease, done, total):
                 self._leases.progressed(lease, done, total)
+            case (protocol.LOG_LINES, lease, text) if lease in self.running:
+                self.running[lease].log_lines = text
             case (protocol.CHECKPOINT, lease, text):
                 self._leases.checkpointed(lease, text)
             case (protocol.STOPPING, lease, loop_threads) if lease in self.running:
@@ -260,7 +262,10 @@ class Supervisor:
     def _record_death(self) -> None:
         self.gone, self.crashed = True, not self._ended_for
         if self.crashed:
-            logs.logger.error("Runner %d %s.", self.process.pid, self.process.how_it_ended())
+            pid, how = self.process.pid, self.process.how_it_ended()
+            fails_a_job = any(not (job.outcome or job.stop_reason) for job in self.running.values())
+            extra = {logs.ABOUT_FAILURE: 1} if fails_a_job else {}
+            logs.logger.error("Runner %d %s.", pid, how, extra=extra)
             if not self.ready:
                 self._slow_start.report_death()
         if self.running:  # Their subprocesses must not go on beside their next attempts.

@@ -11,7 +11,7 @@ from typing import Any
 from django.db import close_old_connections
 
 from django_leasejobs import exceptions, signals
-from django_leasejobs.core import logs, registry
+from django_leasejobs.core import logs, observers, registry
 from django_leasejobs.execution import blame, reporting
 from django_leasejobs.store.claim import Claim
 from django_leasejobs.store.outcomes import Failed, Retrying
@@ -80,6 +80,7 @@ class ProjectServer:
     def _interrupted(self, claim: Claim, packed: Any, error: Exception, options: Any) -> None:
         """Report a job whose process is gone. Its retry was stored with the default backoff."""
         outcome: Any = protocol.unpack_outcome(packed)
+        self._lines.put(partial(observers.report_failure, claim, outcome, error))
         self._signal("job_failed", claim, {"exception": error})
         judged_by = protocol.unpack_options(options)
         log: Callable[[Failed], None] = partial(

@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
-from django_leasejobs.core import registry
+from django_leasejobs.core import default_output, registry
 from django_leasejobs.core.handler_spec import HandlerSpec
 from django_leasejobs.core.running_job import RunningJob
 from django_leasejobs.execution.run_job import run_job
@@ -25,6 +25,7 @@ from django_leasejobs.worker.protocol import Message
 from .checkpoints import Checkpoints
 from .cleanup import ThreadCleaner
 from .crew import Crew
+from .log_sender import LogSender
 from .shortages import Shortages
 from .start_gate import StartGate
 
@@ -42,6 +43,7 @@ class Runner:
         self._running: dict[Lease, RunningJob] = {}
         self._checkpoints, self._gate = Checkpoints(self._send_one), StartGate()
         self._progress_sent: dict[Lease, object] = {}
+        self._logs = LogSender(self._send_one)
         self._crew = Crew(config.concurrency, config.db_timeout, self._work)
         self._shortages = Shortages(self._crew, self._send_one)
         # The handlers whose options the coordinator has been told.
@@ -70,6 +72,7 @@ class Runner:
             if time.monotonic() >= progress_due:
                 progress_due = time.monotonic() + _PROGRESS_EVERY
                 self._send_progress()
+                self._logs.send_changed(self._running.copy().values())
                 self._staff()
 
     def _staff(self) -> None:
@@ -163,6 +166,8 @@ class Runner:
         context = cleaner.before_job(began)
         job.check_shortage = self._shortages.checker(cleaner, began)
         job.withdraw_outcome = self._withdraw
+        if job.claim.isolated:
+            job.after_logging = self._logs.send_at_once
         outcome = context.run(run_job, job, handler, self._report_early)
         self._exit_if_forked()
         if not job.outcome_sent and cleaner.must_reset_session():
@@ -182,6 +187,7 @@ class Runner:
         self._send_one((protocol.OPTIONS, name, handler and protocol.pack_options(handler.options)))
         if handler:
             self._handlers[name] = handler
+            default_output.show_info(handler.func.__module__, self._config.verbosity)
         return handler
 
     def _report_early(self, job: RunningJob, outcome: Outcome, error: BaseException | None) -> None:

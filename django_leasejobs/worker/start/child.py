@@ -13,7 +13,7 @@ from typing import Any
 from django.db import connections
 from django.utils.module_loading import import_string
 
-from django_leasejobs.core import logs
+from django_leasejobs.core import logs, observers
 from django_leasejobs.db.connections import without_pools, worker_settings
 from django_leasejobs.worker.config import WorkerConfig
 from django_leasejobs.worker.protocol import DUMP_SIGNAL
@@ -42,8 +42,10 @@ def run(startup: dict[str, Any]) -> None:
     with without_pools():  # An app may have opened one as it loaded.
         for settings in connections.settings.values():
             settings.update(worker_settings(settings, config.db_timeout))
-        logs.configure(config.verbosity)
-        import_string(startup["main"])(startup)
+        logs.configure(config.verbosity, startup["modules"])
+        with observers.untraced():
+            import_string(startup["main"])(startup)
+        observers.flush()
 
 
 def _set_signals(stacks: int) -> None:

@@ -1,0 +1,77 @@
+"""The latest log lines of one attempt. They are masked and joined only if they are stored."""
+
+import itertools
+import logging
+from collections import deque
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from django_leasejobs.values.masking import Secrets
+from django_leasejobs.values.text import one_line, storable
+
+MOST_LINES = 200
+MOST_BYTES = 32_000
+# In characters. A record with a traceback is one line here.
+LONGEST_LINE = 4000
+
+_ROOM_FOR_NOTE = 64
+_FORMATTER = logging.Formatter()
+
+
+@dataclass(slots=True)
+class _Line:
+    number: int
+    created: float
+    source: str
+    message: str
+    masked: str | None = None
+
+
+class AttemptLog:
+    """Any thread may add to it or read it. It has no lock, so a fork or a signal cannot hang it."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        # Set by the first reader, since finding the secrets takes time.
+        self.secrets: Secrets | None = None
+        self._numbers = itertools.count(1)
+        self._lines: deque[_Line] = deque(maxlen=MOST_LINES)
+
+    def add(self, record: logging.LogRecord) -> None:
+        source, message = f"{record.levelname:7} {record.name}", _message(record)
+        self.count = number = next(self._numbers)
+        self._lines.append(_Line(number, record.created, source, message))
+
+    def text(self, secrets: Secrets) -> str:
+        """The latest lines that fit, after a note that says how many earlier ones did not."""
+        lines, room = self._lines.copy(), MOST_BYTES - _ROOM_FOR_NOTE
+        kept = []
+        for line in reversed(lines):
+            line.masked = line.masked or _format(line, secrets)
+            if (room := room - len(line.masked.encode()) - 1) < 0:
+                break
+            kept.append(line.masked)
+        if dropped := max((line.number for line in lines), default=0) - len(kept):
+            kept.append(f"[{dropped:,} earlier line{' was' if dropped == 1 else 's were'} dropped]")
+        return "\n".join(reversed(kept))
+
+
+def _message(record: logging.LogRecord) -> str:
+    parts = ["(a message that cannot be formatted)"]
+    with suppress(Exception):
+        # A handler may have formatted it already, and an argument's __str__ may run a query.
+        parts = [getattr(record, "message", None) or record.getMessage()]
+        if record.exc_info and record.exc_info[0]:
+            parts.append(record.exc_text or _FORMATTER.formatException(record.exc_info))
+        if record.stack_info:
+            parts.append(record.stack_info)
+    return storable("\n".join(map(str, parts)), LONGEST_LINE)
+
+
+def _format(line: _Line, secrets: Secrets) -> str:
+    """Further lines of a message are indented, so that none can pass for a record of its own."""
+    rows = secrets.mask(line.message).rstrip("\n").split("\n")
+    message = "\n    ".join(r if r.isprintable() else one_line(r, 2 * LONGEST_LINE) for r in rows)
+    time = datetime.fromtimestamp(line.created, UTC).isoformat(" ", "milliseconds")[:-6]
+    return f"{time}Z {one_line(line.source)}: {storable(message, LONGEST_LINE + 100)}"

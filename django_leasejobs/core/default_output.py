@@ -1,0 +1,47 @@
+"""What a worker prints of the lines that the project's LOGGING has not decided about."""
+
+import logging
+
+from django.conf import settings
+
+from .running_job import running
+
+_TIME = "%Y-%m-%d %H:%M:%S"
+
+
+class _JobFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        job = running.get()
+        about = f"{job.claim.name} #{job.claim.id} " if job else ""
+        time = self.formatTime(record, _TIME)
+        return f"{time} {record.levelname:7} {about}{record.name}: {super().format(record)}"
+
+
+def show_own_lines(logger: logging.Logger, verbosity: int) -> None:
+    if verbosity != 1 or logger.level == logging.NOTSET:
+        logger.setLevel({0: logging.WARNING, 1: logging.INFO}.get(verbosity, logging.DEBUG))
+    if not logger.hasHandlers():
+        handler = logging.StreamHandler()
+        handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)-7s %(message)s", _TIME))
+        logger.addHandler(handler)
+
+
+def label_other_lines() -> None:
+    """Put the time and the job on the records that Python finds no handler for."""
+    if (fallback := logging.lastResort) and fallback.formatter is None:
+        fallback.setFormatter(_JobFormatter())
+        fallback.setLevel(logging.INFO)
+        fallback.addFilter(lambda record: record.levelno >= logging.WARNING or bool(running.get()))
+
+
+def show_info(module: str, verbosity: int) -> None:
+    """Let the package of a handler's module log at INFO, if no one has configured its loggers."""
+    package, root, given = module.partition(".")[0], logging.root, settings.LOGGING or {}
+    if not verbosity or root.handlers or root.level != logging.WARNING:
+        return
+    if "root" in given or {"", "root"} & set(given.get("loggers", ())):
+        return
+    loggers = root.manager.loggerDict.copy()
+    own = [logger for name, logger in loggers.items() if name.partition(".")[0] == package]
+    if not any(isinstance(each, logging.Logger) and (each.handlers or each.level) for each in own):
+        logging.getLogger(package).setLevel(logging.INFO)
