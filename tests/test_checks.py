@@ -34,6 +34,7 @@ def test_the_defaults_and_sound_settings_pass(settings):
         ({"IMPORTS": "app.tasks"}, "must be a list"),
         ({"MAX_AGE": {"mail": "5m"}}, "LEASEJOBS['MAX_AGE']['mail']"),
         ({"TOKEN": 1234}, "must be a string, not a int"),
+        ({"SENTRY_CHECK_INS": "nightly"}, "must be True or a list of schedule names"),
         ([], "must be a dict"),
     ],
 )
