@@ -8,8 +8,10 @@ __all__ = [
     "GiveUp",
     "InvalidArguments",
     "InvalidOption",
+    "JobFailed",
     "JobLost",
     "JobTimeout",
+    "MembersPruned",
     "Retry",
     "Snooze",
 ]
@@ -55,3 +57,15 @@ class JobTimeout(Exception):
 
 class JobLost(Exception):
     """Recorded for an attempt whose process died or whose lease was lost."""
+
+
+class JobFailed(Exception):
+    """A job's result was asked for, and the job has none. `error` is a dead job's last error."""
+
+    def __init__(self, text: str, job_id: int = 0, state: str = "dead", error: str = "") -> None:
+        super().__init__(text)
+        self.job_id, self.state, self.error = job_id, state, error
+
+
+class MembersPruned(LookupError):
+    """A batch cannot give all its results, because some of its members are no longer stored."""

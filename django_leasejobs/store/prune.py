@@ -2,42 +2,88 @@
 
 from collections import Counter
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
-from django_leasejobs.db import Database, database
+from django_leasejobs.db import Database, database, from_epoch
 from django_leasejobs.db.base import Row
-from django_leasejobs.db.planner import STOP_EARLY
+from django_leasejobs.db.planner import NO_JIT, STOP_EARLY
 from django_leasejobs.values.states import PRUNABLE
 
+from .kept_members import IS_KEPT, Bookmark
 from .refusals import RefusedJobs, not_skipped, write_picked
 
 _DAY = 86400.0
 
 
-def prune_jobs(keep: float, limit: int, refused: RefusedJobs | None = None) -> int:
+class _Ended(NamedTuple):
+    """A list of prunable jobs: its tables and condition, and the indexed time that orders it."""
+
+    rows: str
+    time: str
+
+
+# The condition of the index leasejobs_job_prunable, which SQLite wants word for word.
+_PRUNABLE = f"leasejobs_job AS job WHERE NOT key_held AND state IN {PRUNABLE!r}"
+_ENDED = {state: _Ended(f"{_PRUNABLE} AND state = '{state}'", "finished_at") for state in PRUNABLE}
+_ENDED["discarded"] = _Ended(
+    """leasejobs_deadletter JOIN leasejobs_job AS job ON job.id = job_id
+        WHERE resolution = 'discarded'""",
+    "closed_at",
+)
+
+
+def prune_jobs(
+    keep: float,
+    limit: int,
+    refused: RefusedJobs | None = None,
+    bookmarks: dict[str, Bookmark] | None = None,
+) -> int:
     """Delete jobs that ended over `keep` seconds ago, with their history. Return how many.
 
-    A job stays while it holds its key, and while its dead letter is open.
+    A job stays while it holds its key, while its dead letter is open, and while a callback of its
+    batch may run. Pass the same `bookmarks` each time, to get past the members that stay.
     """
-    db = database()
-    ago = db.after("-CAST(%(keep)s AS float8)")
-    ended = [
-        f"""SELECT id FROM leasejobs_job
-            WHERE state = '{state}' AND NOT key_held AND finished_at < {ago}
-              AND {not_skipped(db, refused)}
-            ORDER BY finished_at LIMIT %(limit)s {db.lock("FOR UPDATE SKIP LOCKED")}"""
-        for state in PRUNABLE
-    ]
-    ended.append(f"""
-        SELECT job.id FROM leasejobs_deadletter JOIN leasejobs_job AS job ON job.id = job_id
-        WHERE resolution = 'discarded' AND closed_at < {ago}
-          AND {not_skipped(db, refused, "job.id")}
-        ORDER BY closed_at LIMIT %(limit)s {db.lock("FOR UPDATE OF job SKIP LOCKED")}""")
-    delete = partial(_delete_jobs, db)
+    bookmarks = {} if bookmarks is None else bookmarks
     return sum(
-        len(write_picked(picked, delete, refused, "deletion", keep=keep, limit=limit))
-        for picked in ended
+        _prune_next(ended, bookmarks.setdefault(name, Bookmark()), keep, limit, refused)
+        for name, ended in _ENDED.items()
     )
+
+
+def _prune_next(
+    ended: _Ended, bookmark: Bookmark, keep: float, limit: int, refused: RefusedJobs | None
+) -> int:
+    """Read the next `limit` jobs behind the bookmark, and delete those that no batch keeps."""
+    db = database()
+    bookmark.rewind_if_cheap()
+    behind = f"{ended.rows} AND {ended.time} > {db.instant('%(after)s')}"
+    by_batch = f"""
+        SELECT batch_id, count(*), {db.epoch("max(ended_at)")},
+            (SELECT {IS_KEPT} FROM leasejobs_batch AS batch WHERE batch.id = oldest.batch_id)
+        FROM (SELECT batch_id, {ended.time} AS ended_at FROM {behind}
+                AND {ended.time} < {db.after("-CAST(%(keep)s AS float8)")}
+              ORDER BY {ended.time} LIMIT %(limit)s) AS oldest
+        GROUP BY batch_id"""
+    params: dict[str, Any] = {"after": bookmark.after, "limit": limit}
+    groups = db.read(by_batch, planner=STOP_EARLY + NO_JIT, keep=keep, **params)
+    bookmark.has_more = sum(count for _, count, _, _ in groups) >= limit
+    if not groups:
+        return 0
+    until, deleted = from_epoch(max(latest for _, _, latest, _ in groups)), 0
+    if free := [batch_id or 0 for batch_id, _, _, is_kept in groups if not is_kept]:
+        # IS TRUE keeps the planner from making a join, which would not stop at the LIMIT.
+        picked = f"""
+            SELECT job.id FROM {behind} AND {ended.time} <= {db.instant("%(until)s")}
+              AND (coalesce(batch_id, 0) IN ({db.listed("%(free)s", "bigint")})) IS TRUE
+              AND {not_skipped(db, refused, "job.id")}
+            ORDER BY {ended.time} LIMIT %(limit)s {db.lock("FOR UPDATE OF job SKIP LOCKED")}"""
+        params |= {"until": until, "free": free}
+        delete = partial(_delete_jobs, db)
+        deleted = len(write_picked(picked, delete, refused, "deletion", **params))
+    if deleted < limit:  # Otherwise more jobs may have ended at the very instant `until`.
+        bookmark.after = until
+        bookmark.passed += sum(count for _, count, _, is_kept in groups if is_kept)
+    return deleted
 
 
 def _delete_jobs(db: Database, picked: str, **params: Any) -> list[Row]:
@@ -82,12 +128,13 @@ def prune_records(keep: float | None, limit: int) -> int:
         ("leasejobs_total", f"span = 'hour' AND start < {db.after(str(-2 * _DAY))}"),
     ]
     if keep is not None:
-        outlived.append(("leasejobs_batch", f"closed_at < {db.after(str(-keep))}"))
+        unused = f"closed_at < {db.after(str(-keep))} AND NOT {IS_KEPT}"
+        outlived.append(("leasejobs_batch AS batch", unused))
     largest = 0
     for table, condition in outlived:
         picked = f"""
             SELECT id FROM {table} WHERE {condition}
             LIMIT %(limit)s {db.lock("FOR UPDATE SKIP LOCKED")}"""
         statement = f"DELETE FROM {table} WHERE {db.among('id', picked)} RETURNING 1"
-        largest = max(largest, len(db.write(statement, planner=STOP_EARLY, limit=limit)))
+        largest = max(largest, len(db.write(statement, planner=STOP_EARLY + NO_JIT, limit=limit)))
     return largest

@@ -1,3 +1,5 @@
+from unittest import mock
+
 from django.db import connection
 
 from django_leasejobs import batch, batches, deadletters
@@ -48,6 +50,12 @@ def prune_everything():
     wait_for(lambda: (clock() - ended).total_seconds() > 0.002)
     prune.prune_jobs(0.0, 10_000)
     prune.prune_records(0.0, 10_000)
+
+
+def prune_as_release_1():
+    """Its workers keep nothing for a callback."""
+    with mock.patch.object(prune, "IS_KEPT", "false"):
+        prune_everything()
 
 
 def rows_or_steps(action):

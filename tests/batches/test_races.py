@@ -16,7 +16,7 @@ from tests.batches.helpers import (
     counts,
     jobs_of,
     make,
-    prune_everything,
+    prune_as_release_1,
     reread,
     settle_fully,
 )
@@ -92,7 +92,7 @@ def test_a_step_in_flight_is_neither_waited_for_nor_repeated(commit):
 def test_a_member_that_is_being_pruned_still_rules_out_success():
     stored = make(1)
     actions.cancel(stored.jobs())
-    with open_transaction(prune_everything):
+    with open_transaction(prune_as_release_1):
         settle_fully()
         assert counts(stored) == (0, 0, 0, 1)
     settle_fully()
@@ -162,12 +162,15 @@ def test_workers_that_prune_at_once_give_each_batch_its_outcome(workers):
         actions.cancel(doomed.jobs()[:1])
     for _ in range(2):
         workers.start("--queues=default", "-v0", wait=False, settings={"LEASEJOBS": {"KEEP": 0}})
-    wait_for(lambda: callbacks()[0] == 30 and not Job.objects.filter(state="done").exists())
+    wait_for(lambda: callbacks()[0] == 30)
     actions.replay(DeadLetter.objects.open(), kwargs={})
-    wait_for(lambda: not Batch.objects.exists())
+    wait_for(lambda: not Batch.objects.filter(closed_at=None).exists())
     assert sorted(job.meta["batch"] for job in jobs_of(fanout.finished)) == [b.pk for b in stored]
     succeeded = sorted(job.meta["batch"] for job in jobs_of(fanout.succeeded))
     assert succeeded == [b.pk for n, b in enumerate(stored) if n % 3 != 2]
+    assert jobs_of(fanout.member).count() == 310
+    actions.cancel(Job.objects.filter(queue="unserved"))
+    wait_for(lambda: not Batch.objects.exists() and not Job.objects.exists())
 
 
 @pytest.mark.parametrize(

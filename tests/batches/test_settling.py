@@ -16,7 +16,7 @@ from tests.batches.helpers import (
     counts,
     jobs_of,
     make,
-    prune_everything,
+    prune_as_release_1,
     reread,
     rows_or_steps,
     settle_fully,
@@ -88,7 +88,7 @@ def test_a_cancelled_member_rules_out_success(pruned):
     for taken in take():
         succeed(taken)
     if pruned:
-        prune_everything()
+        prune_as_release_1()
         assert not Job.objects.exists()
     settle_fully()
     assert (callbacks(), counts(stored)) == ((1, 0), (0, 2, 0, 1))
@@ -101,7 +101,7 @@ def test_a_discarded_member_rules_out_success(pruned):
     run()
     actions.discard(DeadLetter.objects.open()[:1])
     if pruned:
-        prune_everything()
+        prune_as_release_1()
     repair(DeadLetter.objects.open())
     assert (callbacks()[1], counts(stored)) == (0, (0, 1, 1, 0))
     assert (reread(stored).state, bool(reread(stored).closed_at)) == ("incomplete", True)
@@ -110,7 +110,7 @@ def test_a_discarded_member_rules_out_success(pruned):
 def test_pruning_members_that_are_done_does_not_keep_a_batch_from_succeeding():
     stored = make(2, bad=1)
     run()
-    prune_everything()
+    prune_as_release_1()
     assert stored.jobs().count() == 1
     repair(DeadLetter.objects.open())
     assert jobs_of(fanout.succeeded).get().result["done"] == 3
@@ -121,7 +121,7 @@ def test_a_callback_has_its_counts_even_when_async_and_after_its_batch_is_pruned
         members.add(fanout.member)
     succeed(*take())
     settle_fully()
-    prune_everything()
+    prune_as_release_1()
     assert not Batch.objects.exists()
     run()
     assert jobs_of(fanout.acounted).get().result["done"] == 1

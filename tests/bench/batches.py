@@ -6,7 +6,7 @@ from tests.bench.harness import median_seconds, peak_megabytes, run
 
 
 def main(bench):
-    bench.run_parts(create, drain, many)
+    bench.run_parts(create, drain, many, kept)
 
 
 def fill(count):
@@ -86,6 +86,32 @@ def many(bench):
     bench.report(
         "ending them, with a callback each", count / (time.perf_counter() - began), unit="/s"
     )
+
+
+def kept(bench):
+    from django_leasejobs import batches
+    from django_leasejobs.store.prune import prune_jobs
+
+    bench.reset()
+    size, bookmarks, rounds = bench.scaled(1_000_000), {}, []
+    batch_id = fill(size)
+    bench.sql("""UPDATE leasejobs_job SET state = 'done', result = '1',
+                 finished_at = now() - interval '1 day' + id / 500 * interval '1 ms'""")
+    batches.settle()
+    bench.vacuum()
+    while not rounds or bookmarks["done"].has_more:
+        began = time.perf_counter()
+        assert prune_jobs(0, 2000, None, bookmarks) == 0
+        rounds.append(time.perf_counter() - began)
+    bench.report(f"pruning past {size:,} kept members, once", sum(rounds), unit="s")
+    bench.report("its longest round", max(rounds) * 1000, unit="ms")
+    later = median_seconds(lambda: prune_jobs(0, 2000, None, bookmarks))
+    bench.report("a round behind them", later * 1000, unit="ms")
+    counts, began = batches.counts([batch_id])[batch_id], time.perf_counter()
+    before = peak_megabytes()
+    assert sum(counts.results()) == size
+    bench.report("reading their results", size / (time.perf_counter() - began), unit="/s")
+    bench.report("peak memory, beyond that before", peak_megabytes() - before, "flat", unit="MB")
 
 
 if __name__ == "__main__":
