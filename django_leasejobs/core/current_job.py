@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 from django.db import connections
 
 from django_leasejobs import conf
+from django_leasejobs.db import from_epoch
 from django_leasejobs.exceptions import InvalidArguments
 from django_leasejobs.values import payloads
 
@@ -51,6 +52,11 @@ class CurrentJob:
     def attempt(self) -> int:
         """How many times the job has started, this time included."""
         return self._job.claim.attempt
+
+    @property
+    def enqueued_at(self) -> datetime:
+        """When the job was stored, by the database's clock. A retry or a replay keeps it."""
+        return from_epoch(self._job.claim.enqueued_at)
 
     @property
     def occurrence(self) -> datetime | None:

@@ -1,9 +1,12 @@
 """The job, and its recent starts. Only `store` changes them."""
 
+from typing import Any, Protocol
+
 from django.db import models
 from django.db.models import F, Q
 from django.utils.translation import gettext_lazy as _
 
+from django_leasejobs.values.durations import Duration
 from django_leasejobs.values.states import PRUNABLE, WAITING, State
 
 from .base import PinnedModel, loose_key, partial_index, unique
@@ -15,6 +18,21 @@ _WAITS = Q(state__in=list(WAITING), due_at__isnull=False)
 _MAY_BE_PRUNED = Q(state__in=list(PRUNABLE), key_held=False)
 _MAY_EXPIRE = Q(expires_at__isnull=False, finished_at__isnull=True)
 _DEBOUNCED = Q(debounce_count__isnull=False, finished_at__isnull=True)
+
+
+class ResultReader(Protocol):
+    """Waits for a job's end. It needs the store, so `results.waiting` implements it."""
+
+    def get_result(self, job_id: int, timeout: Duration | None) -> Any: ...
+    async def aget_result(self, job_id: int, timeout: Duration | None) -> Any: ...
+
+
+_result_reader: ResultReader
+
+
+def register_result_reader(reader: ResultReader) -> None:
+    global _result_reader  # noqa: PLW0603
+    _result_reader = reader
 
 
 class Job(PinnedModel):
@@ -65,6 +83,7 @@ class Job(PinnedModel):
     debounce_count = models.BigIntegerField(null=True)
     limit_key = models.TextField(_("limit"), null=True)
 
+    # What the handler last gave to `current_job().progress`.
     progress_done = models.BigIntegerField(null=True)
     progress_total = models.BigIntegerField(null=True)
     checkpoint = PayloadField(_("checkpoint"), null=True)
@@ -114,6 +133,18 @@ class Job(PinnedModel):
 
     def __str__(self) -> str:
         return f"{self.name} #{self.pk}"
+
+    def get_result(self, timeout: Duration | None) -> Any:
+        """Wait for the job to end, and return its result. With None, wait for ever.
+
+        Raise JobFailed if it is dead or cancelled, and TimeoutError if it has not ended in time.
+        Inside a job or a transaction, raise RuntimeError. The instance's fields do not change.
+        """
+        return _result_reader.get_result(self.pk, timeout)
+
+    async def aget_result(self, timeout: Duration | None) -> Any:
+        """`get_result`, to await. It holds no thread while it waits."""
+        return await _result_reader.aget_result(self.pk, timeout)
 
 
 class Start(PinnedModel):

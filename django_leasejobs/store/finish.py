@@ -10,6 +10,7 @@ from .claim import Claim, Lease
 from .conflicts import Record
 from .fence import FENCE, lease_table, lock_held
 from .fragments import DUE_STATE
+from .notify import wake_waiter
 from .outcomes import Dead, ErrorDetails, Released, Retrying, Unsuccessful
 from .tuning import try_without_skipping, write_joined
 
@@ -28,6 +29,7 @@ def succeed(results: Sequence[Result], *, wait: bool = False) -> int:
     update = f"""
         UPDATE leasejobs_job SET
         state = 'done', result = returned, finished_at = {db.now}, leased_until = NULL,
+        {wake_waiter(db)},
         key_held = {keeps_key},
         key_expires_at = CASE WHEN {keeps_key} THEN {db.after("key_seconds")} END"""
     waiting = f"{update} FROM {rows.sql} WHERE {db.same_job} AND {FENCE}"
@@ -64,6 +66,7 @@ def record(outcomes: Sequence[tuple[Claim, Unsuccessful]]) -> dict[Lease, tuple[
             losses = coalesce(new_losses, losses),
             apart = coalesce(isolated, apart),
             declined = new_declined,
+            {wake_waiter(db)},
             limit_key = coalesce(new_limit_key, limit_key),
             key_held = key_held AND NOT cancel_requested AND NOT (dead AND key_until <> 'expired')
         FROM held WHERE {db.same_job} RETURNING id, token, state, queue"""

@@ -12,6 +12,8 @@ from django_leasejobs.db import Database
 from django_leasejobs.values.states import WAITING
 
 CHANNEL = "leasejobs"
+# Carries the id of a job that has ended, to those who wait for its result.
+RESULT_CHANNEL = "leasejobs_result"
 # NOTIFY takes a server-wide lock through commit, so a process keeps quiet about a topic for this
 # long after sending it. A worker goes on looking for as long, and so misses nothing.
 QUIET = 0.05
@@ -27,6 +29,21 @@ logger = logging.getLogger("django_leasejobs")
 _quiet: dict[str, tuple[float, bool]] = {}
 
 
+def is_on(db: Database) -> bool:
+    return db.can_notify and conf.config().listen is not False
+
+
+def wake_waiter(db: Database) -> str:
+    """An assignment for the UPDATE that ends a job. It changes nothing, but notifies a waiter.
+
+    So a job that no one waits for costs no statement, no returned row and no NOTIFY.
+    """
+    if not is_on(db):
+        return "has_waiter = has_waiter"
+    sent = f"pg_notify('{RESULT_CHANNEL}', CAST(id AS text)) IS NOT NULL"
+    return f"has_waiter = CASE WHEN has_waiter THEN {sent} END"
+
+
 def waiting(db: Database, places: Iterable[tuple[str, str]]) -> None:
     """Announce that jobs now wait in these (state, queue) places."""
     for state, queue in set(places):
@@ -36,7 +53,7 @@ def waiting(db: Database, places: Iterable[tuple[str, str]]) -> None:
 
 def send(db: Database, topic: str) -> None:
     """Send `topic` once the caller's transaction, if any, has committed."""
-    if not db.can_notify or conf.config().listen is False:
+    if not is_on(db):
         return
     if not db.connection.in_atomic_block:
         _send_now(db, topic)

@@ -58,6 +58,7 @@ def cancel(job_ids: list[int]) -> int:
     statement = f"""
         UPDATE leasejobs_job SET
             cancel_requested = true,
+            {notify.wake_waiter(db)},
             state = CASE WHEN {_WAITING} THEN 'cancelled' ELSE state END,
             finished_at = CASE WHEN {_WAITING} THEN {db.now} END,
             key_held = key_held AND NOT ({_WAITING}) AND key_until <> 'started'
