@@ -26,6 +26,9 @@ nav:
       - django-tasks.md
       - testing.md
       - from-celery.md
+  - Recipes:
+      - recipes/export-progress.md
+      - recipes/scheduled-command.md
   - Operating:
       - workers.md
       - deploying.md

@@ -3,6 +3,7 @@
 from .backend.source import TaskSource
 from .batches import batch
 from .core import registry
+from .core.commands import command
 from .core.current_job import CurrentJob, current_job
 from .core.handlers import Bound, Handler, job
 from .core.once import once
@@ -17,6 +18,7 @@ __all__ = [
     "Retry",
     "Snooze",
     "batch",
+    "command",
     "current_job",
     "job",
     "once",

@@ -1,4 +1,4 @@
-"""The pages of jobs, with the operations "Run now" and "Cancel"."""
+"""The pages of jobs, with the operations "Enqueue a job", "Run now" and "Cancel"."""
 
 from typing import Any
 
@@ -11,6 +11,7 @@ from django_leasejobs import actions
 from django_leasejobs.models import Batch, DeadLetter, Job, State
 from django_leasejobs.values.states import UNFINISHED
 
+from .enqueue import confirm_enqueue
 from .filters import JobFilters, suggestions
 from .job_details import job_call, job_context
 from .masking import add_calls, with_small_payloads
@@ -20,6 +21,7 @@ from .read_only_admin import ReadOnlyAdmin
 from .search import Search
 from .selection import Selection, read_selection
 
+_FOR_MANY = ("leasejobs_run_jobs", "leasejobs_cancel_jobs")
 _LARGE_COLUMNS = ("args", "kwargs", "meta", "checkpoint", "result", "log")
 
 
@@ -69,7 +71,7 @@ def _id_range(chosen: dict[str, Any]) -> range:
 
 
 class JobAdmin(ReadOnlyAdmin):
-    actions_list = ("leasejobs_run_jobs", "leasejobs_cancel_jobs")
+    actions_list = (*_FOR_MANY, "leasejobs_enqueue_job")
     actions_row = actions_detail = ("leasejobs_run_job", "leasejobs_cancel_job")
 
     def list_page(self, request: HttpRequest) -> HttpResponse:
@@ -85,7 +87,7 @@ class JobAdmin(ReadOnlyAdmin):
         for job in jobs:
             job.buttons = self.buttons(request, self.actions_row, job)
         rest, state = form.without_position(), chosen.get("state")
-        offered: tuple[str, ...] = self.actions_list
+        offered: tuple[str, ...] = _FOR_MANY
         if state not in (None, *UNFINISHED):
             offered = ()
         elif state not in (None, State.SCHEDULED):
@@ -103,6 +105,7 @@ class JobAdmin(ReadOnlyAdmin):
                 (label, self.url(**rest | {"state": value}), value == state)
                 for value, label in ((None, _("all")), *State.choices)
             ],
+            buttons=self.buttons(request, ["leasejobs_enqueue_job"], name=chosen.get("name")),
             for_ticked=self.buttons(request, offered),
             for_all=self.buttons(request, offered, all=1, **filters) if offer_all else (),
             **page.context(self.url, form),
@@ -112,6 +115,10 @@ class JobAdmin(ReadOnlyAdmin):
     def detail_page(self, request: HttpRequest, row: Job) -> HttpResponse:
         context = job_context(request, row, self.reveals(request))
         return self.render(request, "job", _("Job #%(id)s") % {"id": row.pk}, row, **context)
+
+    @operation("enqueue/", gettext_lazy("Enqueue a job"), "enqueue_job")
+    def leasejobs_enqueue_job(self, request: HttpRequest) -> Confirmation:
+        return confirm_enqueue(self, request)
 
     @operation("run", gettext_lazy("Run now"), "run_job", when=lambda j: j.state == State.SCHEDULED)
     def leasejobs_run_job(self, request: HttpRequest, job: Job) -> Confirmation:

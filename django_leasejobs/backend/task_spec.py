@@ -52,6 +52,8 @@ def with_defaults(task: AnyTask, backend_options: Mapping[str, Any]) -> dict[str
 class TaskSpec(HandlerSpec):
     """A task as its module declares it, on the backend `alias`."""
 
+    json_only = True
+
     def __init__(self, name: str, task: AnyTask, alias: str) -> None:
         self.task, self.alias = task, alias
         given = with_defaults(task, getattr(task_backends[alias], "retry_options", {}))

@@ -31,6 +31,8 @@ class HandlerSpec:
     # Only `@job` sets these: where it was used, and the `Handler` that it returned.
     declaration: Declaration | None = None
     handler: object = None
+    # Whether its arguments are plain JSON, with no dates, decimals or UUIDs.
+    json_only = False
 
     def __init__(self, func: Callable[..., Any], given: Mapping[str, Any]) -> None:
         self.func = func

@@ -21,6 +21,8 @@ from tests.support.console import (
 
 pytestmark = pytest.mark.django_db
 
+VERBS = ("pause", "resume", "run", "cancel", "replay", "edit", "discard", "add", "enqueue")
+
 
 @pytest.fixture
 def rows():
@@ -70,7 +72,7 @@ def test_a_page_needs_its_models_view_permission_and_offers_a_viewer_no_action(r
         assert nobody.get(ROOT + path).status_code == 403
         page = viewer.get(ROOT + path)
         assert page.status_code == 200
-        for verb in ("pause", "resume", "run", "cancel", "replay", "edit", "discard", "add"):
+        for verb in VERBS:
             assert f"/{verb}/" not in page.content.decode(), path
 
 

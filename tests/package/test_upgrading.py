@@ -111,4 +111,4 @@ def test_an_old_worker_never_runs_a_job_wrongly_that_needs_a_new_feature(project
     for name, (pk, result) in cases.items():
         wait_for(lambda pk=pk: row(pk)[0] == "done", what=f"a new worker to run {name}")
         _, _, failures, stored = row(pk)
-        assert (name, failures, json.loads(stored)) == (name, 0, result)
+        assert (name, failures, json.loads(stored or "null")) == (name, 0, result)

@@ -25,6 +25,7 @@ RANGE = {"start": date.today() - timedelta(5), "end": date.today() - timedelta(3
 ACTIONS = [
     ("queue/pause/?queue=default", "pause_queue", {}),
     ("queue/resume/?queue=halted", "resume_queue", {}),
+    ("job/enqueue/", "enqueue_job", {"handler": noop.name}),
     ("job/run/{job}/", "run_job", {}),
     ("job/run/?id={job}", "run_job", {}),
     ("job/cancel/{job}/", "cancel_job", {}),

@@ -4,6 +4,7 @@ import functools
 import logging
 import os
 import signal
+from datetime import date
 
 import django
 
@@ -23,6 +24,11 @@ TAKES_OPTIONS = django.VERSION[:2] != (6, 0)
 @task
 def add(a, b=0):
     return a + b
+
+
+@task
+def remind(account: int, day: date):
+    return [account, day]
 
 
 @task

@@ -11,7 +11,7 @@ from django.db import InterfaceError, OperationalError, ProgrammingError
 
 from django_leasejobs import actions, monitoring
 from django_leasejobs.exceptions import InvalidOption
-from django_leasejobs.management import output, replay
+from django_leasejobs.management import enqueue, output, replay
 from django_leasejobs.management.argument_types import job_id, seconds
 from django_leasejobs.management.commands import runjobs
 from django_leasejobs.models import DeadLetter, Job, Queue
@@ -67,6 +67,7 @@ class Command(BaseCommand):
         health.add_argument("--check", action="append", default=[], help=f"only these: {checks}")
         why = subcommand("why", "Say why a job is not running.", has_json=True)
         why.add_argument("id", type=job_id, metavar="ID")
+        enqueue.add_arguments(subcommand("enqueue", "Enqueue a job."))
         replay.add_arguments(subcommand("replay", "Let dead jobs run again."))
         for name, text in ("pause", "Stop claims in queues."), ("resume", "Let them go on."):
             subcommand(name, text).add_argument("queues", nargs="+", metavar="QUEUE")
@@ -159,6 +160,9 @@ class Command(BaseCommand):
         self.stdout.write(output.safe_line((text + " is {state} in “{queue}”.").format_map(job)))
         for reason in (*reasons, error) if error else reasons:
             self.stdout.write(f"  {output.safe_line(reason)}")
+
+    def _enqueue(self, options: _Options) -> None:
+        enqueue.enqueue(options, self.stdout)
 
     def _replay(self, options: _Options) -> None:
         replay.replay(options, self.stdout, self.stderr)

@@ -6,7 +6,7 @@ workers know too, declare that in old_code.py as well, under the same name.
 
 from contextvars import ContextVar
 
-from django_leasejobs import job
+from django_leasejobs import command, job
 
 CASES = {}
 
@@ -63,3 +63,11 @@ def a_new_keyword_argument():
 @case(result="Ahoy, Ada!")
 def a_new_positional_argument():
     return greet.enqueue("Ada", "Ahoy")
+
+
+check = command("check", "--tag", "caches")
+
+
+@case(result=None)
+def a_management_command():
+    return check.enqueue()
