@@ -23,12 +23,14 @@ nav:
       - batches.md
       - limits.md
       - middleware.md
+      - order.md
       - django-tasks.md
       - testing.md
       - from-celery.md
   - Recipes:
       - recipes/export-progress.md
       - recipes/scheduled-command.md
+      - recipes/webhooks.md
   - Operating:
       - workers.md
       - deploying.md

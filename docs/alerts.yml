@@ -80,6 +80,14 @@ groups:
         annotations:
           summary: The queue {{ $labels.queue }} is still paused.
 
+      - alert: LeasejobsLineHeld
+        expr: max without (instance) (leasejobs_held_lines) > 0
+        for: 5m
+        labels:
+          severity: ticket
+        annotations:
+          summary: Ordered jobs wait behind a dead letter. Replay or discard it.
+
       - alert: LeasejobsVacuumHeldUp
         expr: max without (instance) (leasejobs_vacuum_held_up) == 1
         for: 1h

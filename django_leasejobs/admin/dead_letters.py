@@ -8,6 +8,7 @@ from django.utils.translation import gettext as _
 
 from django_leasejobs.db.time_limits import TooSlow
 from django_leasejobs.models import DeadLetter, Trial
+from django_leasejobs.monitoring.lines import holds_up
 
 from . import causes
 from .dead_letter_operations import DeadLetterOperations, get_job
@@ -116,7 +117,8 @@ class DeadLetterAdmin(DeadLetterOperations):
         return _("That dead letter is not stored. It may have been pruned.")
 
     def detail_page(self, request: HttpRequest, row: DeadLetter) -> HttpResponse:
-        context = job_context(request, get_job(row), self.reveals(request))
+        context = job_context(request, job := get_job(row), self.reveals(request))
+        context.update(holds_up=row.closed_at is None and holds_up(job))
         context.update(cause_url=self.url(cause=row.cause))
         title = _("Dead letter of job #%(id)s") % {"id": row.job_id}
         return self.render(request, "letter", title, row, letter=row, **context)

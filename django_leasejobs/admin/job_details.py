@@ -11,7 +11,8 @@ from django_leasejobs.core import registry
 from django_leasejobs.models import Job
 from django_leasejobs.monitoring import why
 from django_leasejobs.store.edit import own_batches
-from django_leasejobs.values.scopes import limit_as_written
+from django_leasejobs.values.scopes import limit_as_written, unscoped
+from django_leasejobs.values.waits import NOT_LIMITS
 
 from .calls import Call, captured_rows, show
 
@@ -62,6 +63,9 @@ def job_context(request: HttpRequest, job: Job, reveal: bool) -> dict[str, Any]:
         "options": handler and handler.options,
         "misfit": handler and call.known and handler.parameters.misfit(job.args, job.kwargs),
         "reasons": reasons,
+        "has_limit": job.limit_key not in (None, *NOT_LIMITS),
+        "line": job.line and unscoped(job.line)[1],
+        "fair_value": job.turn_subkey if job.scope else job.turn_key,
         "schedule_name": meta.get("schedule"),
         "occurrence": meta.get("occurrence"),
         "callback_of": meta.get("batch"),

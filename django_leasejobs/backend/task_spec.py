@@ -11,6 +11,7 @@ from typing import Any
 from django_leasejobs import conf
 from django_leasejobs.core.backoff import Backoff
 from django_leasejobs.core.handler_spec import HandlerSpec
+from django_leasejobs.core.options import Template
 from django_leasejobs.core.signatures import Accepted, exactly, signature_of
 from django_leasejobs.exceptions import InvalidArguments
 from django_leasejobs.store.insert import JobData
@@ -34,10 +35,13 @@ class LeaseJobsTask(AnyTask):
     retry_on: type[BaseException] | Collection[type[BaseException]] | EllipsisType | None = ...
     give_up_on: type[BaseException] | Collection[type[BaseException]] | EllipsisType = ...
     keep_logs: bool | EllipsisType = ...
+    ordered_by: Template | EllipsisType | None = ...
+    fair_by: Template | EllipsisType | None = ...
 
 
 def own_options(task: AnyTask) -> dict[str, Any]:
-    given = {name: getattr(task, name) for name in RETRY_OPTIONS if isinstance(task, LeaseJobsTask)}
+    names = (*RETRY_OPTIONS, "ordered_by", "fair_by")
+    given = {name: getattr(task, name) for name in names if isinstance(task, LeaseJobsTask)}
     return {name: value for name, value in given.items() if value is not ...}
 
 

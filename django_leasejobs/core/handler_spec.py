@@ -51,6 +51,10 @@ class HandlerSpec:
             declared = Parameters(self.name, exactly(signature_of(func)))
             self.key_function = key_function(checked.key, "key", parameters, declared)
             self.limit_function = key_function(checked.limit_by, "limit_by", parameters, declared)
+            self.line_function = key_function(
+                checked.ordered_by, "ordered_by", parameters, declared
+            )
+            self.fair_function = key_function(checked.fair_by, "fair_by", parameters, declared)
         except InvalidOption as error:
             raise InvalidOption(f"{self.path}: {error}") from None
         self.limited = checked.limited
@@ -65,7 +69,7 @@ class HandlerSpec:
         return accepted_by(self.func)
 
     def replace(self, **attributes: object) -> Self:
-        """Return a copy with other `settings`, or another `key_function` or `limit_function`."""
+        """Return a copy with other `settings`, or with other functions, such as `key_function`."""
         changed = copy.copy(self)
         vars(changed).update(attributes)
         return changed
@@ -121,7 +125,12 @@ class HandlerSpec:
         if meta and has_captured(meta):
             kwargs_text = payloads.for_release_2(kwargs_text)
         limit_key = self.limit_key(args, kwargs, scope) if self.limited else None
-        return JobData(args_text, kwargs_text, key and scoped(scope, key), limit_key, meta, scope)
+        data = JobData(args_text, kwargs_text, key and scoped(scope, key), limit_key, meta, scope)
+        if self.fair_function:
+            data = data._replace(fair_value=self.fair_function(args, kwargs))
+        if self.line_function and (line := self.line_function(args, kwargs)):
+            data = data._replace(line=scoped(scope, line)).for_release_2()
+        return data
 
     def many_job_data(
         self, calls: Iterable[Mapping[str, Any]], meta: str | None

@@ -1,4 +1,4 @@
-"""Making a `key` or a `limit_by` value from a call, as that call is stored."""
+"""Making a `key`, or the value of a `limit_by`, `ordered_by` or `fair_by`, from a stored call."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
@@ -22,7 +22,7 @@ _Evaluator = Callable[[NamedCall], object]
 def key_function(
     template: Template | None, what: str, parameters: Parameters, declared: Parameters
 ) -> KeyFunction | None:
-    """Turn a `key` or `limit_by` option into a function of a call.
+    """Turn `key`, or an option that is written like it, into a function of a call.
 
     It sees the `parameters` that a caller passes. If a decorator has renamed those, it may use the
     names in the `declared` signature instead.

@@ -41,6 +41,8 @@ class JobOptions(TypedDict, total=False):
     max_running: int | None
     rate: str | None
     limit_by: Template | None
+    ordered_by: Template | None
+    fair_by: Template | None
 
 
 class Rate(NamedTuple):
@@ -65,6 +67,8 @@ class Options:
     max_running: int | None = None
     rate: Rate | None = None
     limit_by: Template | None = None
+    ordered_by: Template | None = None
+    fair_by: Template | None = None
     # Not a keyword of `@job`. Tasks have one attempt, and yet run again if their process dies.
     crash_counts_at_once: bool = True
     # Set in a coordinator, which has the default `backoff` in place of the project's function.
@@ -100,6 +104,8 @@ def read(given: Mapping[str, Any]) -> Options:
         raise InvalidOption("retry_on needs max_attempts above 1, or nothing is retried.")
     if options.limit_by is not None and not options.limited:
         raise InvalidOption("limit_by divides a limit, so it needs max_running or rate.")
+    if options.limit_by is not None and options.fair_by is not None:
+        raise InvalidOption("the values of limit_by take turns already, so leave out fair_by.")
     return options
 
 
@@ -191,5 +197,16 @@ _READERS: dict[str, Callable[[Any, str], Any]] = {
     "max_running": whole_number,
     "rate": rate,
     "limit_by": _template,
+    "ordered_by": _template,
+    "fair_by": _template,
 }
-_MAY_BE_NONE = {"retry_on", "timeout", "key", "max_running", "rate", "limit_by"}
+_MAY_BE_NONE = {
+    "ordered_by",
+    "fair_by",
+    "retry_on",
+    "timeout",
+    "key",
+    "max_running",
+    "rate",
+    "limit_by",
+}

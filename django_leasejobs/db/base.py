@@ -51,7 +51,8 @@ class Database(ABC):
     json_keys: Phrase  # (text of an object)
     json_member: Phrase  # (text of an object, a plain name)
     # (groups, condition, order): a query that locks the first `room` matching jobs for each group,
-    # and selects their ids, group by group. `groups` has the columns `turn` and `room`.
+    # and selects their ids, group by group. `groups` has the columns `turn` and `room`, and no
+    # room is larger than the parameter `limit`.
     first_of_each: Phrase
     bad_json: type[Exception]  # what the two JSON phrases raise
     can_notify: bool

@@ -35,7 +35,8 @@ class SQLite(Database):
     first_of_each = """
         SELECT id FROM (
             SELECT id, turn, room, row_number() OVER (PARTITION BY turn ORDER BY {2}) AS place
-            FROM {0} JOIN leasejobs_job ON room > 0 AND {1})
+            FROM {0} CROSS JOIN leasejobs_job WHERE room > 0 AND id IN (
+                SELECT id FROM leasejobs_job WHERE {1} ORDER BY {2} LIMIT %(limit)s))
         WHERE place <= room ORDER BY turn, place""".format
     bad_json = OperationalError
     can_notify = False

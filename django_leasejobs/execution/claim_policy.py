@@ -1,57 +1,15 @@
 """Which jobs to claim next. Each queue and kind of waiting job gets a turn, so none starves."""
 
 import math
-import random
 import time
-from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import NamedTuple
 
-from django_leasejobs.core.options import Options
 from django_leasejobs.store import claim as store
-from django_leasejobs.store import limits
-from django_leasejobs.store.claim import SUSPECT_AFTER, Claim, ClaimingWorker, Position
+from django_leasejobs.store.claim import Claim, ClaimingWorker, Position
 
-# A handler's options by its name, or None if the worker's code lacks it.
-FindOptions = Callable[[str], Options | None]
-
-
-class Capacity(NamedTuple):
-    """What the worker can take now."""
-
-    jobs: int
-    # How many claimed jobs may wait for a thread.
-    prefetch: int
-    # Whether it can take a job that needs a runner of its own, and whether that may be a suspect.
-    isolated: bool
-    suspect: bool
-
-
-def pause_after(seconds: float) -> float:
-    """How long to wait after a search that took `seconds`, so that searching stays cheap."""
-    return min(15 * seconds, 10.0)
-
-
-class JobSource(ABC):
-    """One kind of waiting job in one queue. `due` is when a claim is next worth trying."""
-
-    def __init__(self, worker: ClaimingWorker, queue: str, find_options: FindOptions) -> None:
-        self.worker, self.queue, self.find_options = worker, queue, find_options
-        self.due, self.asked_at = 0.0, time.monotonic()
-
-    def wake(self, limit_key: str | None) -> None:
-        self.due = 0.0
-
-    def fits(self, capacity: Capacity) -> bool:
-        return capacity.jobs > 0
-
-    @property
-    def exhausted(self) -> bool:
-        """Whether the source is empty, and has no state that is worth keeping."""
-        return self.due == math.inf
-
-    @abstractmethod
-    def claim(self, capacity: Capacity) -> list[Claim]: ...
+from .fair_turns import FairJobs
+from .free_lines import FreeLines
+from .job_source import Capacity, FindOptions, JobSource, pause_after
+from .limited_jobs import LimitedJobs
 
 
 class ReadyJobs(JobSource):
@@ -98,7 +56,7 @@ class ReadyJobs(JobSource):
 class IsolatedJobs(JobSource):
     """A queue's ready jobs that each need a runner of their own."""
 
-    _only_suspects = False
+    fair = _only_suspects = False
 
     def fits(self, capacity: Capacity) -> bool:
         return capacity.isolated and (capacity.suspect or not self._only_suspects)
@@ -107,81 +65,19 @@ class IsolatedJobs(JobSource):
         self.due, self._only_suspects = 0.0, False
 
     def claim(self, capacity: Capacity) -> list[Claim]:
-        claims = store.claim_isolated(self.worker, self.queue, suspect_too=capacity.suspect)
+        claims = store.claim_isolated(
+            self.worker, self.queue, suspect_too=capacity.suspect, fair=self.fair
+        )
         self._only_suspects = not claims
         if not claims and capacity.suspect:
             self.due = math.inf
         return claims
 
 
-# A limit's key, and the losses of its first job if that job must run isolated.
-WaitingLimit = tuple[str, int | None]
+class IsolatedFairJobs(IsolatedJobs):
+    """The same for fair jobs. They are rare, and do not take turns."""
 
-
-class LimitedJobs(JobSource):
-    """A queue's jobs that wait for a limit. It sweeps over the limits, a page at a time."""
-
-    page_size = 200
-
-    def __init__(self, worker: ClaimingWorker, queue: str, find_options: FindOptions) -> None:
-        super().__init__(worker, queue, find_options)
-        self._after = ""
-        self._next_sweep = math.inf
-        self._freed: set[str] = set()
-
-    def wake(self, limit_key: str | None) -> None:
-        self.due = 0.0
-        if self._after:
-            self._next_sweep = 0.0
-        if limit_key and len(self._freed) < self.page_size:
-            self._freed.add(limit_key)
-
-    def requests(self, page: list[WaitingLimit], capacity: Capacity) -> list[limits.LimitRequest]:
-        """Earlier requests are served first, so a random order gives every limit its turn."""
-        return limit_requests(random.sample(page, len(page)), capacity, self.find_options)
-
-    def claim(self, capacity: Capacity) -> list[Claim]:
-        began = time.monotonic()
-        page = limits.waiting_limits(self.queue, self._after, self.page_size)
-        more = len(page) == self.page_size
-        requests = self.requests(page, capacity)
-        if more or self._after:  # A limit that has just freed a slot need not wait for its page.
-            freed = self._freed.difference(dict(page))
-            requests += limit_requests([(key, None) for key in freed], capacity, self.find_options)
-        claims = []
-        if requests:
-            claims = limits.claim_limited(self.worker, self.queue, requests, capacity.jobs)
-        self._freed.clear()
-        if len(claims) == capacity.jobs or any(claim.isolated for claim in claims):
-            self._next_sweep = 0.0
-        elif rated := [request for request in requests if request.starts]:
-            seconds = limits.seconds_until_room(rated)
-            self._next_sweep = min(self._next_sweep, time.monotonic() + seconds)
-        if more:
-            self._after, _ = page[-1]
-            self.due = began + (0.0 if claims else pause_after(time.monotonic() - began))
-        else:
-            self._after, self.due, self._next_sweep = "", self._next_sweep, math.inf
-        return claims
-
-
-def limit_requests(
-    waiting: list[WaitingLimit], capacity: Capacity, find_options: FindOptions
-) -> list[limits.LimitRequest]:
-    """What to ask of each limit. This worker's code says what the limit is, if any."""
-    requests, may_isolate = [], capacity.isolated
-    for key, losses in waiting:
-        if options := find_options(key.partition(" ")[0]):
-            isolated = (
-                may_isolate and losses is not None and (capacity.suspect or losses < SUSPECT_AFTER)
-            )
-            may_isolate = may_isolate and not isolated
-            most = 1 if isolated else capacity.jobs
-            starts, period = options.rate or (None, None)
-            requests.append(
-                limits.LimitRequest(key, most, isolated, options.max_running, starts, period)
-            )
-    return requests
+    fair = True
 
 
 # By the names that `store.poll` and notifications use.
@@ -189,6 +85,9 @@ SOURCES: dict[str, type[JobSource]] = {
     "ready": ReadyJobs,
     "isolated": IsolatedJobs,
     "blocked": LimitedJobs,
+    "fair": FairJobs,
+    "fair_isolated": IsolatedFairJobs,
+    "line": FreeLines,
 }
 
 
@@ -198,6 +97,7 @@ class ClaimPolicy:
     def __init__(self, worker: ClaimingWorker, find_options: FindOptions) -> None:
         self._worker, self._find_options = worker, find_options
         self._sources: dict[tuple[str, str], JobSource] = {}
+        self._places: list[tuple[str, str]] = []
 
     def wake(self, kind: str, queue: str, limit_key: str | None = None) -> None:
         if (kind, queue) not in self._sources:
@@ -217,6 +117,9 @@ class ClaimPolicy:
         """Claim from the source that has waited longest for its turn."""
         now = time.monotonic()
         due = {key: s for key, s in self._sources.items() if s.due <= now and s.fits(capacity)}
+        for kind, queue in list(due):
+            if kind == "fair":  # Ready jobs take their turns there, so that priorities hold.
+                due.pop(("ready", queue), None)
         if not due:
             return []
         key = min(due, key=lambda key: due[key].asked_at)
@@ -225,6 +128,12 @@ class ClaimPolicy:
         if not capacity.prefetch:  # These jobs may be long, so leave threads for the other sources.
             capacity = capacity._replace(jobs=math.ceil(capacity.jobs / len(due)))
         claims = source.claim(capacity)
+        self._places += source.take_places()
         if source.exhausted:
             del self._sources[key]
         return claims
+
+    def take_places(self) -> list[tuple[str, str]]:
+        """Each (kind, queue) to which claiming has moved jobs."""
+        places, self._places = self._places, []
+        return places

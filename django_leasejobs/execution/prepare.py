@@ -16,6 +16,7 @@ from django_leasejobs.store.claim import Claim, fetch
 from django_leasejobs.store.outcomes import Released
 from django_leasejobs.values import payloads
 from django_leasejobs.values.text import one_line
+from django_leasejobs.values.waits import LINE
 
 
 def prepare(job: RunningJob, handler: HandlerSpec) -> Callable[[], object] | Released:
@@ -88,7 +89,7 @@ def _changed_limit(
 ) -> str | None:
     """The limit that the job belongs under, if the code that enqueued it had another or none."""
     claim, key = job.claim, handler.limit_key(args, kwargs, job.scope)
-    if key == claim.limit_key:
+    if claim.limit_key in (key, LINE):  # Only a test claims a job that is behind in its line.
         return None
     # A limit_by that gives a new value each time would move the job for ever.
     is_steady = claim.limit_key is None or key == handler.limit_key(args, kwargs, job.scope)

@@ -35,7 +35,11 @@ def table(headings: str, rows: Iterable[Sequence[object]]) -> Iterator[str]:
 
 def health_text(health: Health) -> str:
     verdict = "Health: ok" if health.ok else f"Health: FAILING ({', '.join(health.failing)})"
-    return verdict + "".join(f"\n  {p.check}: {safe_line(p)}" for p in health.problems)
+    lines = [verdict, *(f"  {p.check}: {safe_line(p)}" for p in health.problems)]
+    lines += [f"  Warning: {safe_line(line)}" for line in health.held_lines]
+    if health.held_lines:
+        lines.append("  To release a line: `leasejobs replay ID` or `leasejobs discard ID`.")
+    return "\n".join(lines)
 
 
 def status_text(now: Snapshot) -> str:

@@ -24,9 +24,13 @@ _SELECTORS = ("ids", "cause", "handler", "queue", "scope", "since", "until", "al
 _MAX_CAUSES = 50
 
 
+def add_ids(parser: ArgumentParser, nargs: str) -> None:
+    parser.add_argument("ids", nargs=nargs, type=job_ids, metavar="ID", help="ids of dead jobs")
+
+
 def add_arguments(parser: ArgumentParser) -> None:
+    add_ids(parser, "*")
     add = parser.add_argument
-    add("ids", nargs="*", type=job_ids, metavar="ID", help="ids of dead jobs")
     add("--cause", action="append", help="a cause, as --dry-run and the admin show it")
     add("--handler", action="append", metavar="NAME", help="a handler's name or alias")
     add("--queue", action="append", metavar="NAME")
@@ -88,16 +92,23 @@ def _suggest_handler(typed_names: list[str]) -> str:
     return f" Did you mean {names[0]}?" if names else ""
 
 
-def _select_letters(options: dict[str, Any]) -> QuerySet[DeadLetter]:
+def letters_of(given: list[list[int]], verb: str) -> QuerySet[DeadLetter]:
+    """The open letters of these jobs, each of which must have one. With no ids given, all."""
     letters: QuerySet[DeadLetter] = DeadLetter.objects.open()
-    if ids := set(chain.from_iterable(options["ids"])):
+    if given:
+        ids = set(chain.from_iterable(given))
         letters = letters.filter(job_id__in=ids)
         if missing := ids.difference(letters.values_list("job_id", flat=True)):
             listed = one_line(", ".join(f"#{job_id}" for job_id in sorted(missing)))
             raise CommandError(
-                f"No open dead letter for {listed}, so nothing was replayed. "
+                f"No open dead letter for {listed}, so nothing was {verb}. "
                 "`leasejobs why ID` says what became of a job."
             )
+    return letters
+
+
+def _select_letters(options: dict[str, Any]) -> QuerySet[DeadLetter]:
+    letters = letters_of(options["ids"], "replayed")
     if options["cause"] is not None:
         causes = [clean_name(cause, "--cause").lower() for cause in split_names(options["cause"])]
         letters = letters.filter(cause__in=causes)

@@ -19,8 +19,9 @@ from django_leasejobs.values.durations import sqlite_instant
 if TYPE_CHECKING:
     _DateTimeField = models.DateTimeField[Any, Any]
     _Field = models.Field[Any, Any]
+    _TextField = models.TextField[Any, Any]
 else:
-    _DateTimeField, _Field = models.DateTimeField, models.Field
+    _DateTimeField, _Field, _TextField = models.DateTimeField, models.Field, models.TextField
 
 
 class InstantField(_DateTimeField):
@@ -101,3 +102,10 @@ class PayloadField(_Field):
 
     def get_transform(self, lookup_name: str) -> Any:
         return lambda column: KeyTransform(lookup_name, Cast(column, models.JSONField()))
+
+
+class BytewiseTextField(_TextField):
+    """Text that the database sorts as Python does, whatever its collation."""
+
+    def db_type(self, connection: BaseDatabaseWrapper) -> str:
+        return 'text COLLATE "C"' if connection.vendor == "postgresql" else "text"

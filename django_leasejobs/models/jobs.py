@@ -10,12 +10,15 @@ from django_leasejobs.values.durations import Duration
 from django_leasejobs.values.states import PRUNABLE, WAITING, State
 
 from .base import PinnedModel, loose_key, partial_index, unique
-from .fields import InstantField, PayloadField
+from .fields import BytewiseTextField, InstantField, PayloadField
 from .key_field import KeyField
 
 _ORDER = (-F("priority"), "run_at", "id")
 _WAITS = Q(state__in=list(WAITING), due_at__isnull=False)
 _MAY_BE_PRUNED = Q(state__in=list(PRUNABLE), key_held=False)
+_IN_LINE = Q(behind__isnull=False) & ~Q(state__in=["done", "cancelled"])
+_IN_TURNS = Q(state__range=("blocked", "blocked"), turn_key__isnull=False)
+_TURN_ORDER = ("priority", F("turn_key").desc(), "turn_subkey", "run_at", "id")
 _MAY_EXPIRE = Q(expires_at__isnull=False, finished_at__isnull=True)
 _DEBOUNCED = Q(debounce_count__isnull=False, finished_at__isnull=True)
 
@@ -82,6 +85,14 @@ class Job(PinnedModel):
     # For a debounced job, how many enqueues it stands for.
     debounce_count = models.BigIntegerField(null=True)
     limit_key = models.TextField(_("limit"), null=True)
+    # An ordered job's line, and whether it is behind in it or holds it. Null once it is discarded.
+    line = models.TextField(_("line"), null=True)
+    behind = models.BooleanField(null=True)
+    # The limit that an ordered job comes under when it gets its line.
+    line_limit_key = models.TextField(null=True)
+    # What a fair job takes turns by: see `store.turns`.
+    turn_key = models.TextField(null=True)
+    turn_subkey = BytewiseTextField(null=True)
 
     # What the handler last gave to `current_job().progress`.
     progress_done = models.BigIntegerField(null=True)
@@ -115,6 +126,11 @@ class Job(PinnedModel):
             partial_index("leasejobs_job_apart", Q(state="ready", apart=True), "queue", *_ORDER),
             partial_index(
                 "leasejobs_job_blocked", Q(state="blocked"), "queue", "limit_key", *_ORDER
+            ),
+            partial_index("leasejobs_job_dead_line", Q(state="dead", behind=False), "finished_at"),
+            partial_index("leasejobs_job_line", _IN_LINE, "line", "behind", "id"),
+            partial_index(
+                "leasejobs_job_turn", _IN_TURNS, "apart", "limit_key", "queue", *_TURN_ORDER
             ),
             partial_index("leasejobs_job_scheduled", Q(state="scheduled"), "run_at"),
             partial_index("leasejobs_job_leased", Q(state="leased"), "limit_key"),

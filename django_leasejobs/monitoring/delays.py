@@ -1,5 +1,6 @@
 """How late queues and schedules are. This works without any worker."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
@@ -17,10 +18,12 @@ from django_leasejobs.models.watched_jobs import watched_jobs
 from django_leasejobs.store import reports
 from django_leasejobs.store.reports import Head
 from django_leasejobs.values.secret_names import MASK
+from django_leasejobs.values.waits import LINE
 
 from .due import waits_for_thread
 from .health_report import Reason
 from .limit_room import LimitRoom
+from .lines import NextInLines
 from .snapshot_types import ScheduleStatus
 from .worker_coverage import WorkerCoverage, why_no_worker
 
@@ -41,6 +44,8 @@ class QueueAges(NamedTuple):
     paused: dict[str, datetime]
     workers: WorkerCoverage
     limits: LimitRoom
+    # By queue, the due jobs that are first in a free line.
+    next_in_lines: Counter[str]
 
     def cause(self, queue: str) -> Reason:
         """Why no worker has claimed the queue's oldest job."""
@@ -49,11 +54,13 @@ class QueueAges(NamedTuple):
         if job.state == "leased":
             text = _("Its lease has expired, and no worker has taken it over.")
             return Reason("lease_expired", f"{text} {reason or ''}".strip())
+        if job.limit_key == LINE and reason is None:
+            return Reason("no_worker", _("No live worker is new enough to run ordered jobs."))
         return reason or Reason("backlog", _("Its workers are busy, or are not keeping up."))
 
 
 def read_ages(now: float) -> QueueAges:
-    """A queue's age is how long its oldest due job has waited, while no limit held it."""
+    """A queue's age is how long its oldest due job has waited, while no limit or line held it."""
     workers, paused, resumed = WorkerCoverage(), {}, {}
     for name, paused_at, resumed_at in Queue.objects.values_list("name", "paused_at", "resumed_at"):
         if paused_at is not None:
@@ -61,15 +68,16 @@ def read_ages(now: float) -> QueueAges:
         elif resumed_at is not None:
             resumed[name] = resumed_at.timestamp()
     waits: dict[str, Wait] = {}
-    limits = LimitRoom()
-    for head in reports.heads():
-        if head.queue in paused or head.due_at > now:
-            continue
-        for job, since in _not_held(head, workers, limits):
-            age = max(now - max(since, job.due_at, resumed.get(job.queue, 0.0)), 0.0)
-            if age >= (waits[job.queue].age if job.queue in waits else 0):
-                waits[job.queue] = Wait(job, age)
-    return QueueAges(waits, paused, workers, limits)
+    limits, lines = LimitRoom(), NextInLines()
+    heads = [head for head in reports.heads() if head.queue not in paused and head.due_at <= now]
+    found = [pair for head in heads for pair in _not_held(head, workers, limits)]
+    may_have_lines = any(head.limit_key for head in heads)
+    first = [job for job in lines.jobs if job.queue not in paused] if may_have_lines else []
+    for job, since in [*found, *((job, lines.since) for job in first)]:
+        age = max(now - max(since, job.due_at, resumed.get(job.queue, 0.0)), 0.0)
+        if age >= (waits[job.queue].age if job.queue in waits else 0):
+            waits[job.queue] = Wait(job, age)
+    return QueueAges(waits, paused, workers, limits, Counter(job.queue for job in first))
 
 
 def _not_held(
@@ -87,6 +95,8 @@ def _not_held(
 def _unserved(oldest: Head, workers: WorkerCoverage) -> Iterator[tuple[Head, float]]:
     """Yield each blocked job that no live worker can run, and since when none could."""
     for job in (oldest, *reports.limit_heads(oldest.queue)):
+        if job.limit_key == LINE:
+            continue
         if why_no_worker(workers, job.queue, job.name, job.declined, job.started_at) is None:
             continue
         if workers.newest_start(job.queue, job.name) is None:

@@ -12,6 +12,7 @@ from django_leasejobs.values.durations import describe
 from .delays import QueueAges, lateness, read_ages
 from .due import count_due
 from .health_report import Health, Problem
+from .lines import held_lines
 from .snapshot_types import ScheduleStatus
 
 MOST_LETTERS = 200_000
@@ -28,7 +29,8 @@ def health() -> Health:
 
 
 def run_checks(ages: QueueAges, schedules: Collection[ScheduleStatus]) -> Health:
-    return Health((*_too_old(ages), *_overdue(schedules), *_too_deep(ages), *_dying()))
+    problems = (*_too_old(ages), *_overdue(schedules), *_too_deep(ages), *_dying())
+    return Health(problems, held_lines())
 
 
 def _too_old(ages: QueueAges) -> Iterator[Problem]:
@@ -69,7 +71,7 @@ def _too_deep(ages: QueueAges) -> Iterator[Problem]:
     for queue, cap in caps.items():
         if (depth := reports.ready_jobs(queue, cap)) < cap:
             due = count_due(queue, ages.limits, cap)
-            depth += due.to_ready + due.with_room
+            depth += due.to_ready + due.with_room + ages.next_in_lines[queue]
         if depth >= cap:
             text = _("More than %(limit)s jobs are due in “%(queue)s”.")
             text %= {"limit": f"{cap - 1:,}", "queue": queue}

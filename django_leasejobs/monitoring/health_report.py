@@ -3,11 +3,15 @@
 from collections.abc import Collection, Iterable
 from dataclasses import asdict, dataclass
 
+from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
+
 from django_leasejobs.exceptions import InvalidOption
 from django_leasejobs.values.text import read_queues, split_names, suggestion
 
 CHECKS = ("database", "age", "schedules", "depth", "dead_letters")
 MOST_DETAILS = 100
+MOST_BEHIND = 100
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,8 +45,32 @@ class Problem:
 
 
 @dataclass(frozen=True, slots=True)
+class HeldLine:
+    """A line that a dead letter holds. `waiting` is counted to just over MOST_BEHIND."""
+
+    job_id: int
+    letter_id: int
+    name: str
+    queue: str
+    waiting: int
+
+    def __str__(self) -> str:
+        text = _("The dead job #%(id)s of %(name)s holds its line.")
+        return f"{text % {'id': self.job_id, 'name': self.name}} {waiting_behind(self.waiting)}"
+
+
+def waiting_behind(count: int) -> str:
+    if count > MOST_BEHIND:
+        return _("More than %(n)s jobs wait behind it.") % {"n": MOST_BEHIND}
+    text = ngettext("%(n)s job waits behind it.", "%(n)s jobs wait behind it.", count)
+    return text % {"n": count}
+
+
+@dataclass(frozen=True, slots=True)
 class Health:
     problems: tuple[Problem, ...] = ()
+    # These fail no check, since no worker can mend them.
+    held_lines: tuple[HeldLine, ...] = ()
 
     @property
     def ok(self) -> bool:
@@ -62,6 +90,9 @@ class Health:
         if not details:
             return public
         public["problems"] = list(map(asdict, self.problems[:MOST_DETAILS]))
+        if self.held_lines:
+            public["held_lines"] = list(map(asdict, self.held_lines))
+        warnings = [*warnings, *map(str, self.held_lines)]
         return public | ({"warnings": list(warnings)} if warnings else {})
 
     def narrowed(self, queues: Collection[str] = (), checks: Collection[str] = ()) -> "Health":
@@ -71,7 +102,9 @@ class Health:
         def wanted(problem: Problem) -> bool:
             return problem.check in (checks or CHECKS) and (not queues or problem.queue in queues)
 
-        return Health(tuple(p for p in self.problems if p.check == "database" or wanted(p)))
+        problems = tuple(p for p in self.problems if p.check == "database" or wanted(p))
+        held = tuple(line for line in self.held_lines if not queues or line.queue in queues)
+        return Health(problems, held)
 
 
 def read_checks(given: Iterable[str]) -> list[str]:

@@ -10,6 +10,7 @@ from functools import cached_property
 from django_leasejobs.core import registry
 from django_leasejobs.core.options import Options, Rate
 from django_leasejobs.store import due_jobs
+from django_leasejobs.values.waits import LINE, TURN
 
 MOST_ENDED = 1000
 _MOST_STARTS = 20_000
@@ -33,8 +34,8 @@ class LimitRoom:
     """The limits as this process's code declares them. Their use is read when first needed."""
 
     def __init__(self) -> None:
-        self._options: dict[str, Options] = {}
-        self._room: dict[str, int] = {}
+        self._options: dict[str, Options] = {TURN: Options()}
+        self._room: dict[str, int] = {LINE: 0}
 
     def room(self, keys: Collection[str]) -> dict[str, int]:
         """How many more jobs may start under each limit key. Full limits are left out."""

@@ -78,6 +78,8 @@ def _of_system(state: Snapshot) -> Iterator["Metric"]:
     failing = [(check, check in state.health.failing) for check in CHECKS]
     yield _gauge("check_failing", "1 while a health check fails.", "check", failing)
     yield _gauge("workers", "Live workers.", "", [(len(state.live_workers),)])
+    text = "Lines in which jobs wait behind a dead letter, counted up to 100."
+    yield _gauge("held_lines", text, "", [(len(state.health.held_lines),)])
     text = "1 while an old transaction or a replication slot holds up vacuum."
     yield _gauge("vacuum_held_up", text, "", [(state.old_transaction is not None,)])
 

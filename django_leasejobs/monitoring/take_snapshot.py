@@ -66,7 +66,8 @@ def _queues(
         due = count_due(name, ages.limits, MOST_COUNTED + 1) if has_jobs else DueJobs()
         ready = _plus(counts.get((name, "ready"), Count()), due.to_ready, due.exact_scheduled)
         blocked = _plus(_count(name, "blocked", due.blocked), due.to_blocked, due.exact_scheduled)
-        lack_thread = _plus(ready, due.with_room + expired[name], due.exact_with_room)
+        not_ready = due.with_room + expired[name] + ages.next_in_lines[name]
+        lack_thread = _plus(ready, not_ready, due.exact_with_room)
         yield QueueStatus(
             name=name,
             age=wait.age if wait else None,

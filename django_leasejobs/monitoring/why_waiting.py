@@ -16,7 +16,9 @@ from django_leasejobs.store.claim import SUSPECT_AFTER
 from django_leasejobs.values import states
 from django_leasejobs.values.durations import describe, format_instant
 from django_leasejobs.values.scopes import limit_as_written
+from django_leasejobs.values.waits import TURN
 
+from . import lines
 from .health_report import Reason
 from .worker_coverage import WorkerCoverage, why_no_worker
 
@@ -59,6 +61,7 @@ def _ended(job: Job, at: str) -> Reason:
         text = _("It was cancelled at %(when)s.")
     elif DeadLetter.objects.open().filter(job=job).exists():
         text = _("It was dead-lettered at %(when)s, and runs again only if it is replayed.")
+        return Reason("dead", f"{text % {'when': at}} {lines.holds_up(job)}".rstrip())
     else:
         text = _("It was dead-lettered at %(when)s, and its letter was discarded.")
     return Reason(job.state, text % {"when": at})
@@ -92,8 +95,10 @@ def _reasons_to_wait(job: Job, now: datetime) -> Iterator[Reason]:
     tried_at = job.started_at.timestamp() if job.started_at else None
     if reason := why_no_worker(WorkerCoverage(), job.queue, job.name, job.declined, tried_at):
         yield reason
-    if job.state in states.DUE or (job.state == "scheduled" and job.run_at <= now):
-        if job.limit_key is not None:
+    if job.behind:
+        yield from lines.why_behind(job)
+    elif job.state in states.DUE or (job.state == "scheduled" and job.run_at <= now):
+        if job.limit_key not in (None, TURN):
             yield from _limits(job, now)
         yield from _position_in_queue(job)
 
@@ -143,6 +148,11 @@ def _position_in_queue(job: Job) -> Iterator[Reason]:
             else _("It waits for a runner of its own, since a timeout ended its last runner.")
         )
         yield Reason("apart", text)
+    elif " " not in (job.limit_key or ""):  # The values of a `limit_by` share no turns.
+        yield from lines.why_not_its_turn(job)
+        if job.turn_key is not None:
+            yield from lines.ahead_in_turn(job)
+            return
     ahead = reports.ahead_of(job.pk, MOST_AHEAD + 1)
     if ahead > MOST_AHEAD:
         yield Reason("ahead", _("More than %(n)s jobs are ahead of it.") % {"n": f"{MOST_AHEAD:,}"})

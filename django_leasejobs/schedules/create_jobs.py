@@ -52,7 +52,8 @@ def template_for(db: Database, row: Locked) -> JobTemplate:
     args = validation.read_args(payloads.decode(row.args))
     kwargs = validation.read_kwargs(payloads.decode(row.kwargs))
     # Use a savepoint, so that a failed query in `limit_by` does not fail the other schedules.
-    guarded = callable(handler.options.limit_by)
+    given = handler.options
+    guarded = any(map(callable, (given.limit_by, given.ordered_by, given.fair_by)))
     with transaction.atomic(using=db.connection.alias) if guarded else nullcontext():
         return JobTemplate(row.id, row.name, settings, handler.job_data(args, kwargs, row.meta))
 

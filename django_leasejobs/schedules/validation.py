@@ -63,7 +63,12 @@ def clean(given: Mapping[str, Any], *, with_settings: bool = True) -> tuple[Valu
 
 def _for_checking(handler: HandlerSpec) -> HandlerSpec:
     """Copy a handler without the project's callables, which might query the database."""
-    return handler.outside_context().replace(key_function=None)
+    given = handler.options
+    return handler.outside_context().replace(
+        key_function=None,
+        line_function=None if callable(given.ordered_by) else handler.line_function,
+        fair_function=None if callable(given.fair_by) else handler.fair_function,
+    )
 
 
 def _optional(default: Any, read: Callable[[Any, str], Any]) -> Callable[[Any, str], Any]:

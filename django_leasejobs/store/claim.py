@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 from django_leasejobs.db import Database, database, from_epoch
 from django_leasejobs.db.base import Row
 from django_leasejobs.values.states import WAITING
+from django_leasejobs.values.waits import TURN
 
-from .fragments import ORDER
+from .fragments import IN_TURNS, ORDER
 from .refusals import RefusedJobs, not_skipped, write_picked
 from .tuning import send_claim
 
@@ -24,6 +25,8 @@ Position = tuple[int, float, int]
 SUSPECT_AFTER = 2
 # Larger arguments are fetched by the thread that runs the job, so that a claim stays small.
 _LARGEST_INLINE = 4096
+# The state is a literal, or a prepared plan could not use the partial index of ready jobs.
+_READY, _READY_APART = "state = 'ready' AND NOT apart", "state = 'ready' AND apart"
 
 
 class Claim(NamedTuple):
@@ -48,6 +51,8 @@ class Claim(NamedTuple):
     kwargs: str | None
     # The job must store its start before its handler is called, and has not: see `leases.start`.
     start_pending: bool = False
+    # The line of an ordered job: see `lines`.
+    line: str | None = None
 
     @property
     def lease(self) -> Lease:
@@ -60,7 +65,7 @@ class Claim(NamedTuple):
     @property
     def must_not_overlap(self) -> bool:
         """Whether it must stop with its lease, since its successor may not run beside it."""
-        return self.limit_key is not None
+        return self.limit_key is not None or self.line is not None
 
 
 @dataclass
@@ -84,25 +89,33 @@ def claim(
 ) -> list[Claim]:
     """Lease up to `limit` of a queue's first ready jobs, or of those behind `after`."""
     if after is None:
-        return _claim(worker, "NOT apart", queue=queue, limit=limit)
+        return _claim(worker, _READY, queue=queue, limit=limit)
     rank, run_at, job_id = after
-    behind = f"NOT apart AND ({ORDER}) > (%(rank)s, %(run_at)s, %(id)s)"
+    behind = f"{_READY} AND ({ORDER}) > (%(rank)s, %(run_at)s, %(id)s)"
     position = {"rank": rank, "run_at": from_epoch(run_at), "id": job_id}
     return _claim(worker, behind, queue=queue, limit=limit, **position)
 
 
-def claim_isolated(worker: ClaimingWorker, queue: str, *, suspect_too: bool) -> list[Claim]:
+def claim_at(worker: ClaimingWorker, queue: str, limit: int, priority: int) -> list[Claim]:
+    """Lease up to `limit` of a queue's first ready jobs that have this priority."""
+    condition = f"{_READY} AND priority * -1 = %(rank)s"
+    return _claim(worker, condition, queue=queue, limit=limit, rank=-priority)
+
+
+def claim_isolated(
+    worker: ClaimingWorker, queue: str, *, suspect_too: bool, fair: bool = False
+) -> list[Claim]:
     """Lease the first job that must have a runner to itself. The column for that is `apart`."""
-    condition = "apart" if suspect_too else f"apart AND losses < {SUSPECT_AFTER}"
+    waiting = f"{IN_TURNS} AND apart = true AND limit_key = '{TURN}'" if fair else _READY_APART
+    condition = waiting if suspect_too else f"{waiting} AND losses < {SUSPECT_AFTER}"
     return _claim(worker, condition, queue=queue, limit=1)
 
 
 def _claim(worker: ClaimingWorker, condition: str, **params: Any) -> list[Claim]:
     db = database()
-    # The state is a literal, or a prepared plan could not use the partial index of ready jobs.
     first_ready = f"""
         SELECT id FROM leasejobs_job
-        WHERE state = 'ready' AND queue = %(queue)s AND {may_take(db, worker)} AND {condition}
+        WHERE {condition} AND queue = %(queue)s AND {may_take(db, worker)}
         ORDER BY {ORDER} LIMIT %(limit)s {db.lock("FOR UPDATE SKIP LOCKED")}"""
 
     def lease(picked: str, **params: Any) -> list[Row]:
@@ -145,9 +158,10 @@ def claim_columns(db: Database) -> str:
     inline = f"coalesce(checkpoint, '') = '' AND {size} <= {_LARGEST_INLINE}"
     return f"""
         -priority, {db.epoch("run_at")}, id, token, name, queue, attempts, failures, losses, apart,
-        {db.epoch("enqueued_at")}, -{db.seconds_until("due_at")}, limit_key, meta,
+        {db.epoch("enqueued_at")}, -{db.seconds_until("due_at")},
+        nullif(limit_key, '{TURN}'), meta,
         CASE WHEN {inline} THEN args END, CASE WHEN {inline} THEN kwargs END,
-        coalesce(unstarted_token, 0) = token"""
+        coalesce(unstarted_token, 0) = token, line"""
 
 
 def to_claims(rows: Iterable[Row]) -> list[Claim]:

@@ -10,6 +10,7 @@ from django_leasejobs.exceptions import InvalidArguments
 from django_leasejobs.values import payloads
 from django_leasejobs.values.scopes import SEPARATOR
 
+from .fragments import limit_or_turn
 from .insert import JobSettings
 from .tuning import write_joined
 
@@ -58,7 +59,7 @@ def apply(db: Database, letter_ids: list[int], edit: Edit) -> None:
             args = coalesce(%(args)s, args),
             kwargs = coalesce(
                 CASE WHEN kwargs LIKE %(mark)s THEN %(marked)s END, %(kwargs)s, kwargs),
-            limit_key = new_limit,
+            limit_key = CASE WHEN behind THEN limit_key ELSE {limit_or_turn("new_limit")} END,
             key = CASE WHEN NOT frees_key THEN key END, key_held = key_held AND NOT frees_key,
             checkpoint = CASE WHEN NOT clears THEN checkpoint END,
             progress_done = CASE WHEN NOT clears THEN progress_done END,

@@ -1,6 +1,7 @@
 """Pieces of SQL that several statements share. Each matches an index of the job table."""
 
 from django_leasejobs.values.states import WAITING
+from django_leasejobs.values.waits import LINE, TURN
 
 # The order in which a queue's jobs start.
 ORDER = "priority * -1, run_at, id"
@@ -8,6 +9,18 @@ ORDER = "priority * -1, run_at, id"
 DUE_STATE = "CASE WHEN limit_key IS NULL THEN 'ready' ELSE 'blocked' END"
 # The condition of the index leasejobs_job_waiting, which SQLite wants word for word.
 IS_WAITING = f"state IN {WAITING!r} AND due_at IS NOT NULL"
+# The conditions of leasejobs_job_line and leasejobs_job_turn. With BETWEEN in place of =, the
+# planner cannot choose the index of all blocked jobs.
+IN_LINE = "behind IS NOT NULL AND NOT (state IN ('done', 'cancelled'))"
+IN_TURNS = "state BETWEEN 'blocked' AND 'blocked' AND turn_key IS NOT NULL"
+# The name under which workers look for a job: see `values.waits.kind_of_wait`.
+KIND = f"""CASE WHEN limit_key = '{LINE}' THEN 'line'
+    WHEN state = 'blocked' AND limit_key = '{TURN}' THEN 'fair' ELSE state END"""
+
+
+def limit_or_turn(limit_key: str, turn_key: str = "turn_key") -> str:
+    """The limit key of a job that is not behind in a line, given the key of its limit, if any."""
+    return f"coalesce({limit_key}, CASE WHEN {turn_key} IS NOT NULL THEN '{TURN}' END)"
 
 
 def distinct(name: str, column: str, condition: str, after: str = "''") -> str:

@@ -12,9 +12,11 @@ from django.db import transaction
 
 from django_leasejobs.db import Database, clock, database
 from django_leasejobs.values import payloads
+from django_leasejobs.values.waits import LINE, TURN, kind_of_wait
 
 from . import notify
 from .conflicts import MOST_TRIES, not_stored
+from .fragments import limit_or_turn
 
 _CHUNK_ROWS = 5000
 _CHUNK_BYTES = 4 * 1024 * 1024
@@ -45,6 +47,9 @@ class JobData(NamedTuple):
     limit_key: str | None = None
     meta: str | None = None
     scope: str | None = None
+    # The values of `ordered_by`, with the scope in it, and of `fair_by`.
+    line: str | None = None
+    fair_value: str | None = None
 
     def for_release_2(self) -> "JobData":
         """The same job, marked so that a worker of release 1 leaves it alone."""
@@ -76,7 +81,7 @@ def insert(settings: JobSettings, data: JobData) -> Inserted | int:
     params = _params(settings) | data._asdict()
     for _ in range(MOST_TRIES):
         for job in map(Inserted._make, db.write(statement, **params)):
-            notify.send(db, f"{job.state} {settings.queue}")
+            notify.send(db, f"{kind_of_wait(job.state, _limit_key(data))} {settings.queue}")
             return job
         if data.key is None:
             break
@@ -84,6 +89,12 @@ def insert(settings: JobSettings, data: JobData) -> Inserted | int:
         if holders := _holders(db, settings, [data.key]):
             return next(iter(holders.values()))
     raise not_stored("leasejobs_job")
+
+
+def _limit_key(data: JobData) -> str | None:
+    """The limit key that `_with_line_and_turn` stores."""
+    fair = TURN if data.scope or data.fair_value else None
+    return LINE if data.line else data.limit_key or fair
 
 
 def insert_many(
@@ -112,6 +123,8 @@ def _insert(db: Database, settings: JobSettings, own: dict[str, str]) -> str:
 
     It says no more than it must, since parsing is a good part of what one enqueue costs.
     """
+    if "scope" in own or "line" in own or "fair_value" in own:
+        own = _with_line_and_turn(own)
     values = own | {name: f"%({name})s" for name in ("name", "queue", "priority")}
     due = "'ready'"
     if "limit_key" in own:
@@ -130,6 +143,21 @@ def _insert(db: Database, settings: JobSettings, own: dict[str, str]) -> str:
         values["key_held"] = f"{own['key']} IS NOT NULL"
         values |= {"key_until": "%(key_until)s", "key_seconds": "%(key_seconds)s"}
     return f"INSERT INTO leasejobs_job ({', '.join(values)}) SELECT {', '.join(values.values())}"
+
+
+def _with_line_and_turn(own: dict[str, str]) -> dict[str, str]:
+    """Add the columns that `turns` and `lines` read."""
+    own = dict(own)
+    scope, value = own.get("scope", "NULL"), own.pop("fair_value", "NULL")
+    limit_key, turn_key = own.get("limit_key", "NULL"), f"coalesce({scope}, {value})"
+    own["turn_key"] = turn_key
+    own["turn_subkey"] = f"coalesce(CASE WHEN {scope} IS NOT NULL THEN {value} END, '')"
+    own["limit_key"] = limit_or_turn(limit_key, turn_key)
+    if line := own.get("line"):
+        own["behind"] = f"CASE WHEN {line} IS NOT NULL THEN true END"
+        own["line_limit_key"] = limit_key
+        own["limit_key"] = f"CASE WHEN {line} IS NULL THEN {own['limit_key']} ELSE '{LINE}' END"
+    return own
 
 
 def _unless_taken(db: Database, settings: JobSettings, key: str) -> str:

@@ -17,11 +17,15 @@ from django_leasejobs.db.planner import STOP_EARLY
 from .claim import Claim, ClaimingWorker, Lease, lease_picked, may_take, to_claims
 from .conflicts import Record, write_records
 from .fence import lease_table
-from .fragments import ORDER, distinct
+from .fragments import IN_TURNS, ORDER, distinct
 from .refusals import write_picked
 from .tuning import write_joined
 
 _BLOCKED = "state = 'blocked' AND queue = %(queue)s"
+_ONE_REQUEST = """(SELECT
+    CAST(%(limit_key)s AS text) AS wanted_key, CAST(%(most)s AS integer) AS most,
+    CAST(%(max_running)s AS integer) AS max_running, CAST(%(starts)s AS integer) AS starts,
+    CAST(%(period)s AS float8) AS period) AS request"""
 _LOCK_SPACE = 0x6C6A6F62  # "ljob": separates our advisory locks from the project's
 
 
@@ -36,18 +40,28 @@ class LimitRequest(NamedTuple):
     period: float | None
 
 
-def waiting_limits(queue: str, after: str, count: int) -> list[tuple[str, int | None]]:
-    """The next limit keys that have blocked jobs, in order.
+class WaitingLimit(NamedTuple):
+    key: str
+    # The losses of its first job, if that job must run isolated.
+    losses: int | None = None
+    # Whether fair jobs wait under it. The values of a `limit_by` take turns without that.
+    has_turns: bool = False
 
-    Each comes with the losses of its first job if that must run isolated, and otherwise None.
-    """
+
+def waiting_limits(queue: str, after: str, count: int) -> list[WaitingLimit]:
+    """The next limit keys that have blocked jobs, in order."""
     statement = f"""
         WITH RECURSIVE {distinct("keys", "limit_key", _BLOCKED, "%(after)s")}
         SELECT value, (
             SELECT CASE WHEN apart THEN losses END FROM leasejobs_job
-            WHERE {_BLOCKED} AND limit_key = value ORDER BY {ORDER} LIMIT 1)
+            WHERE {_BLOCKED} AND limit_key = value ORDER BY {ORDER} LIMIT 1
+        ), CASE WHEN value LIKE '%% %%' THEN false ELSE (
+            SELECT priority FROM leasejobs_job
+            WHERE {IN_TURNS} AND apart = false AND limit_key = value AND queue = %(queue)s
+            ORDER BY priority DESC LIMIT 1) IS NOT NULL END
         FROM keys WHERE value IS NOT NULL LIMIT %(count)s"""
-    return database().read(statement, queue=queue, after=after, count=count, planner=STOP_EARLY)
+    rows = database().read(statement, queue=queue, after=after, count=count, planner=STOP_EARLY)
+    return [WaitingLimit(*row) for row in rows]
 
 
 def claim_limited(
@@ -56,16 +70,39 @@ def claim_limited(
     """Lease up to `limit` blocked jobs, from the earlier requests first, and within every limit."""
     db = database()
     rows = _request_table(db, requests)
-    running = "SELECT count(*) FROM leasejobs_job WHERE state = 'leased' AND limit_key = wanted_key"
-    rooms = f"""(
-        SELECT turn, wanted_key, isolated, {db.greatest}(0, {db.least}(
-            most,
-            CASE WHEN max_running IS NULL THEN most ELSE max_running - ({running}) END,
-            CASE WHEN starts IS NULL THEN most
-                 ELSE starts - (SELECT count(*) FROM {_recent_starts(db)}) END)) AS room
-        FROM {rows.sql}) AS rooms"""
+    rooms = f"(SELECT turn, wanted_key, isolated, {_room(db)} AS room FROM {rows.sql}) AS rooms"
     wanted = f"limit_key = wanted_key AND apart = isolated AND {may_take(db, worker)}"
-    picked = db.first_of_each(rooms, f"{_BLOCKED} AND {wanted}", ORDER)
+    picked = f"{db.first_of_each(rooms, f'{_BLOCKED} AND {wanted}', ORDER)} LIMIT %(limit)s"
+    return to_claims(_lease(db, worker, requests, rows, picked, queue=queue, limit=limit))
+
+
+def _room(db: Database) -> str:
+    """How many jobs a row of requests may start."""
+    running = "SELECT count(*) FROM leasejobs_job WHERE state = 'leased' AND limit_key = wanted_key"
+    return f"""{db.greatest}(0, {db.least}(
+        most,
+        CASE WHEN max_running IS NULL THEN most ELSE max_running - ({running}) END,
+        CASE WHEN starts IS NULL THEN most
+             ELSE starts - (SELECT count(*) FROM {_recent_starts(db)}) END))"""
+
+
+def room_for_one(db: Database) -> str:
+    """For a query that is passed to `lease_within`: how many jobs it may select."""
+    return f"(SELECT {_room(db)} FROM {_ONE_REQUEST})"
+
+
+def lease_within(
+    worker: ClaimingWorker, request: LimitRequest, picked: str, returned: str, /, **params: Any
+) -> list[Row]:
+    """Lease the jobs that `picked` selects. Each row is a claim, and then `returned`."""
+    rows = RowTable(_ONE_REQUEST, request._asdict(), 1)
+    return _lease(database(), worker, [request], rows, picked, returned, **params)
+
+
+def _lease(
+    db: Database, worker: ClaimingWorker, requests: Sequence[LimitRequest], rows: RowTable,
+    picked: str, returned: str = "", /, **params: Any,
+) -> list[Row]:  # fmt: skip
     numbers = f"({db.listed('%(locks)s', 'integer')}) AS locks (number)"
     # The lock is a statement of its own, so that the count sees what committed during the wait.
     before = db.advisory_lock(_LOCK_SPACE, "number", numbers)
@@ -80,15 +117,13 @@ def claim_limited(
         columns = "limit_key, job_id, token, started_at, counts_until"
         after.append(Record("leasejobs_start", columns, select=starts))
     locks = sorted({zlib.crc32(request.limit_key.encode()) >> 1 for request in requests})
-    params = worker.params() | rows.params
-    params.update(queue=queue, limit=limit, locks=locks)
+    params |= worker.params() | rows.params | {"locks": locks}
 
     def lease(picked: str, **params: Any) -> list[Row]:
-        statements: list[str | Record] = [*before, lease_picked(db, picked), *after]
+        statements: list[str | Record] = [*before, lease_picked(db, picked) + returned, *after]
         return write_records(db, *statements, planner=STOP_EARLY, read_committed=True, **params)
 
-    picked += " LIMIT %(limit)s"
-    return to_claims(write_picked(picked, lease, worker.refused, "claim", **params))
+    return write_picked(picked, lease, worker.refused, "claim", **params)
 
 
 def _request_table(db: Database, requests: Sequence[LimitRequest]) -> RowTable:

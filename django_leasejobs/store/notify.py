@@ -20,8 +20,9 @@ QUIET = 0.05
 # A process that keeps sending marks its topic, and keeps quiet for longer.
 BUSY, QUIET_WHEN_BUSY = "+", 0.5
 
-# A topic is one of these, or a waiting state and a queue, such as "ready billing".
+# A topic is one of these, or a kind of wait and a queue, such as "ready billing".
 CANCEL = "cancel"
+LINE_IS_FREE = "line"
 POLL = "survey"  # Workers of every release listen for this word.
 
 logger = logging.getLogger("django_leasejobs")
@@ -45,10 +46,10 @@ def wake_waiter(db: Database) -> str:
 
 
 def waiting(db: Database, places: Iterable[tuple[str, str]]) -> None:
-    """Announce that jobs now wait in these (state, queue) places."""
-    for state, queue in set(places):
-        if state in WAITING:
-            send(db, f"{state} {queue}")
+    """Announce that jobs now wait in these (kind, queue) places: see `values.waits`."""
+    for kind, queue in set(places):
+        if kind in (*WAITING, "fair", "line"):
+            send(db, f"{kind} {queue}")
 
 
 def send(db: Database, topic: str) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from django_leasejobs.db import Database, database
 
 from . import edit, notify
-from .fragments import DUE_STATE
+from .fragments import DUE_STATE, KIND
 from .tuning import write_joined
 
 # Not `state IN (...)`: only the primary key should answer these statements.
@@ -28,19 +28,22 @@ def replay(letters: Sequence[tuple[int, float]], changes: edit.Edit | None = Non
                 state = CASE WHEN delay > 0 THEN 'scheduled' ELSE {DUE_STATE} END,
                 run_at = {db.after("delay")}, due_at = {db.after("delay")}, finished_at = NULL,
                 failures = 0, losses = 0, apart = false, declined = NULL, leased_by = ''
-            FROM {rows.sql} WHERE {db.same_job} AND state = 'dead' RETURNING state, queue"""
+            FROM {rows.sql} WHERE {db.same_job} AND state = 'dead' RETURNING {KIND}, queue"""
         places = write_joined(db, rows, statement)
         notify.waiting(db, places)
     return len(places)
 
 
 def discard(letter_ids: list[int]) -> int:
-    """Close open letters. Their jobs stay dead, free their keys, and are pruned in time."""
+    """Close open letters. Their jobs stay dead, free their keys and lines, and are pruned later."""
     db = database()
     with db.transaction():
         closed = _close(db, letter_ids, "discarded")
-        statement = f"UPDATE leasejobs_job SET key_held = false WHERE {db.in_ids()}"
-        db.write(statement, ids=list(closed.values()))
+        statement = f"""
+            UPDATE leasejobs_job SET key_held = false, behind = NULL
+            WHERE {db.in_ids()} RETURNING line"""
+        if any(line for (line,) in db.write(statement, ids=list(closed.values()))):
+            notify.send(db, notify.LINE_IS_FREE)
     return len(closed)
 
 
@@ -63,10 +66,12 @@ def cancel(job_ids: list[int]) -> int:
             finished_at = CASE WHEN {_WAITING} THEN {db.now} END,
             key_held = key_held AND NOT ({_WAITING}) AND key_until <> 'started'
         WHERE {locked(db, "leasejobs_job")} AND finished_at IS NULL AND NOT cancel_requested
-        RETURNING state"""
+        RETURNING state, line"""
     rows = db.write(statement, ids=job_ids)
-    if ("leased",) in rows:
+    if any(state == "leased" for state, _ in rows):
         notify.send(db, notify.CANCEL)
+    if any(line for _, line in rows):
+        notify.send(db, notify.LINE_IS_FREE)
     return len(rows)
 
 
@@ -77,7 +82,7 @@ def run_now(job_ids: list[int]) -> int:
         UPDATE leasejobs_job SET
             state = {DUE_STATE},
             run_at = {db.least}(run_at, {db.now}), due_at = {db.least}(due_at, {db.now})
-        WHERE {locked(db, "leasejobs_job")} AND state || '' = 'scheduled' RETURNING state, queue"""
+        WHERE {locked(db, "leasejobs_job")} AND state || '' = 'scheduled' RETURNING {KIND}, queue"""
     places = db.write(statement, ids=job_ids)
     notify.waiting(db, places)
     return len(places)

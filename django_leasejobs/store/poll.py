@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 from django_leasejobs.db import Database, database
 from django_leasejobs.db.planner import STOP_EARLY
+from django_leasejobs.values.waits import TURN
 
 from . import batches, schedules
-from .fragments import distinct
+from .fragments import IN_LINE, IN_TURNS, distinct
 
 _PLACES = {
     "ready": "state = 'ready' AND NOT apart",
@@ -14,10 +15,22 @@ _PLACES = {
     "blocked": "state = 'blocked'",
 }
 _PAUSED = "SELECT name FROM leasejobs_queue WHERE paused_at IS NOT NULL"
+# Fair jobs are among the blocked ones.
+_FAIR = f"""
+    SELECT kind, value, NULL FROM blocked_in,
+        (SELECT 'fair' AS kind, false AS isolated UNION ALL SELECT 'fair_isolated', true) AS kinds
+    WHERE value IS NOT NULL AND value NOT IN ({_PAUSED}) AND (
+        SELECT priority FROM leasejobs_job
+        WHERE {IN_TURNS} AND apart = isolated AND limit_key = '{TURN}' AND queue = value
+        ORDER BY priority DESC LIMIT 1) IS NOT NULL"""
+_LINES = (
+    f"SELECT 'line', (SELECT '' FROM leasejobs_job WHERE {IN_LINE} ORDER BY line LIMIT 1), NULL"
+)
 
 
 class Work(NamedTuple):
-    # Each (kind, queue) with jobs and no pause. Kinds: "ready", "isolated" or "blocked".
+    # Each (kind, queue) with jobs and no pause. The kinds are those of _PLACES and _FAIR, and
+    # "line", which has no queue.
     places: list[tuple[str, str]]
     # In how many seconds each chore will have work. It is negative when that is overdue.
     chores: dict[str, float]
@@ -45,6 +58,7 @@ def find_work() -> Work:
             WHERE value IS NOT NULL AND value NOT IN ({_PAUSED})"""
         for place in _PLACES
     ]
+    found += [_FAIR, _LINES]
     found += [f"SELECT '{chore}', NULL, ({probe})" for chore, probe in _probes(db).items()]
     statement = f"WITH RECURSIVE {', '.join(scans)} {' UNION ALL '.join(found)}"
     rows = db.read(statement, planner=STOP_EARLY)

@@ -8,14 +8,14 @@ from django_leasejobs.db.base import Row
 from django_leasejobs.db.planner import STOP_EARLY
 
 from . import notify
-from .fragments import DUE_STATE
+from .fragments import DUE_STATE, KIND
 from .refusals import RefusedJobs, not_skipped, write_picked
 
 
 def promote(
     limit: int, until: datetime | None = None, refused: RefusedJobs | None = None
 ) -> list[tuple[str, str]]:
-    """Move the earliest due jobs to where claims find them. Return the state and queue of each.
+    """Move the earliest due jobs to where claims find them. Return the kind and queue of each.
 
     `until` replaces the present, for tests that look ahead.
     """
@@ -31,7 +31,7 @@ def promote(
             WITH picked AS MATERIALIZED ({picked})
             UPDATE leasejobs_job SET state = {DUE_STATE}
             WHERE {db.among("id", "SELECT id FROM picked")}
-            RETURNING state, queue"""
+            RETURNING {KIND}, queue"""
         return db.write(statement, planner=STOP_EARLY, **params)
 
     places = write_picked(due, move, refused, "move to its queue", limit=limit, until=until)

@@ -14,20 +14,16 @@ from django_leasejobs import schedules as declared
 from django_leasejobs.core import options, registry
 from django_leasejobs.core.handlers import as_handler
 from django_leasejobs.db import clock
-from django_leasejobs.execution.claim_policy import (
-    SOURCES,
-    Capacity,
-    FindOptions,
-    LimitedJobs,
-    WaitingLimit,
-    limit_requests,
-)
+from django_leasejobs.execution.claim_policy import SOURCES
+from django_leasejobs.execution.job_source import Capacity, FindOptions, JobSource
+from django_leasejobs.execution.limited_jobs import LimitedJobs, limit_requests
 from django_leasejobs.models import Job, Schedule
-from django_leasejobs.store import poll, promote
+from django_leasejobs.store import lines, poll, promote
 from django_leasejobs.store.claim import Claim, ClaimingWorker, claim_by_id
-from django_leasejobs.store.limits import LimitRequest
+from django_leasejobs.store.limits import LimitRequest, WaitingLimit
 from django_leasejobs.values.durations import Duration, to_seconds
 from django_leasejobs.values.text import read_queues
+from django_leasejobs.values.waits import NOT_LIMITS
 
 from .autocommit import autocommit
 from .inline_worker import DrainError, InlineWorker, no_handler_error
@@ -108,17 +104,33 @@ def _due(
     """Claim one job at a time, so that an exception leaves none leased. Queues take turns."""
     skipped = max(math.ceil((later - clock()).total_seconds()), 0) if later else 0
     sources = SOURCES | {"blocked": partial(_LimitedJobs, skipped=skipped)}
+    # These remember whose turn it is.
+    kept: dict[tuple[str, str], JobSource] = {}
     busy = True
     while busy:
         soon = clock() + _SLACK
         promote.promote(options.MOST, max(later or soon, soon))
         busy = False
-        for kind, queue in sorted(poll.find_work().places):
+        for kind, queue in _places():
             if queues is None or queue in queues:
-                for claimed in sources[kind](worker, queue, _find_options).claim(_ONE_JOB):
+                source = kept.get((kind, queue)) or sources[kind](worker, queue, _find_options)
+                if kind in {"fair", "blocked"}:
+                    kept[kind, queue] = source
+                for claimed in source.claim(_ONE_JOB):
                     busy = True
                     yield claimed
         busy = busy or bool(batches.settle() + deadletters.advance_trials())
+
+
+def _places() -> list[tuple[str, str]]:
+    """Advance every free line, and return each (kind, queue) to claim from."""
+    places = set(poll.find_work().places)
+    if ("line", "") in places and (free := lines.page("", options.MOST).free):
+        lines.advance(free)
+        places = set(poll.find_work().places)
+    # In a queue with fair jobs, the ready jobs take their turns among those.
+    joined = {("ready", queue) for kind, queue in places if kind == "fair"}
+    return sorted(places - joined - {("line", "")})
 
 
 def _find_options(name: str) -> options.Options | None:
@@ -138,7 +150,8 @@ class _LimitedJobs(LimitedJobs):
 
     def requests(self, page: list[WaitingLimit], capacity: Capacity) -> list[LimitRequest]:
         requests = limit_requests(page, capacity, self.find_options)
-        for key in dict(page).keys() - {request.limit_key for request in requests}:
+        known = {*NOT_LIMITS, *(request.limit_key for request in requests)}
+        for key in {limit.key for limit in page} - known:
             raise no_handler_error(Job.objects.filter(state="blocked", limit_key=key)[0])
         return [self._with_skipped_periods(request) for request in requests]
 

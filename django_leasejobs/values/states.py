@@ -6,7 +6,7 @@ from django.utils.translation import gettext_lazy as _
 
 class State(TextChoices):
     SCHEDULED = "scheduled", _("scheduled")
-    BLOCKED = "blocked", _("blocked")  # due, and under a limit, which may have room
+    BLOCKED = "blocked", _("blocked")  # due, and waits for a limit, its turn or its line
     READY = "ready", _("ready")  # due, and under no limit
     LEASED = "leased", _("leased")
     DONE = "done", _("done")

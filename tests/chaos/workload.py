@@ -22,8 +22,21 @@ WATCH_THE_LIMIT = f"""
         RETURN NULL;
     END $$;
     CREATE TRIGGER overshoot AFTER UPDATE ON leasejobs_job FOR EACH ROW
-    WHEN (NEW.limit_key IS NOT NULL AND NEW.state = 'leased' AND OLD.state <> 'leased')
+    WHEN (NEW.name = '{chaos.limited_credit.name}'
+          AND NEW.state = 'leased' AND OLD.state <> 'leased')
     EXECUTE FUNCTION note_overshoot()"""
+# And each lease of a job while an earlier one of its line is not done.
+WATCH_THE_LINES = """
+    CREATE TABLE overtaking (job_id bigint);
+    CREATE INDEX ON leasejobs_job (line, id) WHERE line IS NOT NULL;
+    CREATE FUNCTION note_overtaking() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+        INSERT INTO overtaking SELECT NEW.id FROM leasejobs_job
+        WHERE line = NEW.line AND id < NEW.id AND state <> 'done' LIMIT 1;
+        RETURN NULL;
+    END $$;
+    CREATE TRIGGER overtaking AFTER UPDATE ON leasejobs_job FOR EACH ROW
+    WHEN (NEW.line IS NOT NULL AND NEW.state = 'leased' AND OLD.state <> 'leased')
+    EXECUTE FUNCTION note_overtaking()"""
 REFUSE_SOME_OUTCOMES = f"""
     ALTER TABLE leasejobs_job ADD CONSTRAINT unwelcome
     CHECK (state <> 'done' OR name <> '{chaos.unwelcome.name}')"""
@@ -33,6 +46,7 @@ GUILTY = (chaos.poison.name, chaos.unwelcome.name)
 def load(count):
     """Enqueue everything for tomorrow. Return the label of each effect that must happen."""
     sql(WATCH_THE_LIMIT)
+    sql(WATCH_THE_LINES)
     sql(REFUSE_SOME_OUTCOMES)
     labels = []
 
@@ -40,6 +54,10 @@ def load(count):
         for _ in range(number):
             labels.append(f"{kind} {len(labels)}")
             yield {"label": labels[-1], "seconds": seconds}
+
+    def for_accounts(kind, number):
+        for place, call in enumerate(calls(kind, number, 0.02)):
+            yield call | {"account": place % 10}
 
     def later(handler):
         return handler.using(delay=86400)
@@ -53,6 +71,8 @@ def load(count):
         later(chaos.credit).enqueue_many(calls("long", part % 2, 3))
         later(chaos.credit).enqueue_many(calls("plain", 500, 0.01))
         later(chaos.credit_once).enqueue_many(calls("once", 20, 0.05))
+        later(chaos.ordered_credit).enqueue_many(for_accounts("ordered", 40))
+        later(chaos.fair_credit).enqueue_many(for_accounts("fair", 40))
         later(chaos.poison).enqueue("poison")
         later(chaos.unwelcome).enqueue()
     return labels
@@ -92,6 +112,15 @@ def hardest_hit():
     return "\n".join(lines)
 
 
+def _effects_out_of_order():
+    return sql(f"""
+        SELECT count(*) FROM (
+            SELECT job_id < lag(job_id) OVER (PARTITION BY line ORDER BY effect.id) AS overtaken
+            FROM {Effect._meta.db_table} AS effect JOIN leasejobs_job AS job ON job.id = job_id
+            WHERE line IS NOT NULL) AS effects
+        WHERE overtaken""")[0][0]
+
+
 def check(labels):
     effects = Counter(Effect.objects.values_list("label", flat=True))
     letters = DeadLetter.objects.all()
@@ -109,5 +138,7 @@ def check(labels):
         .exclude(dead_letters__error__contains='constraint "unwelcome"')
         .count(),
         "batches that did not succeed": Batch.objects.filter(succeeded_at=None).count(),
+        "jobs that overtook in a line": sql("SELECT count(*) FROM overtaking")[0][0],
+        "effects out of order": _effects_out_of_order(),
         "moments over the limit": sql("SELECT count(*) FROM overshoot")[0][0],
     }

@@ -128,7 +128,7 @@ def test_a_worker_that_lacks_the_middleware_leaves_the_job(settings):
     with pytest.raises(DrainError, match=r"needs tests\.testapp\.context\.Tenant"):
         drain()
     job.refresh_from_db()
-    assert (job.state, job.attempts) == ("ready", 0)
+    assert (job.state, job.attempts) == ("blocked", 0)
 
 
 @pytest.mark.parametrize("kwargs", [{}, {"n": 1}, {"$type": "v2"}, {"n": {"$type": "v2"}}])

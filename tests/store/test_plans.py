@@ -14,12 +14,16 @@ from django_leasejobs.store import (
     insert,
     leases,
     limits,
+    line_reports,
+    lines,
     operate,
     poll,
     promote,
     prune,
+    turns,
 )
-from django_leasejobs.store.claim import ClaimingWorker
+from django_leasejobs.store.claim import ClaimingWorker, claim_at, claim_isolated
+from django_leasejobs.values.waits import LINE, TURN
 from tests.store.helpers import (
     DEAD,
     Elsewhere,
@@ -30,6 +34,7 @@ from tests.store.helpers import (
     take,
 )
 from tests.testapp.jobs.basics import keyed
+from tests.testapp.jobs.lines import fair
 
 pytestmark = pytest.mark.postgres
 
@@ -49,14 +54,14 @@ def buffers(action, random_page_cost=4):
         return sql(FETCHED)[0][0] - before
 
 
-def fill(state, queue="default", priority=0, when="now()", limit_key=None):
+def fill(state, queue="default", priority=0, when="now()", limit_key=None, **more):
     sql(
         f"""INSERT INTO leasejobs_job (name, queue, state, priority, limit_key, args, kwargs,
-                enqueued_at, run_at, due_at, finished_at)
+                enqueued_at, run_at, due_at, finished_at{"".join(f", {name}" for name in more)})
             SELECT 'filler', %s, %s, %s, %s, '[]', '{{}}', now(), {when}, {when},
-                {"now()" if state == "done" else "NULL"}
+                {"now()" if state == "done" else "NULL"}{", %s" * len(more)}
             FROM generate_series(1, %s)""",
-        [queue, state, priority, limit_key, MANY],
+        [queue, state, priority, limit_key, *more.values(), MANY],
     )
 
 
@@ -65,6 +70,16 @@ def fill_waiting():
     fill("ready", queue="paused")
     fill("blocked", limit_key="full")
     fill("ready")
+
+
+def use_every_index():
+    """Each time that a query names the table, the planner reads every index that is still new."""
+    with transaction.atomic():
+        sql("""INSERT INTO leasejobs_job (name, queue, state, apart, behind, turn_key, batch_id,
+                   key, key_held, key_expires_at, args, kwargs, enqueued_at, run_at)
+               SELECT '', '', state, true, false, '', 0, state, true, now(), '', '', now(), now()
+               FROM unnest('{scheduled,blocked,ready,leased,dead}'::text[]) AS state""")
+        transaction.set_rollback(True)
 
 
 @pytest.fixture
@@ -90,6 +105,7 @@ def crowded(request, no_autovacuum):
     if since == "emptied" or analyzed == "idle":
         fill_waiting()
     actions.pause("paused")
+    use_every_index()
 
 
 @pytest.mark.parametrize("random_page_cost", [4, 1.1])
@@ -137,6 +153,56 @@ def test_a_write_for_many_leases_reads_each_job_a_few_times(crowded, random_page
     }
     read = {name: buffers(statement, random_page_cost) for name, statement in statements.items()}
     assert {name: n / count for name, n in read.items() if not count <= n <= 45 * count} == {}
+
+
+@pytest.mark.parametrize("analyzed", ["busy", "idle", "emptied"])
+def test_lines_and_turns_read_no_backlog(no_autovacuum, analyzed):
+    def flood():
+        fill("blocked", limit_key=LINE, line="long", behind=True)
+        fill("blocked", limit_key=TURN, turn_key="flood", turn_subkey="", scope="flood")
+        fill("blocked", limit_key="shared", turn_key="flood", turn_subkey="")
+        fill("ready")
+
+    fill("done", line="long", behind=False)
+    if analyzed != "idle":
+        flood()
+    sql("ANALYZE leasejobs_job")
+    if analyzed == "emptied":
+        sql("DELETE FROM leasejobs_job")
+        sql("VACUUM ANALYZE leasejobs_job")
+    if analyzed != "busy":
+        flood()
+    use_every_index()
+    quiet, worker = fair.enqueue("quiet"), ClaimingWorker("w", 30)
+    request = limits.LimitRequest("shared", 1, False, 5, 5, 60.0)
+
+    def next_round(key):
+        return turns.next_round(worker, "default", key, below=9, last_served={0: "g"}, count=9)
+
+    def claim_share(request=None):
+        given = worker, "default", 0, ["flood"], {"flood": ""}
+        assert turns.claim_shares(*given, share=1, limit=1, request=request).claims
+
+    assert next_round(TURN) == (0, ["q", "", "flood"])
+    statements = {
+        "next round": lambda: next_round(TURN),
+        "next round under a limit": lambda: next_round("shared"),
+        "claim a share": claim_share,
+        "claim a share under a limit": lambda: claim_share(request),
+        "claim the plain share": lambda: claim_at(worker, "default", 1, 0),
+        "claim isolated": lambda: claim_isolated(worker, "default", suspect_too=True, fair=True),
+        "waiting limits": lambda: limits.waiting_limits("default", "", 200),
+        "find work": poll.find_work,
+        "page of lines": lambda: lines.page("", 500),
+        "first in free lines": lambda: line_reports.first_in_free_lines(500),
+        "advance": lambda: lines.advance(["long"]),
+        "dead holders": lambda: line_reports.dead_holders(100, 101),
+        "count behind": lambda: line_reports.count_behind("long", 2**62, 101),
+        "ahead in turn": lambda: line_reports.ahead_in_turn(quiet.id, 101),
+    }
+    for cost in (4, 1.1):
+        read = {name: buffers(statement, cost) for name, statement in statements.items()}
+        assert {name: count for name, count in read.items() if not 0 < count <= FEW_BUFFERS} == {}
 
 
 def rows_read(table, action):

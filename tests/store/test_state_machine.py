@@ -15,12 +15,12 @@ from hypothesis.stateful import (
 
 from django_leasejobs import actions, batch, batches, deadletters
 from django_leasejobs.models import DeadLetter, Job
-from django_leasejobs.store import leases, limits, promote, prune
+from django_leasejobs.store import leases, limits, lines, promote, prune
 from django_leasejobs.store.claim import ClaimingWorker
 from django_leasejobs.store.outcomes import Released, Retrying
 from tests.store.helpers import DEAD, ERROR, backdate, record, succeed, take
 from tests.testapp.jobs.basics import echo, noop
-from tests.testapp.jobs.chaos import MOST_RUNNING, limited_credit
+from tests.testapp.jobs.chaos import MOST_RUNNING, limited_credit, ordered_credit
 
 WAITING = {"scheduled", "blocked", "ready"}
 pick = st.integers(0, 50)
@@ -37,9 +37,11 @@ class Modelled:
     cancel: bool = False
     discarded: bool = False
     pruned: bool = False
+    line: str | None = None
+    behind: bool = False
 
     def make_due(self):
-        self.state = "blocked" if self.limited else "ready"
+        self.state = "blocked" if self.limited or self.behind else "ready"
 
     def release(self, state=None):
         self.expired = False
@@ -83,6 +85,30 @@ class Protocol(RuleBasedStateMachine):
             job = self.jobs[claim.id]
             job.state, job.token = "leased", job.token + 1
             assert claim.token == job.token
+            assert job.line is None or claim.id == self.in_line(job.line)[0]
+
+    def in_line(self, line):
+        """In order of enqueue."""
+        unfinished = self.ids(*WAITING, "leased", "dead")
+        return [i for i in unfinished if self.jobs[i].line == line and not self.jobs[i].discarded]
+
+    @rule(line=st.sampled_from("xy"), delays=st.lists(st.sampled_from([0, 0, 60]), max_size=3))
+    def enqueue_in_line(self, line, delays):
+        for delay in delays:
+            job = ordered_credit.using(delay=delay).enqueue("", line)
+            self.jobs[job.id] = Modelled(
+                "scheduled" if delay else "blocked", line=line, behind=True
+            )
+
+    @rule(swept=st.booleans())
+    def advance_lines(self, swept):
+        firsts = [self.jobs[id] for line in "xy" for id in self.in_line(line)[:1]]
+        moving = [job for job in firsts if job.behind]
+        assert len(lines.advance(lines.page("", 9).free if swept else ["x", "y"])) == len(moving)
+        for job in moving:
+            job.behind = False
+            if job.state == "blocked":
+                job.make_due()
 
     @rule(key=st.sampled_from([None, "a", "b"]), delay=st.sampled_from([0, 0, 60]))
     def enqueue(self, key, delay):
@@ -113,7 +139,7 @@ class Protocol(RuleBasedStateMachine):
 
     @rule()
     def claim_limited(self):
-        blocked = self.ids("blocked")
+        blocked = [id for id in self.ids("blocked") if self.jobs[id].limited]
         room = MOST_RUNNING - sum(self.jobs[id].limited for id in self.ids("leased"))
         ask = limits.LimitRequest(limited_credit.name, 9, False, MOST_RUNNING, None, None)
         claims = limits.claim_limited(ClaimingWorker("w", 30), "default", [ask], 9)

@@ -133,3 +133,10 @@ def _tell(sender, task_result, signal, **kwargs):
 
 
 signals.task_finished.connect(_tell)
+
+
+if TAKES_OPTIONS:
+
+    @task(ordered_by="{account}", fair_by=lambda tenant: tenant)
+    def in_line(account, tenant):
+        pass

@@ -69,6 +69,7 @@ class Command(BaseCommand):
         why.add_argument("id", type=job_id, metavar="ID")
         enqueue.add_arguments(subcommand("enqueue", "Enqueue a job."))
         replay.add_arguments(subcommand("replay", "Let dead jobs run again."))
+        replay.add_ids(subcommand("discard", "Close dead letters without running them."), "+")
         for name, text in ("pause", "Stop claims in queues."), ("resume", "Let them go on."):
             subcommand(name, text).add_argument("queues", nargs="+", metavar="QUEUE")
         text = "Exit with 1 if this code cannot run the stored jobs and schedules."
@@ -166,6 +167,10 @@ class Command(BaseCommand):
 
     def _replay(self, options: _Options) -> None:
         replay.replay(options, self.stdout, self.stderr)
+
+    def _discard(self, options: _Options) -> None:
+        count = actions.discard(replay.letters_of(options["ids"], "discarded"))
+        self.stdout.write(f"Discarded {output.counted(count, 'dead letter')}.")
 
     def _pause(self, options: _Options) -> None:
         queues = read_queues(options["queues"], if_none="Name a queue.")

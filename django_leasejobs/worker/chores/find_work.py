@@ -3,7 +3,7 @@
 import time
 
 from django_leasejobs import conf
-from django_leasejobs.execution.claim_policy import pause_after
+from django_leasejobs.execution.job_source import pause_after
 from django_leasejobs.store import poll
 
 from .base import ChoreContext, ChoreResult

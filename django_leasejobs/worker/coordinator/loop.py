@@ -205,7 +205,10 @@ class Coordinator:
         if unknown := self._worker.unknown_names:  # A newer runner may know them.
             unknown -= self._pool.options.keys() & unknown
         valid_until = time.monotonic() + self.config.lease
-        if not (claims := self._claim_policy.claim(self._pool.capacity())):
+        claims = self._claim_policy.claim(self._pool.capacity())
+        for kind, queue in set(self._claim_policy.take_places()):
+            self._jobs_wait_in(kind, queue)
+        if not claims:
             if self.config.burst:
                 self._stop_if_idle()
             return
@@ -237,6 +240,8 @@ class Coordinator:
     def _jobs_wait_in(self, kind: str, queue: str, limit_key: str | None = None) -> None:
         if kind == "scheduled":
             self._chores.wake("promote_jobs")
+        elif kind == "line":  # A line may cross queues, so every worker advances them all.
+            self._claim_policy.wake(kind, "", limit_key)
         elif kind in SOURCES and self.config.serves(queue):
             self._claim_policy.wake(kind, queue, limit_key)
 

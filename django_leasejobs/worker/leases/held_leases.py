@@ -214,6 +214,8 @@ class HeldLeases:
             return
         self.totals.add_outcome(claim, state, outcome, seconds)
         self._news.claimable.add((state, claim.queue, None))
+        if state == "blocked" and not claim.limit_key:
+            self._news.claimable.add(("fair", claim.queue, None))
         if state == "dead" and isinstance(outcome, Dead):
             details = {"error": outcome.error.message}
             self._news.signals.append(("job_dead_lettered", claim, details))
@@ -224,6 +226,8 @@ class HeldLeases:
         self.refusals.forget(lease)
         if claim.limit_key:
             self._news.claimable.add(("blocked", claim.queue, claim.limit_key))
+        if claim.line:
+            self._news.claimable.add(("line", "", claim.line))
         return claim
 
     def _lose(self, lease: Lease) -> None:

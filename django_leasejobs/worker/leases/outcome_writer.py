@@ -102,8 +102,11 @@ class OutcomeWriter:
     def _write_others(self, batch: _Others, some: Sequence[Lease]) -> None:
         stored = finish.record([(self._claims[lease], batch[lease][0]) for lease in some])
         states = {lease: state for lease, (state, _) in stored.items()}
+        # A job that is blocked, and was claimed under no limit, waits for its turn.
+        unlimited = (stored[lease] for lease in stored if not self._claims[lease].limit_key)
+        fair = [("fair", queue) for state, queue in unlimited if state == "blocked"]
         self._settle(batch, states | leases.statuses(set(some) - stored.keys()))
-        notify.waiting(database(), stored.values())
+        notify.waiting(database(), [*stored.values(), *fair])
 
     def _settle(self, batch: _Successes | _Others, states: dict[Lease, str]) -> None:
         """An outcome whose row was only locked ("held") goes on waiting."""

@@ -8,7 +8,7 @@ from django_leasejobs.core import logs
 from django_leasejobs.core.options import Options
 from django_leasejobs.core.running_job import StopReason
 from django_leasejobs.execution.blame import is_suspect
-from django_leasejobs.execution.claim_policy import Capacity
+from django_leasejobs.execution.job_source import Capacity
 from django_leasejobs.store.claim import Claim, Lease
 from django_leasejobs.values.durations import describe
 from django_leasejobs.worker import protocol

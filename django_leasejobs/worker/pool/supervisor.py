@@ -280,7 +280,7 @@ class Supervisor:
             if error is None:
                 why = "it did not stop when asked" if job.stop_reason else "the worker is stopping"
                 if self._ended_for == "expiry":
-                    why = "a limited job in its runner had to stop with its lease"
+                    why = "a limited or ordered job in its runner had to stop with its lease"
                 logs.log_job(job.claim, logging.WARNING, f"was interrupted, since {why}")
             self._leases.interrupted(
                 job.claim, job.options, outcome, error, time.monotonic() - job.began

@@ -71,3 +71,23 @@ check = command("check", "--tag", "caches")
 @case(result=None)
 def a_management_command():
     return check.enqueue()
+
+
+@job(name="post", ordered_by="{account}")
+def post(account):
+    return "Posted in order."
+
+
+@case(result="Posted in order.")
+def an_ordered_job():
+    return post.enqueue("a")
+
+
+@job(name="mail", fair_by="{customer}")
+def mail(customer):
+    return "Mailed in turn."
+
+
+@case(result="Mailed in turn.")
+def a_fair_job():
+    return mail.enqueue("a")

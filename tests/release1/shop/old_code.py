@@ -13,6 +13,16 @@ def welcome():
     return "Welcome, stranger!"
 
 
+@job(name="post")
+def post(account):
+    return "Posted out of order."
+
+
+@job(name="mail")
+def mail(customer):
+    return "Mailed out of turn."
+
+
 def enqueue_last():
     """A job that a worker takes only after it has looked at those with a higher priority."""
     return greet.using(priority=-100).enqueue("Ada").pk

@@ -23,3 +23,22 @@ def single_file(n):
 @job(rate="1/d")
 def daily(n):
     pass
+
+
+@job(fair_by="{tenant}")
+def fair(tenant, seconds=0.0):
+    """Return when the job ended, unless it is one that does nothing."""
+    if seconds:
+        time.sleep(seconds)
+        return time.time()
+    return None
+
+
+@job
+def unfair(tenant, seconds=0.0):
+    pass
+
+
+@job(ordered_by="{account}")
+def ordered(account):
+    pass

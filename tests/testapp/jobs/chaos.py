@@ -44,3 +44,13 @@ def poison(label):
 @job(backoff=soon)
 def unwelcome():
     """The chaos run has a constraint that refuses its success."""
+
+
+@job(atomic=True, backoff=soon, ordered_by="{account}")
+def ordered_credit(label, account, seconds=0.0):
+    leave_effect(label, seconds)
+
+
+@job(atomic=True, backoff=soon, fair_by="{account}")
+def fair_credit(label, account, seconds=0.0):
+    leave_effect(label, seconds)

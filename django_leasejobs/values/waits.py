@@ -1,0 +1,17 @@
+"""Limit keys that name no limit. A job has one while it waits for its turn, or in its line.
+
+No handler's name has a comma, so a worker that knows only limits leaves these jobs alone.
+"""
+
+# The job is fair, and under no limit: see `store.turns`.
+TURN = ",turn"
+# The job is ordered, and does not hold its line yet: see `store.lines`.
+LINE = ",line"
+NOT_LIMITS = (TURN, LINE)
+
+
+def kind_of_wait(state: str, limit_key: str | None) -> str:
+    """The name under which workers look for a job in this state. `fragments.KIND` is its SQL."""
+    if limit_key == LINE:
+        return "line"
+    return "fair" if state == "blocked" and limit_key == TURN else state
