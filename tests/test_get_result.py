@@ -217,6 +217,7 @@ def test_behind_a_pooler_it_polls_and_does_not_listen(pgbouncer, committing, loo
 def test_a_real_workers_results_reach_their_waiters(workers, committing):
     workers.start(wait=False)
     assert echo.enqueue([1, "two"]).get_result(TIMEOUT) == [1, "two"]
+    assert by_hand.sweep.enqueue().get_result(TIMEOUT) is None
     with pytest.raises(JobFailed, match="no such account"):
         async_to_sync(give_up.enqueue().aget_result)(TIMEOUT)
 

@@ -1,12 +1,14 @@
-"""Handlers with annotations, for typed arguments, and one that asks for a result."""
+"""Handlers with annotations, a management command, and a job that asks for a result."""
 
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from typing import Optional
 from uuid import UUID
 
-from django_leasejobs import current_job, job
+from django_leasejobs import command, current_job, job
 from django_leasejobs.models import Job
+
+sweep = command("clearsessions", name="sweep")
 
 
 @job
