@@ -24,6 +24,7 @@ nav:
       - limits.md
       - middleware.md
       - order.md
+      - timing.md
       - django-tasks.md
       - testing.md
       - from-celery.md
@@ -31,6 +32,7 @@ nav:
       - recipes/export-progress.md
       - recipes/scheduled-command.md
       - recipes/webhooks.md
+      - recipes/debounced-reindex.md
   - Operating:
       - workers.md
       - deploying.md

@@ -11,6 +11,7 @@ from typing import Any
 from django_leasejobs import conf
 from django_leasejobs.core.backoff import Backoff
 from django_leasejobs.core.handler_spec import HandlerSpec
+from django_leasejobs.core.handlers import read_on_dead
 from django_leasejobs.core.options import Template
 from django_leasejobs.core.signatures import Accepted, exactly, signature_of
 from django_leasejobs.exceptions import InvalidArguments
@@ -22,12 +23,15 @@ from .api import AnyTask, TaskContext, normalize_json, task_backends
 from .results import running_result
 
 RETRY_OPTIONS = ("max_attempts", "backoff", "timeout", "retry_on", "give_up_on", "keep_logs")
+_OWN_OPTIONS = (
+    *RETRY_OPTIONS, "ordered_by", "fair_by", "expires", "on_dead", "key", "debounce", "debounce_max"
+)  # fmt: skip
 _NAMED = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class LeaseJobsTask(AnyTask):
-    """A task with the retry options of `@task(...)`. `...` means the backend's default."""
+    """A task with our options for `@task(...)`. `...` means the backend's default."""
 
     max_attempts: int | EllipsisType = ...
     backoff: Backoff | Duration | EllipsisType = ...
@@ -37,11 +41,15 @@ class LeaseJobsTask(AnyTask):
     keep_logs: bool | EllipsisType = ...
     ordered_by: Template | EllipsisType | None = ...
     fair_by: Template | EllipsisType | None = ...
+    expires: Duration | EllipsisType | None = ...
+    on_dead: object = ...
+    key: Template | EllipsisType | None = ...
+    debounce: Duration | EllipsisType | None = ...
+    debounce_max: Duration | EllipsisType | None = ...
 
 
 def own_options(task: AnyTask) -> dict[str, Any]:
-    names = (*RETRY_OPTIONS, "ordered_by", "fair_by")
-    given = {name: getattr(task, name) for name in names if isinstance(task, LeaseJobsTask)}
+    given = {name: getattr(task, name) for name in _OWN_OPTIONS if isinstance(task, LeaseJobsTask)}
     return {name: value for name, value in given.items() if value is not ...}
 
 
@@ -50,7 +58,7 @@ def with_defaults(task: AnyTask, backend_options: Mapping[str, Any]) -> dict[str
     defaults, own = {"max_attempts": 1, **backend_options}, own_options(task)
     if own.get("max_attempts") == 1:
         defaults.pop("retry_on", None)
-    return defaults | own
+    return defaults | dict(read_on_dead(own, task.func.__qualname__))
 
 
 class TaskSpec(HandlerSpec):

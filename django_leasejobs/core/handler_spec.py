@@ -3,6 +3,7 @@
 import copy
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from datetime import datetime
 from typing import Any, Self
 
 from django_leasejobs.exceptions import InvalidArguments, InvalidOption
@@ -12,7 +13,7 @@ from django_leasejobs.values.durations import to_seconds
 from django_leasejobs.values.scopes import scoped
 from django_leasejobs.values.text import clean_key, clean_name
 
-from . import options
+from . import options, timing_options
 from .arguments import Parameters
 from .declaration import Declaration
 from .keys import key_function
@@ -59,7 +60,15 @@ class HandlerSpec:
             raise InvalidOption(f"{self.path}: {error}") from None
         self.limited = checked.limited
         self.settings = JobSettings(
-            self.name, checked.aliases, checked.queue, checked.priority, checked.key_until
+            self.name,
+            checked.aliases,
+            checked.queue,
+            checked.priority,
+            checked.key_until,
+            expires=checked.expires,
+            debounce=checked.debounce,
+            debounce_max=checked.debounce_max,
+            on_dead=checked.on_dead.stored if checked.on_dead else None,
         )
 
     def accepted(self) -> Accepted:
@@ -89,6 +98,7 @@ class HandlerSpec:
         priority: object,
         delay: object = None,
         key: object = None,
+        expires: object = None,
     ) -> Self:
         """Check the arguments of `Handler.using`, and return a copy that has them."""
         changes: dict[str, Any] = {}
@@ -102,6 +112,11 @@ class HandlerSpec:
             changes["queue"] = clean_name(queue, f"{self.name}: queue")
         if priority is not None:
             changes["priority"] = options.priority(priority, f"{self.name}: priority")
+        if isinstance(expires, datetime):
+            changes["expires"] = options.instant(expires, f"{self.name}: expires")
+        elif expires is not None:
+            debounce = self.options.debounce
+            changes["expires"] = timing_options.expiry(expires, f"{self.name}: expires", debounce)
         spec = self.replace(settings=self.settings._replace(**changes))
         if key is not None:
             fixed = clean_key(key, f"{self.name}: key")
@@ -122,7 +137,7 @@ class HandlerSpec:
         args_text, kwargs_text = self.parameters.encode(args, kwargs)
         key = self.key_function(args, kwargs) if self.key_function else None
         scope = scope_of(meta) if meta else None
-        if meta and has_captured(meta):
+        if self.settings.needs_release_2 or (meta and has_captured(meta)):
             kwargs_text = payloads.for_release_2(kwargs_text)
         limit_key = self.limit_key(args, kwargs, scope) if self.limited else None
         data = JobData(args_text, kwargs_text, key and scoped(scope, key), limit_key, meta, scope)

@@ -19,7 +19,7 @@ from django_leasejobs.store.insert import JobData
 from django_leasejobs.values.durations import Duration
 from django_leasejobs.values.text import shown
 
-from . import declaration, options, reachability, registry
+from . import declaration, on_dead, options, reachability, registry
 from .enqueue import caller_meta, enqueue_many, enqueue_one
 from .function_like import FunctionLike, plain_function
 from .handler_spec import METHOD, HandlerSpec
@@ -111,9 +111,11 @@ class Handler(FunctionLike, Generic[P, R_co]):
         key: object = None,
         queue: str | None = None,
         priority: int | None = None,
+        expires: datetime | Duration | None = None,
     ) -> Self:
         """A variant of this handler that enqueues differently. `key` is taken as it is."""
         given = {"run_at": run_at, "delay": delay, "key": key, "queue": queue, "priority": priority}
+        given["expires"] = expires
         variant = object.__new__(type(self))
         vars(variant).update(vars(self), _spec=self._spec.using(**given), _made_from=(self, given))
         return variant
@@ -151,7 +153,9 @@ def job(func: Callable[P, R] | None = None, /, **given: Any) -> Any:
 
     def declare(func: Callable[P, R]) -> Handler[P, R]:
         _check_declarable(func, given)
-        spec = HandlerSpec(func, given)
+        spec = HandlerSpec(
+            func, read_on_dead(given, getattr(func, "__qualname__", given.get("name")))
+        )
         spec.declaration = declaration.here(func)
         binds = spec.receiver == "self" and not isinstance(func, staticmethod)
         handler: Handler[P, R] = _MethodHandler(spec) if binds else Handler(spec)
@@ -197,6 +201,16 @@ def as_handler(obj: object) -> Handler[..., Any]:
         f"{shown(obj)} is not a handler. Pass a function that is under @job or @task, "
         "without calling it."
     )
+
+
+def read_on_dead(given: Mapping[str, Any], owner: object) -> Mapping[str, Any]:
+    """Return a handler's options with any `on_dead` checked, and turned into plain data."""
+    if given.get("on_dead") is None:
+        return given
+    try:
+        return {**given, "on_dead": on_dead.plain(as_handler(given["on_dead"])._spec)}
+    except InvalidOption as error:
+        raise InvalidOption(f"{owner}: on_dead: {error}") from None
 
 
 def spec_of(obj: object) -> HandlerSpec:

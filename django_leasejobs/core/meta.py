@@ -1,4 +1,4 @@
-"""A job's `meta` column, which says where the job came from. Only this module writes it."""
+"""A job's `meta` column, which says where the job came from. This module adds its entries."""
 
 from datetime import datetime
 from functools import lru_cache

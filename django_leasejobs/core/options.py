@@ -13,7 +13,7 @@ from django_leasejobs.exceptions import InvalidOption, JobLost, JobTimeout
 from django_leasejobs.values.durations import Duration, parse, to_seconds
 from django_leasejobs.values.text import clean_name, shown, suggestion
 
-from . import retry_rules
+from . import retry_rules, timing_options
 from .backoff import DEFAULT as DEFAULT_BACKOFF
 from .backoff import Backoff
 
@@ -36,6 +36,10 @@ class JobOptions(TypedDict, total=False):
     timeout: Duration | None
     key: Template | None
     key_until: Duration | Literal["started", "finished"]
+    debounce: Duration | None
+    debounce_max: Duration | None
+    expires: Duration | None
+    on_dead: object  # A handler or a task.
     atomic: bool
     keep_logs: bool
     max_running: int | None
@@ -50,6 +54,13 @@ class Rate(NamedTuple):
     seconds: float
 
 
+class OnDead(NamedTuple):
+    """The `on_dead` handler: its name, and what each job stores about it."""
+
+    name: str
+    stored: str
+
+
 @dataclass(frozen=True, slots=True)
 class Options:
     aliases: tuple[str, ...] = ()
@@ -62,6 +73,10 @@ class Options:
     timeout: float | None = 3600.0
     key: Template | None = None
     key_until: float | str = 7 * 86400.0
+    debounce: float | None = None
+    debounce_max: float | None = None
+    expires: float | None = None
+    on_dead: OnDead | None = None
     atomic: bool = False
     keep_logs: bool = False
     max_running: int | None = None
@@ -98,7 +113,7 @@ def read(given: Mapping[str, Any]) -> Options:
             values[option] = _READERS[option](value, option)
     final = values.get("give_up_on", ())
     values.update(timeout_is_final=JobTimeout in final, crash_is_final=JobLost in final)
-    options = Options(**values)
+    options = Options(**timing_options.with_debounce(values))
     retry_rules.check(options.retry_on, options.give_up_on)
     if options.retry_on and options.max_attempts == 1:
         raise InvalidOption("retry_on needs max_attempts above 1, or nothing is retried.")
@@ -192,6 +207,10 @@ _READERS: dict[str, Callable[[Any, str], Any]] = {
     "timeout": lambda value, what: to_seconds(value, what, least=0.001),
     "key": _template,
     "key_until": _key_until,
+    "debounce": lambda value, what: to_seconds(value, what, least=0.001),
+    "debounce_max": to_seconds,
+    "expires": timing_options.expiry,
+    "on_dead": lambda value, what: value,  # It has been through `handlers.read_on_dead`.
     "atomic": _flag,
     "keep_logs": _flag,
     "max_running": whole_number,
@@ -201,6 +220,10 @@ _READERS: dict[str, Callable[[Any, str], Any]] = {
     "fair_by": _template,
 }
 _MAY_BE_NONE = {
+    "debounce",
+    "debounce_max",
+    "expires",
+    "on_dead",
     "ordered_by",
     "fair_by",
     "retry_on",

@@ -83,6 +83,12 @@ def options_of(name: str) -> Options:
     return handler.options if (handler := find(name)) else UNKNOWN_HANDLER
 
 
+def names_of(name: str) -> list[str]:
+    """Every name that jobs of this name's handler may be stored under."""
+    handler = find_quietly(name)
+    return [name, handler.name, *handler.options.aliases] if handler else [name]
+
+
 def require(name: str) -> HandlerSpec:
     """The handler with this name or alias. Raise InvalidOption if there is none."""
     if (handler := find(name)) is None:

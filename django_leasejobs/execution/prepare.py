@@ -11,7 +11,7 @@ from django_leasejobs.core.handler_spec import HandlerSpec
 from django_leasejobs.core.running_job import RunningJob, Stopped
 from django_leasejobs.db.errors import is_locked, is_outage, is_refusal
 from django_leasejobs.exceptions import InvalidArguments
-from django_leasejobs.store import leases
+from django_leasejobs.store import debounce, leases
 from django_leasejobs.store.claim import Claim, fetch
 from django_leasejobs.store.outcomes import Released
 from django_leasejobs.values import payloads
@@ -57,7 +57,11 @@ def _prepare(job: RunningJob, handler: HandlerSpec) -> Callable[[], object] | Re
         job.changed_limit = partial(_changed_limit, job, handler, args, kwargs)
     elif handler.limited and (limit_key := _changed_limit(job, handler, args, kwargs)):
         return Released(started=False, limit_key=limit_key)
-    if claim.start_pending and not leases.start(claim.lease):
+    if claim.debounced:
+        names = [claim.name, handler.name, *handler.options.aliases]
+        if not debounce.start(claim.lease, names):
+            return Released(started=False, delay=debounce.seconds_to_wait(claim.id, names))
+    elif claim.start_pending and not leases.start(claim.lease):
         return Released(started=False)
     if job.stop_reason in {"cancel", "lost"}:
         return Released(started=False)

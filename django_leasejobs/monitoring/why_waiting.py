@@ -18,7 +18,7 @@ from django_leasejobs.values.durations import describe, format_instant
 from django_leasejobs.values.scopes import limit_as_written
 from django_leasejobs.values.waits import TURN
 
-from . import lines
+from . import lines, why_options
 from .health_report import Reason
 from .worker_coverage import WorkerCoverage, why_no_worker
 
@@ -37,7 +37,8 @@ def why(job: Job | int) -> list[Reason]:
     now = clock()
     refusal = _refusal(job)
     if job.state in states.FINISHED:
-        only = _ended(job, format_instant(job.finished_at or now))
+        only = why_options.expired(job) or _ended(job, format_instant(job.finished_at or now))
+        only = why_options.with_on_dead(job, only)
     elif job.leased_until is not None and job.leased_until >= now:
         only = _running(job, now)
     else:
@@ -45,7 +46,7 @@ def why(job: Job | int) -> list[Reason]:
         return [*reasons, *_reasons_to_wait(job, now)] or [
             Reason("next", _("It is next in line, and starts when a worker has a free thread."))
         ]
-    return [Reason(only.code, f"{only.text} {refusal}") if refusal else only]
+    return [Reason(only.code, f"{only.text} {refusal}", only.job_ids) if refusal else only]
 
 
 def _refusal(job: Job) -> str | None:
@@ -76,11 +77,13 @@ def _running(job: Job, now: datetime) -> Reason:
 
 
 def _reasons_to_wait(job: Job, now: datetime) -> Iterator[Reason]:
+    yield from why_options.expiry(job, now)
+    yield from (debounced := why_options.debounce_waits(job, now))
     if job.leased_until is not None:
         text = _("Its lease expired %(since)s ago: the worker %(worker)s died or froze.")
         since = _between(job.leased_until, now)
         yield Reason("lease_expired", text % {"since": since, "worker": job.leased_by})
-    elif job.state == "scheduled" and job.run_at > now:
+    elif job.state == "scheduled" and job.run_at > now and not debounced:
         text = (
             _("It has failed, and its retry is not due until %(when)s, in %(wait)s.")
             if job.failures

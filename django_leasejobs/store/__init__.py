@@ -6,7 +6,8 @@
     finish    leased -> done, dead, cancelled, or back to waiting
 
 `tuning` makes them faster and changes no result. Jobs arrive by `insert`, `promote` and `limits`,
-are changed by hand in `operate`, and leave by `prune`. `reports` only reads.
+are changed by hand in `operate`, and leave by `prune`. `debounce`, `expire` and `on_dead` serve the
+options of those names. `reports` only reads.
 
 A worker sends each step as one message, so the server never waits for it while holding a lock.
 Nothing here imports a model, because `@job` works before `django.setup()`.

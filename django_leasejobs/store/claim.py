@@ -53,6 +53,8 @@ class Claim(NamedTuple):
     start_pending: bool = False
     # The line of an ordered job: see `lines`.
     line: str | None = None
+    debounced: bool = False
+    has_on_dead: bool = False
 
     @property
     def lease(self) -> Lease:
@@ -65,7 +67,7 @@ class Claim(NamedTuple):
     @property
     def must_not_overlap(self) -> bool:
         """Whether it must stop with its lease, since its successor may not run beside it."""
-        return self.limit_key is not None or self.line is not None
+        return self.limit_key is not None or self.line is not None or bool(self.debounced)
 
 
 @dataclass
@@ -134,6 +136,7 @@ def lease_picked(db: Database, picked: str) -> str:
             state = 'leased', token = token + 1, attempts = attempts + 1,
             leased_by = %(worker)s, leased_until = {db.after("%(lease)s")}, started_at = {db.now},
             unstarted_token = CASE WHEN apart OR (key_held AND key_until = 'started')
+                                     OR debounce_count > 0 OR expires_at IS NOT NULL
                                    THEN token + 1 END
         WHERE {db.among("id", "SELECT id FROM picked")}
         RETURNING {claim_columns(db)}"""
@@ -161,7 +164,8 @@ def claim_columns(db: Database) -> str:
         {db.epoch("enqueued_at")}, -{db.seconds_until("due_at")},
         nullif(limit_key, '{TURN}'), meta,
         CASE WHEN {inline} THEN args END, CASE WHEN {inline} THEN kwargs END,
-        coalesce(unstarted_token, 0) = token, line"""
+        coalesce(unstarted_token, 0) = token, line, coalesce(debounce_count, 0) > 0,
+        coalesce({db.size("on_dead")}, 0) > 0"""
 
 
 def to_claims(rows: Iterable[Row]) -> list[Claim]:

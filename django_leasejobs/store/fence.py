@@ -17,6 +17,11 @@ from django_leasejobs.db.base import RowTable
 FENCE = "CASE WHEN leased_until IS NOT NULL THEN token END = job_token"
 
 
+def may_start(db: Database) -> str:
+    """The fence for a start, which a job that is cancelled or has expired does not pass either."""
+    return f"{FENCE} AND NOT cancel_requested AND coalesce(expires_at > {db.now}, true)"
+
+
 def lease_table(db: Database, rows: Iterable[Sequence[Any]], **columns: str) -> RowTable:
     """A table of rows that each have a `job_id`, a `job_token`, and then `columns`."""
     return db.table(list(rows), job_id="bigint", job_token="bigint", **columns)

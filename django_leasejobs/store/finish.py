@@ -4,8 +4,9 @@ import hashlib
 from collections.abc import Sequence
 from typing import Any
 
-from django_leasejobs.db import database
+from django_leasejobs.db import Database, database
 
+from . import on_dead
 from .claim import Claim, Lease
 from .conflicts import Record
 from .fence import FENCE, lease_table, lock_held
@@ -44,16 +45,29 @@ def succeed(results: Sequence[Result], *, wait: bool = False) -> int:
 def record(outcomes: Sequence[tuple[Claim, Unsuccessful]]) -> dict[Lease, tuple[str, str]]:
     """Store outcomes other than success, with their history and dead letters.
 
-    Return the new state and the queue of each job that was changed. A request to cancel wins.
+    Return the new state and the queue of each job that was changed. A request to cancel wins,
+    and a job that has expired is cancelled instead of waiting again.
     """
     db = database()
+    if not any(claim.has_on_dead and isinstance(outcome, Dead) for claim, outcome in outcomes):
+        return _record(db, outcomes)
+    with db.transaction():
+        changed = _record(db, outcomes)
+        on_dead.enqueue(db, [lease for lease, (state, _) in changed.items() if state == "dead"])
+    return changed
+
+
+def _record(
+    db: Database, outcomes: Sequence[tuple[Claim, Unsuccessful]]
+) -> dict[Lease, tuple[str, str]]:
     filled = ((*c.lease, *(_DEFAULTS | _values(c.name, o)).values()) for c, o in outcomes)
     rows = lease_table(db, filled, **_COLUMNS)
-    ends = "(cancel_requested OR dead)"
+    cancels = f"(cancel_requested OR (NOT dead AND coalesce(expires_at <= {db.now}, false)))"
+    ends = f"({cancels} OR dead)"
     update = f"""
         WITH held AS MATERIALIZED ({lock_held(db, rows)})
         UPDATE leasejobs_job SET
-            state = CASE WHEN cancel_requested THEN 'cancelled' WHEN dead THEN 'dead'
+            state = CASE WHEN {cancels} THEN 'cancelled' WHEN dead THEN 'dead'
                          WHEN delay > 0 THEN 'scheduled'
                          WHEN new_limit_key IS NOT NULL THEN 'blocked' ELSE {DUE_STATE} END,
             leased_until = NULL,
@@ -68,7 +82,7 @@ def record(outcomes: Sequence[tuple[Claim, Unsuccessful]]) -> dict[Lease, tuple[
             declined = new_declined,
             {wake_waiter(db)},
             limit_key = coalesce(new_limit_key, limit_key),
-            key_held = key_held AND NOT cancel_requested AND NOT (dead AND key_until <> 'expired')
+            key_held = key_held AND NOT {cancels} AND NOT (dead AND key_until <> 'expired')
         FROM held WHERE {db.same_job} RETURNING id, token, state, queue"""
     # The outcomes that this holder has just stored. If it stored them before, the inserts conflict.
     stored = f"""{rows.sql} JOIN leasejobs_job ON {db.same_job}

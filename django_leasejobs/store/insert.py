@@ -14,7 +14,7 @@ from django_leasejobs.db import Database, clock, database
 from django_leasejobs.values import payloads
 from django_leasejobs.values.waits import LINE, TURN, kind_of_wait
 
-from . import notify
+from . import debounce, notify
 from .conflicts import MOST_TRIES, not_stored
 from .fragments import limit_or_turn
 
@@ -33,6 +33,15 @@ class JobSettings(NamedTuple):
     run_at: datetime | None = None
     delay: float = 0.0
     batch_id: int | None = None
+    # An instant, or seconds after the enqueue.
+    expires: datetime | float | None = None
+    debounce: float | None = None
+    debounce_max: float | None = None
+    on_dead: str | None = None  # from `on_dead.encode`
+
+    @property
+    def needs_release_2(self) -> bool:
+        return bool(self.expires or self.debounce or self.on_dead)
 
 
 class JobData(NamedTuple):
@@ -68,21 +77,26 @@ class Inserted(NamedTuple):
     state: str
     enqueued_at: float
     run_at: float
+    merged: bool = False  # It was not new: see `debounce`.
 
 
 def insert(settings: JobSettings, data: JobData) -> Inserted | int:
     """Insert one job. If its key is taken, return the id of the job that holds it."""
     db = database()
     own = {name: f"%({name})s" for name, value in data._asdict().items() if value is not None}
-    statement = _insert(db, settings, own)
+    values = _values(db, settings, own)
+    statement = _insert(values)
     if data.key is not None:
-        statement += _unless_taken(db, settings, "%(key)s")
+        statement += _unless_taken(db, settings, values)
     statement += f" RETURNING id, state, {db.epoch('enqueued_at')}, {db.epoch('run_at')}"
+    if settings.debounce:
+        statement += ", coalesce(debounce_count, 1) > 1"
     params = _params(settings) | data._asdict()
     for _ in range(MOST_TRIES):
-        for job in map(Inserted._make, db.write(statement, **params)):
+        for row in db.write(statement, **params):
+            job = Inserted(*row)
             notify.send(db, f"{kind_of_wait(job.state, _limit_key(data))} {settings.queue}")
-            return job
+            return job.id if job.merged else job
         if data.key is None:
             break
         # The holder may have freed the key since, which is what the loop is for.
@@ -108,18 +122,18 @@ def insert_many(
     created = offered = 0
     with transaction.atomic(using=db.connection.alias):
         for rows in _in_locking_order(db, jobs):
-            if settings.run_at is None and any(row.key for row in rows):
+            if settings.run_at is None and not settings.debounce and any(row.key for row in rows):
                 # One instant for all, since keys change the order in which they are written.
                 settings = settings._replace(run_at=clock() + timedelta(seconds=settings.delay))
             offered += len(rows)
             created += _insert_chunk(db, settings, rows, ids)
-        if created:
+        if created or (offered and settings.debounce):
             notify.send(db, notify.POLL)
     return created, offered - created
 
 
-def _insert(db: Database, settings: JobSettings, own: dict[str, str]) -> str:
-    """`own` has the SQL for each column that is the job's own. The rest keep their defaults.
+def _values(db: Database, settings: JobSettings, own: dict[str, str]) -> dict[str, str]:
+    """The SQL for each column, given that for the job's `own`. The rest keep their defaults.
 
     It says no more than it must, since parsing is a good part of what one enqueue costs.
     """
@@ -142,6 +156,18 @@ def _insert(db: Database, settings: JobSettings, own: dict[str, str]) -> str:
     if "key" in own:
         values["key_held"] = f"{own['key']} IS NOT NULL"
         values |= {"key_until": "%(key_until)s", "key_seconds": "%(key_seconds)s"}
+    if isinstance(settings.expires, datetime):
+        values["expires_at"] = db.instant("%(expires)s")
+    elif settings.expires:
+        values["expires_at"] = db.after("%(expires)s")
+    if settings.on_dead:
+        values["on_dead"] = "%(on_dead)s"
+    if settings.debounce and "key" in own:
+        values |= debounce.first_wait(db, values)
+    return values
+
+
+def _insert(values: dict[str, str]) -> str:
     return f"INSERT INTO leasejobs_job ({', '.join(values)}) SELECT {', '.join(values.values())}"
 
 
@@ -160,14 +186,19 @@ def _with_line_and_turn(own: dict[str, str]) -> dict[str, str]:
     return own
 
 
-def _unless_taken(db: Database, settings: JobSettings, key: str) -> str:
+def _unless_taken(db: Database, settings: JobSettings, values: dict[str, str]) -> str:
+    key, action = values.get("key", "NULL"), "DO NOTHING"
+    if settings.debounce:
+        own_time = db.after("%(delay)s") if settings.delay else None
+        own_time = db.instant("%(run_at)s") if settings.run_at else own_time
+        action = debounce.merge(db, values, own_time, has_max=settings.debounce_max is not None)
     # Not EXISTS, which the planner turns into a join that reads every key for each chunk.
     under_former_name = f"""0 < (
         SELECT count(*) FROM leasejobs_job AS holder
         WHERE holder.key = {key} AND holder.key_held
           AND holder.name IN ({db.listed("%(aliases)s", "text")}))"""
     return f""" WHERE NOT {under_former_name if settings.aliases else "false"}
-        ON CONFLICT (key, name) WHERE key_held DO NOTHING"""
+        ON CONFLICT (key, name) WHERE key_held {action}"""
 
 
 def _params(settings: JobSettings) -> dict[str, Any]:
@@ -180,22 +211,33 @@ def _params(settings: JobSettings) -> dict[str, Any]:
 
 
 def _holders(db: Database, settings: JobSettings, keys: list[str | None]) -> dict[str, int]:
-    """The jobs that hold these keys. Keys whose time is up are freed first."""
+    """The jobs that hold these keys. Keys whose time is up are freed first.
+
+    For a debounced enqueue there are none: it is repeated until it has merged or been inserted.
+    """
+    if settings.debounce:
+        debounce.free_keys(db, keys, settings.name, settings.aliases)
+        return {}
     holding = f"""key_held AND {db.among("key", db.listed("%(keys)s", "text"))}
         AND name IN ({db.listed("%(names)s", "text")})"""
     # Claims skip a locked row, so the waiting job cannot start before the caller has committed.
     lock = db.lock("FOR SHARE") if settings.key_until == "started" else ""
+    will_not_start = f"""expires_at <= {db.now} AND finished_at IS NULL
+        AND (leased_until IS NULL OR unstarted_token = token)"""
     free = f"""
         UPDATE leasejobs_job SET key_held = false, key_expires_at = NULL
-        WHERE {holding} AND coalesce(key_expires_at <= {db.now}, false)"""
+        WHERE {holding} AND coalesce(key_expires_at <= {db.now} OR ({will_not_start}), false)"""
     find = f"SELECT key, id FROM leasejobs_job WHERE {holding} ORDER BY key {lock}"
     return dict(db.write(free, find, keys=keys, names=[settings.name, *settings.aliases]))
 
 
 def _insert_chunk(db: Database, settings: JobSettings, rows: _Chunk, ids: list[int] | None) -> int:
+    if settings.debounce:  # One statement cannot merge twice into a job, so the last call wins.
+        rows = list({row.key or place: row for place, row in enumerate(rows)}.values())
     values = dict(zip(rows[0]._fields, zip(*rows, strict=True), strict=True))
     columns = {f"new_{name}": "bigint" if name == "id" else "text" for name in values}
-    statement = _insert(db, settings, {name: f"new_{name}" for name in values if any(values[name])})
+    sql = _values(db, settings, {name: f"new_{name}" for name in values if any(values[name])})
+    statement = _insert(sql)
     if "id" not in values and any(values["key"]):
         # With no ids reserved, a row that waited for its key to be freed would lose its place.
         _holders(db, settings, [row.key for row in rows if row.key])
@@ -208,11 +250,13 @@ def _insert_chunk(db: Database, settings: JobSettings, rows: _Chunk, ids: list[i
             db.write(f"{statement} FROM {table.sql}", **params)
             new, rows = len(rows), []
         else:
-            source = f"{table.sql} {_unless_taken(db, settings, 'new_key')}"
-            added = db.write(f"{statement} FROM {source} RETURNING key, id", **params)
+            source = f"{table.sql} {_unless_taken(db, settings, sql)}"
+            returned = "key, id, coalesce(debounce_count, 1) = 1"
+            written = db.write(f"{statement} FROM {source} RETURNING {returned}", **params)
+            added = [job_id for _, job_id, is_new in written if is_new]
             if ids is not None:
-                ids.extend(job_id for _, job_id in added)
-            if keys := keys - {key for key, _ in added}:
+                ids.extend(added)
+            if keys := keys - {key for key, _, _ in written}:
                 keys -= _holders(db, settings, list(keys)).keys()
             new, rows = len(added), [row for row in rows if row.key in keys]
         created += new

@@ -6,7 +6,7 @@ from django_leasejobs.db import database, stale_transactions
 from django_leasejobs.db.planner import STOP_EARLY
 
 from .claim import Claim, Lease, claim_columns, to_claims
-from .fence import FENCE, lease_table, lock_held
+from .fence import lease_table, lock_held, may_start
 from .tuning import write_joined
 
 # How long a start waits for the transaction of an enqueue that was told "duplicate".
@@ -24,7 +24,7 @@ def start(lease: Lease) -> bool:
     statement = f"""
         UPDATE leasejobs_job SET
             unstarted_token = NULL, key_held = key_held AND key_until <> 'started'
-        FROM {rows.sql} WHERE {db.same_job} AND {FENCE} AND NOT cancel_requested RETURNING id"""
+        FROM {rows.sql} WHERE {db.same_job} AND {may_start(db)} RETURNING id"""
     return bool(db.write(statement, lock_timeout=_START_LOCK_WAIT, **rows.params))
 
 

@@ -27,7 +27,8 @@ def replay(letters: Sequence[tuple[int, float]], changes: edit.Edit | None = Non
             UPDATE leasejobs_job SET
                 state = CASE WHEN delay > 0 THEN 'scheduled' ELSE {DUE_STATE} END,
                 run_at = {db.after("delay")}, due_at = {db.after("delay")}, finished_at = NULL,
-                failures = 0, losses = 0, apart = false, declined = NULL, leased_by = ''
+                failures = 0, losses = 0, apart = false, declined = NULL, leased_by = '',
+                expires_at = NULL
             FROM {rows.sql} WHERE {db.same_job} AND state = 'dead' RETURNING {KIND}, queue"""
         places = write_joined(db, rows, statement)
         notify.waiting(db, places)

@@ -1,7 +1,10 @@
 """Recording a refused write, for a job that has no outcome to carry the error."""
 
+from functools import partial
+
 from django_leasejobs.db import Database, database
 
+from . import on_dead
 from .claim import Claim, claim_columns
 from .conflicts import Record, write_records
 from .finish import error_values
@@ -53,7 +56,7 @@ def set_aside(job: Claim, error: ErrorDetails, delay: float | None) -> bool:
             key_held = key_held AND key_until = 'expired'"""
     update = f"""
         UPDATE leasejobs_job SET {change}, token = token + 1, leased_until = NULL, leased_by = ''
-        WHERE {db.among("id", free)} RETURNING id"""
+        WHERE {db.among("id", free)} RETURNING id, token"""
     changed = f"finished_at = {db.now}" if delay is None else f"run_at = {db.after('%(delay)s')}"
     letter = Record(
         "leasejobs_deadletter",
@@ -62,4 +65,9 @@ def set_aside(job: Claim, error: ErrorDetails, delay: float | None) -> bool:
         FROM leasejobs_job WHERE id = %(id)s AND state = 'dead' AND {changed}""",
     )
     history, values = _history(db, "token", changed), error_values(job.name, error)
-    return bool(write_records(db, update, history, letter, id=job.id, delay=delay, **values))
+    write = partial(write_records, db, update, history, letter, id=job.id, delay=delay, **values)
+    if delay is not None or not job.has_on_dead:
+        return bool(write())
+    with db.transaction():
+        on_dead.enqueue(db, deaths := write())
+    return bool(deaths)

@@ -18,7 +18,7 @@ from django_leasejobs.execution.claim_policy import SOURCES
 from django_leasejobs.execution.job_source import Capacity, FindOptions, JobSource
 from django_leasejobs.execution.limited_jobs import LimitedJobs, limit_requests
 from django_leasejobs.models import Job, Schedule
-from django_leasejobs.store import lines, poll, promote
+from django_leasejobs.store import debounce, expire, lines, poll, promote
 from django_leasejobs.store.claim import Claim, ClaimingWorker, claim_by_id
 from django_leasejobs.store.limits import LimitRequest, WaitingLimit
 from django_leasejobs.values.durations import Duration, to_seconds
@@ -106,10 +106,15 @@ def _due(
     sources = SOURCES | {"blocked": partial(_LimitedJobs, skipped=skipped)}
     # These remember whose turn it is.
     kept: dict[tuple[str, str], JobSource] = {}
-    busy = True
+    busy, began = True, clock()
     while busy:
         soon = clock() + _SLACK
-        promote.promote(options.MOST, max(later or soon, soon))
+        expire.expire(options.MOST)
+        if later:
+            expire.expire_by(later, began, options.MOST)
+        # However long these were put off, they would be due again by `later`, without end.
+        staying = debounce.held_back(registry.names_of) if later else ()
+        promote.promote(options.MOST, max(later or soon, soon), staying=staying)
         busy = False
         for kind, queue in _places():
             if queues is None or queue in queues:

@@ -49,16 +49,18 @@ def main():
 
 
 def run(server, directory, env, chance, jobs, faults):
-    from . import workload
+    from . import options, workload
     from .faults import Fleet
 
     began = time.monotonic()
     expected = workload.load(jobs)
+    options.load()
     with Fleet(server, directory, env, chance) as fleet:
         inflicted = Counter()
         while inflicted.total() < faults:
             # Jobs are released in step with the faults, so that every fault finds some running.
             workload.release((inflicted.total() + 1) / faults)
+            options.add_some()
             inflicted[fleet.inflict()] += 1
         fleet.heal()
         workload.wait_for_the_end()
@@ -67,7 +69,8 @@ def run(server, directory, env, chance, jobs, faults):
         )
         print(f"attempts that were lost: {workload.losses()}")
         print(workload.hardest_hit())
-        return workload.check(expected) | {"workers that ended by themselves": fleet.quitters}
+        problems = workload.check(expected) | options.check()
+        return problems | {"workers that ended by themselves": fleet.quitters}
 
 
 def without_fence(directory):

@@ -10,6 +10,8 @@ from django_leasejobs.db import session
 from django_leasejobs.db.time_limits import unless_locked
 from django_leasejobs.models import DeadLetter
 from django_leasejobs.store import (
+    debounce,
+    expire,
     finish,
     insert,
     leases,
@@ -35,6 +37,7 @@ from tests.store.helpers import (
 )
 from tests.testapp.jobs.basics import keyed
 from tests.testapp.jobs.lines import fair
+from tests.testapp.jobs.options import reindex
 
 pytestmark = pytest.mark.postgres
 
@@ -76,8 +79,10 @@ def use_every_index():
     """Each time that a query names the table, the planner reads every index that is still new."""
     with transaction.atomic():
         sql("""INSERT INTO leasejobs_job (name, queue, state, apart, behind, turn_key, batch_id,
-                   key, key_held, key_expires_at, args, kwargs, enqueued_at, run_at)
-               SELECT '', '', state, true, false, '', 0, state, true, now(), '', '', now(), now()
+                   key, key_held, key_expires_at, expires_at, debounce_count,
+                   args, kwargs, enqueued_at, run_at)
+               SELECT '', '', state, true, false, '', 0, state, true, now(), now(), 1,
+                   '', '', now(), now()
                FROM unnest('{scheduled,blocked,ready,leased,dead}'::text[]) AS state""")
         transaction.set_rollback(True)
 
@@ -127,6 +132,11 @@ def test_no_statement_reads_jobs_that_it_does_not_need(crowded, random_page_cost
         "admit": lambda: limits.claim_limited(ClaimingWorker("w", 30), "default", [request], 1),
         "prune": lambda: prune.prune_jobs(3600, 2000) + prune.free_keys(2000),
         "duplicate": lambda: keyed.enqueue(1),
+        "expire": lambda: expire.expire(1000),
+        "debounce": lambda: reindex.enqueue(1),
+        "merge": lambda: reindex.enqueue(1),
+        "debounced start": lambda: debounce.start(third.lease, [reindex.name]),
+        "earlier runs": lambda: debounce.earlier_runs(third.id, [reindex.name]),
         "cancel": lambda: operate.cancel([third.id]),
     }
     read = {name: buffers(statement, random_page_cost) for name, statement in statements.items()}

@@ -12,6 +12,7 @@ from django_leasejobs.db.errors import is_outage, is_unmigrated
 
 from . import (
     check_row_security,
+    expire_jobs,
     find_work,
     promote_jobs,
     prune_rows,
@@ -24,6 +25,7 @@ from .base import ChoreContext, ChoreResult
 CHORES: dict[str, Callable[[ChoreContext], ChoreResult]] = {
     "check_row_security": check_row_security.run,
     "find_work": find_work.run,
+    "expire_jobs": expire_jobs.run,
     "promote_jobs": promote_jobs.run,
     "take_over_leases": take_over_leases.run,
     "prune_rows": prune_rows.run,

@@ -14,7 +14,7 @@ from django.db import Error
 from django_leasejobs.core import logs
 from django_leasejobs.core.options import Options
 from django_leasejobs.core.running_job import StopReason
-from django_leasejobs.store import leases
+from django_leasejobs.store import leases, on_dead
 from django_leasejobs.store.claim import Claim, ClaimingWorker, Lease
 from django_leasejobs.store.outcomes import Dead, Failed, Outcome, Released, Succeeded, Unsuccessful
 from django_leasejobs.store.refusals import write_accepted
@@ -64,6 +64,8 @@ class HeldLeases:
         self._outcomes = OutcomeWriter(self.claims, self._ended, self.refusals, success_writer)
         self._updates = JobUpdates()
         self._news = News()
+        # Jobs that have died, and whose `on_dead` job has not been announced.
+        self._died: list[int] = []
 
     # What comes in. None of it touches the database.
 
@@ -185,6 +187,7 @@ class HeldLeases:
             between()
         while self._outcomes.write(between):
             pass
+        self._announce_on_dead_jobs()
         locked = self._outcomes or self._updates.checkpoints
         self.due = time.monotonic() + RETRY_LOCKED if locked else math.inf
         if self._outcomes.in_background:
@@ -195,8 +198,20 @@ class HeldLeases:
         any_refused = bool(self.refusals.jobs.new)
         for claim, message in self.refusals.set_aside_new():
             self.totals.add(claim, "dead")
-            self._news.signals.append(("job_dead_lettered", claim, {"error": message}))
+            self._dead_lettered(claim, message)
+        self._announce_on_dead_jobs()
         return any_refused
+
+    def _dead_lettered(self, claim: Claim, message: str) -> None:
+        self._news.signals.append(("job_dead_lettered", claim, {"error": message}))
+        if claim.has_on_dead:
+            self._died.append(claim.id)
+
+    def _announce_on_dead_jobs(self) -> None:
+        for job in on_dead.enqueued_for(self._died) if self._died else ():
+            self._news.signals.append(("job_enqueued", job._replace(attempt=0), {}))
+            self._news.claimable.add(("blocked" if job.limit_key else "ready", job.queue, None))
+        self._died.clear()
 
     def _refused(self, lease: Lease, what: str, error: Error) -> None:
         if claim := self.claims.get(lease):
@@ -217,8 +232,7 @@ class HeldLeases:
         if state == "blocked" and not claim.limit_key:
             self._news.claimable.add(("fair", claim.queue, None))
         if state == "dead" and isinstance(outcome, Dead):
-            details = {"error": outcome.error.message}
-            self._news.signals.append(("job_dead_lettered", claim, details))
+            self._dead_lettered(claim, outcome.error.message)
 
     def _remove(self, lease: Lease) -> Claim:
         claim = self.claims.pop(lease)

@@ -91,3 +91,28 @@ def mail(customer):
 @case(result="Mailed in turn.")
 def a_fair_job():
     return mail.enqueue("a")
+
+
+@case(result="Hello, Ada!")
+def a_job_that_expires():
+    return greet.using(expires=86400).enqueue("Ada")
+
+
+@job(name="knock", key="{door}", debounce=0.01)
+def knock(door):
+    return "Knocked."
+
+
+@case(result="Knocked.")
+def a_debounced_job():
+    return knock.enqueue(1)
+
+
+@job(name="climb", on_dead=greet)
+def climb():
+    return "Climbed."
+
+
+@case(result="Climbed.")
+def a_job_with_on_dead():
+    return climb.enqueue()

@@ -23,6 +23,16 @@ def mail(customer):
     return "Mailed out of turn."
 
 
+@job(name="knock", key="{door}")
+def knock(door):
+    return "Not debounced."
+
+
+@job(name="climb")
+def climb():
+    return "Climbed without on_dead."
+
+
 def enqueue_last():
     """A job that a worker takes only after it has looked at those with a higher priority."""
     return greet.using(priority=-100).enqueue("Ada").pk

@@ -3,6 +3,7 @@
 import time
 
 from django_leasejobs import current_job, job, once
+from tests.testapp.jobs.options import mourn
 from tests.testapp.models import Effect
 
 MOST_RUNNING = 3
@@ -35,7 +36,7 @@ def credit_once(label, seconds=0.0):
     time.sleep(seconds)
 
 
-@job(atomic=True, backoff=soon, max_attempts=2)
+@job(atomic=True, backoff=soon, max_attempts=2, on_dead=mourn)
 def poison(label):
     leave_effect(label, 0)
     raise ValueError(label)
