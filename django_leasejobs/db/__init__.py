@@ -7,6 +7,7 @@ from django import db as django_db
 from django_leasejobs import conf
 
 from .base import Database
+from .moved_time import MovedPostgres, MovedSQLite, moved_time
 from .postgres import Postgres
 from .sqlite import SQLite
 
@@ -16,7 +17,9 @@ __all__ = ["Database", "clock", "database", "from_epoch"]
 def database(alias: str | None = None) -> Database:
     """The jobs database, on this thread's connection."""
     connection = django_db.connections[alias or conf.alias()]
-    return SQLite(connection) if connection.vendor == "sqlite" else Postgres(connection)
+    if connection.vendor == "sqlite":
+        return MovedSQLite(connection) if moved_time.in_use else SQLite(connection)
+    return MovedPostgres(connection) if moved_time.in_use else Postgres(connection)
 
 
 def clock(db: Database | None = None) -> datetime:

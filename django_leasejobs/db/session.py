@@ -18,6 +18,7 @@ def server_uptime() -> float:
     db = database()
     if not isinstance(db, Postgres):
         return float("inf")
+    db = Postgres(db.connection)  # The server's own clock, even if a test has moved ours.
     return float(db.value(f"SELECT -{db.seconds_until('pg_postmaster_start_time()')}"))
 
 
@@ -76,6 +77,7 @@ def oldest_snapshot(seconds: float, transactions: int) -> tuple[object, ...] | N
     db = database()
     if not isinstance(db, Postgres):
         return None
+    db = Postgres(db.connection)  # The server's own clock, even if a test has moved ours.
     statement = f"""
         SELECT kind, name, pid, usename, state, -{db.seconds_until("began")}, behind FROM (
             SELECT 'session', application_name, pid, usename, state, xact_start,

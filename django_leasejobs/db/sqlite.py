@@ -42,6 +42,9 @@ class SQLite(Database):
     can_notify = False
     many_rows = 0
 
+    def current_time(self) -> datetime:
+        return datetime.now(UTC)
+
     def after(self, seconds: str) -> str:
         # In whole microseconds, since SQLite's own date arithmetic rounds to milliseconds.
         now = f"strftime('%%s', substr({self.now}, 1, 19)) * 1000000 + substr({self.now}, 21)"
@@ -70,13 +73,15 @@ class SQLite(Database):
             return self._execute(sql, params)
 
     def _execute(self, statements: Sequence[str], params: dict[str, Any]) -> list[Row]:
-        values = params | {"now": datetime.now(UTC)}
+        parsed = [positional(statement) for statement in statements]
+        values = dict(params)
+        if any("now" in names for _, names in parsed):
+            values["now"] = self.current_time()
         values |= {k: _to_json(v) for k, v in values.items() if type(v) is list}
         values |= {k: sqlite_instant(v) for k, v in values.items() if isinstance(v, datetime)}
         rows = []
         with self.connection.cursor() as cursor:
-            for statement in statements:
-                text, names = positional(statement)
+            for text, names in parsed:
                 cursor.execute(text, tuple(values[name] for name in names))
                 if cursor.description:
                     rows = cursor.fetchall()

@@ -3,9 +3,17 @@
 from django_leasejobs.core.reachability import allow_script_handlers
 
 from .assertions import assert_enqueued, assert_not_enqueued
+from .clock import follow_clock
 from .draining import drain, run_twice
 from .inline_worker import DrainError
 
-__all__ = ["DrainError", "assert_enqueued", "assert_not_enqueued", "drain", "run_twice"]
+__all__ = [
+    "DrainError",
+    "assert_enqueued",
+    "assert_not_enqueued",
+    "drain",
+    "follow_clock",
+    "run_twice",
+]
 
 allow_script_handlers()

@@ -2,7 +2,8 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
 from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
@@ -14,6 +15,7 @@ from django_leasejobs import schedules as declared
 from django_leasejobs.core import options, registry
 from django_leasejobs.core.handlers import as_handler
 from django_leasejobs.db import clock
+from django_leasejobs.exceptions import InvalidOption
 from django_leasejobs.execution.claim_policy import SOURCES
 from django_leasejobs.execution.job_source import Capacity, FindOptions, JobSource
 from django_leasejobs.execution.limited_jobs import LimitedJobs, limit_requests
@@ -25,6 +27,7 @@ from django_leasejobs.values.durations import Duration, to_seconds
 from django_leasejobs.values.text import read_queues
 from django_leasejobs.values.waits import NOT_LIMITS
 
+from . import advancing
 from .autocommit import autocommit
 from .inline_worker import DrainError, InlineWorker, no_handler_error
 
@@ -36,6 +39,7 @@ _ONE_JOB = Capacity(jobs=1, prefetch=0, isolated=True, suspect=True)
 def drain(
     *,
     now: datetime | Duration | None = None,
+    advance: Duration | None = None,
     follow_retries: bool = False,
     queues: str | Iterable[str] | None = None,
     schedules: bool = True,
@@ -44,24 +48,28 @@ def drain(
     """Run what is due, and what that makes due, in this thread. Return how many attempts ran.
 
     A handler's exception is recorded and then raised here. With `follow_retries` it is not raised,
-    and the job is retried without its backoff until it is done or dead. `now` is a later time to
-    treat as the present, or how much later that is. Only then do schedules fire, for the time in
-    between. `limit` is how many attempts may run beyond one for each job that is already waiting.
+    and the job is retried until it is done or dead: without its backoff, unless time advances.
+    `advance` moves through that much time step by step, so that delays add up, and the time stays
+    moved until the test ends. `now` moves nothing: it is a later time to treat as the present, or
+    how much later that is. Schedules fire only with one of these two, for the time in between.
+    `limit` is how many attempts may run beyond one for each job that is already waiting.
     """
     options.whole_number(limit, "drain's limit", least=0)
     problem = "drain's queues names no queue. Leave it out to drain them all."
     served = None if queues is None else read_queues(queues, "A queue to drain", if_none=problem)
-    worker, runs = InlineWorker(follow_retries=follow_retries), Counter[str]()
-    with autocommit():
-        later = _later(now)
-        if schedules and later:
-            _fire_until(later)
-        most = limit + Job.objects.filter(finished_at=None).count()
-        for claimed in _due(worker.identity, served, later):
-            if runs.total() >= most:
-                worker.release(claimed)
-                raise _endless(runs, limit)
-            runs[claimed.name] += worker.run(claimed)
+    if now is not None and advance is not None:
+        raise InvalidOption("drain takes now or advance, and not both.")
+    worker = InlineWorker(follow_retries=follow_retries, keep_backoff=advance is not None)
+    runs, most = Counter[str](), None
+    with autocommit(), closing(_moments(now, advance, schedules=schedules)) as moments:
+        for later in moments:
+            if most is None:
+                most = limit + Job.objects.filter(finished_at=None).count()
+            for claimed in _due(worker.identity, served, later):
+                if runs.total() >= most:
+                    worker.release(claimed)
+                    raise _endless(runs, limit, schedules=schedules and advance is not None)
+                runs[claimed.name] += worker.run(claimed)
     return runs.total()
 
 
@@ -79,6 +87,19 @@ def run_twice(handler: object, /, *args: Any, **kwargs: Any) -> Job:
         for second in claim_by_id(worker.identity, job.pk):
             worker.run(second)
     return Job.objects.get(pk=job.pk)
+
+
+def _moments(
+    now: datetime | Duration | None, advance: Duration | None, *, schedules: bool
+) -> Generator[datetime | None, None, None]:
+    """Each time to run jobs at, once its schedules have fired. None is the present."""
+    if advance is not None:
+        span = timedelta(seconds=to_seconds(advance, "drain's advance"))
+        yield from advancing.steps(span, _find_options, schedules=schedules)
+        return
+    if (later := _later(now)) and schedules:
+        _fire_until(later)
+    yield later
 
 
 def _later(now: datetime | Duration | None) -> datetime | None:
@@ -167,9 +188,10 @@ class _LimitedJobs(LimitedJobs):
         return request._replace(starts=min(request.starts * periods, options.MOST))
 
 
-def _endless(runs: Counter[str], limit: int) -> DrainError:
+def _endless(runs: Counter[str], limit: int, *, schedules: bool) -> DrainError:
     most = ", ".join(f"{name} ran {count:,} times" for name, count in runs.most_common(3))
     return DrainError(
         f"Jobs are still due after {runs.total():,} attempts: {most}. One may snooze, fail or "
         f"enqueue itself without end. If there really are so many, raise drain(limit={limit})."
+        + (" To keep schedules from firing, pass schedules=False." if schedules else "")
     )

@@ -28,12 +28,13 @@ class DrainError(AssertionError):
 
 
 class InlineWorker:
-    def __init__(self, *, follow_retries: bool) -> None:
+    def __init__(self, *, follow_retries: bool, keep_backoff: bool = False) -> None:
         if running.get() is not None:
             raise DrainError("A handler cannot run other jobs. Enqueue them, and let it return.")
         logs.collect_records()
         self.identity = ClaimingWorker("test", conf.config().lease)
         self._follow_retries = follow_retries
+        self._skip_backoff = follow_retries and not keep_backoff
         self._leases = HeldLeases(self.identity)
 
     def run(self, claim: Claim, *, forget_success: bool = False) -> bool:
@@ -55,7 +56,7 @@ class InlineWorker:
         seconds, left_open = time.monotonic() - began, roll_back_what_is_open()
         if job.progress:
             leases.progressed(claim.lease, *job.progress)
-        if isinstance(outcome, Retrying) and self._follow_retries:
+        if isinstance(outcome, Retrying) and self._skip_backoff:
             outcome = replace(outcome, delay=0.0)
         elif isinstance(outcome, Succeeded) and forget_success and not outcome.stored:
             outcome = Released(started=True)

@@ -1,0 +1,63 @@
+"""`drain(advance=)`: moving stored time from one moment at which something is due to the next."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+
+from django.db.models import Q, QuerySet
+
+from django_leasejobs import conf
+from django_leasejobs import schedules as declared
+from django_leasejobs.core.options import MOST
+from django_leasejobs.db import clock, database
+from django_leasejobs.db.moved_time import moved_time
+from django_leasejobs.execution.job_source import Capacity, FindOptions
+from django_leasejobs.execution.limited_jobs import limit_requests
+from django_leasejobs.models import Schedule
+from django_leasejobs.store import limits, poll
+
+_TICK = timedelta(microseconds=1)
+_ANY_JOB = Capacity(jobs=1, prefetch=0, isolated=False, suspect=False)
+
+
+def steps(span: timedelta, find_options: FindOptions, *, schedules: bool) -> Iterator[None]:
+    """Yield at the present, at each later moment with work, and at the end of `span`.
+
+    Time stands still between the steps, so the result does not depend on how fast the jobs run.
+    """
+    with moved_time.standing_still(clock()):
+        if schedules:
+            _start_schedules()
+        while True:
+            while schedules and declared.fire_due():
+                pass
+            yield
+            if not span:
+                return
+            step = span
+            if waits := [each for each in _waits(find_options) if each < span.total_seconds()]:
+                step = max(timedelta(seconds=min(waits)) - moved_time.ticked(database()), _TICK)
+            moved_time.advance(database(), step)
+            span -= step
+
+
+def _start_schedules() -> None:
+    """Count each schedule's next run from the present.
+
+    It was counted when the test database was migrated, perhaps days ago or by another clock.
+    """
+    declared.sync("")
+    now = clock()
+    stale = Q(next_run_at__lt=now) | Q(next_run_at__gt=now, last_occurrence=None)
+    QuerySet(Schedule, using=conf.alias()).filter(stale).update(next_run_at=now + _TICK)
+
+
+def _waits(find_options: FindOptions) -> list[float]:
+    """In how many seconds each chore has work, and each rate has room."""
+    work = poll.find_work()
+    waits = list(work.chores.values())
+    for queue in [queue for kind, queue in work.places if kind == "blocked"]:
+        requests = limit_requests(limits.waiting_limits(queue, "", MOST), _ANY_JOB, find_options)
+        if rated := [request for request in requests if request.starts]:
+            waits.append(limits.seconds_until_room(rated))
+    # What is still overdue is not this drain's to do, such as a schedule with `schedules=False`.
+    return [seconds for seconds in waits if seconds > 0]
