@@ -11,7 +11,7 @@ from django_leasejobs.store.outcomes import Outcome
 from .attempt_log import AttemptLog
 from .options import Options
 
-StopReason = Literal["timeout", "cancel", "lost"]
+StopReason = Literal["timeout", "cancel", "lost", "shutdown"]
 
 running: ContextVar["RunningJob | None"] = ContextVar("leasejobs_job", default=None)
 

@@ -1,7 +1,5 @@
 """Connections that a worker or a probe keeps for itself, and questions about any connection."""
 
-import os
-import select
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -13,6 +11,8 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.utils import load_backend
 
 from django_leasejobs import conf
+
+from .sockets import readable
 
 _OPEN_OR_FAILED = {2, 3}  # libpq's PQTRANS_INTRANS and PQTRANS_INERROR
 
@@ -149,14 +149,14 @@ def may_be_closed(connection: BaseDatabaseWrapper) -> bool:
     if connection.connection.closed:
         return True
     # An idle connection has nothing to read, unless the server has sent its last message.
-    poll = select.poll()
-    poll.register(connection.connection.fileno(), select.POLLIN)
-    return bool(poll.poll(0))
+    return bool(readable([connection.connection.fileno()], 0))
 
 
 def cut(connection: BaseDatabaseWrapper) -> None:
     """From any thread, make whatever waits on a PostgreSQL connection fail now."""
     if is_postgres(connection):
         # It may be closed already, which is all that is wanted.
-        with suppress(Exception), socket.socket(fileno=os.dup(connection.connection.fileno())) as s:
-            s.shutdown(socket.SHUT_RDWR)
+        with suppress(Exception):
+            fd = socket.dup(connection.connection.fileno())
+            with socket.socket(fileno=fd) as copy:
+                copy.shutdown(socket.SHUT_RDWR)

@@ -49,8 +49,8 @@ def released(job: RunningJob, error: BaseException) -> None:
     elif job.stop_reason is None and isinstance(error, Exception):
         text = "runs again at no cost, since its worker was short of room"
     else:
-        why = "it was cancelled" if job.stop_reason == "cancel" else "its lease was lost"
-        text = f"has stopped, since {why}"
+        whys = {"cancel": "it was cancelled", "shutdown": "the worker is stopping"}
+        text = f"has stopped, since {whys.get(job.stop_reason or '', 'its lease was lost')}"
     logs.log_job(job.claim, logging.INFO, text)
 
 

@@ -11,6 +11,7 @@ class WorkerConfig:
     lease: float = 30.0
     grace: float = 25.0
     burst: bool = False
+    inline: bool = False
     max_jobs: int | None = None
     # In megabytes.
     max_memory: int | None = None

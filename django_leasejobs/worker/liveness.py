@@ -3,7 +3,6 @@
 A probe passes as long as the coordinator's loop keeps running.
 """
 
-import select
 import socket
 import threading
 import time
@@ -14,6 +13,7 @@ from typing import Any, NamedTuple
 
 from django_leasejobs.core import logs
 from django_leasejobs.db.connections import longest_connect
+from django_leasejobs.db.sockets import readable
 from django_leasejobs.exceptions import InvalidOption
 from django_leasejobs.values.durations import describe
 
@@ -119,10 +119,8 @@ class _Server:
 
     def serve(self, closed: threading.Event) -> None:
         while not closed.is_set():
-            poll = select.poll()
-            for peer in (self._listener, *self._requests):
-                poll.register(peer, select.POLLIN)
-            ready = {fd for fd, _ in poll.poll(_POLL_INTERVAL * 1000)}
+            peers = [peer.fileno() for peer in (self._listener, *self._requests)]
+            ready = readable(peers, _POLL_INTERVAL)
             for client in [client for client in self._requests if client.fileno() in ready]:
                 self._read(client)
             if self._listener.fileno() in ready:

@@ -7,7 +7,6 @@ a thread has written survives its process.
 import dataclasses
 import marshal
 import select
-import signal
 import struct
 from typing import Any, get_args
 
@@ -15,9 +14,6 @@ from django_leasejobs.core.options import Options, Rate
 from django_leasejobs.store.outcomes import NO_RESULT, ErrorDetails, Outcome
 
 Message = tuple[Any, ...]
-
-# The runner writes every thread's stack, and then dies. This works without the GIL.
-DUMP_SIGNAL = signal.SIGUSR1
 
 # A job that has waited this long for a thread is released, so that another worker can have it.
 START_WITHIN = 1.0
@@ -60,7 +56,7 @@ GONE = 42  # it has died, and will answer no earlier request
 _OUTCOMES = {kind.__name__: kind for kind in get_args(Outcome)}
 # Length, sender, and whether more frames of this message follow.
 _HEADER = struct.Struct("HH?")
-_ROOM = select.PIPE_BUF - _HEADER.size
+_ROOM = getattr(select, "PIPE_BUF", 512) - _HEADER.size  # Windows has none, and uses no frames.
 
 
 def pack_outcome(outcome: Outcome) -> tuple[str, dict[str, Any]] | None:

@@ -1,11 +1,13 @@
 """`--reload`: a watcher runs the worker as its child process, and restarts it when code changes.
 
-The watcher imports no more code, so broken code cannot crash it. It keeps the child's standard
-input open. When that closes, or the watcher dies, the child releases its jobs and exits. Django's
-reloader does not serve here: it ignores new and deleted files, and exits without a clean stop.
+The watcher imports no more code, so broken code cannot crash it. The child connects to a socket
+of the watcher's, which leaves standard input to a debugger. When that socket closes, or the watcher
+dies, the child releases its jobs and exits. Django's reloader does not serve here: it ignores new
+and deleted files, and exits without a clean stop.
 """
 
 import os
+import socket
 import subprocess
 import sys
 import sysconfig
@@ -23,7 +25,8 @@ from django_leasejobs.core import logs
 
 from .start import program
 
-_CHILD_MARK = "LEASEJOBS_WATCHED"
+_CHILD_MARK = "LEASEJOBS_WATCHED"  # It holds the port.
+_HOST = "127.0.0.1"
 _POLL_INTERVAL = 0.3
 _EXIT_TIMEOUT = 30.0
 _SKIPPED_DIRECTORIES = {"__pycache__", "node_modules"}
@@ -32,24 +35,26 @@ _LIBRARY_ROOTS = (Path(__file__).parent.parent, Path(sysconfig.get_path("stdlib"
 _Snapshot = dict[Path, tuple[int, int]]
 
 
-def is_watched() -> bool:
-    """Whether this process is a watcher's child. Clears the mark, which runners must not get."""
-    return os.environ.pop(_CHILD_MARK, None) is not None
+def watcher_port() -> int | None:
+    """The port of this process's watcher, if it has one. Clears it, as runners must not get it."""
+    port = os.environ.pop(_CHILD_MARK, None)
+    return int(port) if port else None
 
 
-def on_restart(stop: Callable[[], object]) -> None:
-    """In the child, call `stop` from another thread when the watcher closes standard input."""
+def on_restart(port: int, stop: Callable[[], object]) -> None:
+    """In the child, call `stop` from another thread when the watcher closes its socket."""
 
     def wait() -> None:
-        while os.read(0, 1):
-            pass
+        with suppress(OSError), socket.create_connection((_HOST, port), timeout=None) as lifeline:
+            lifeline.recv(1)
         stop()
 
     threading.Thread(target=wait, name="reload", daemon=True).start()
 
 
 class Watcher:
-    def __init__(self) -> None:
+    def __init__(self, *, pass_input: bool) -> None:
+        self._input = None if pass_input else subprocess.DEVNULL
         self._stopping = False
         self._child: subprocess.Popen[bytes] | None = None
         started = program.parse(sys.orig_argv)
@@ -68,12 +73,14 @@ class Watcher:
         status = 0
         while not self._stopping:
             code = self._snapshot()
+            # Never accepted: closing it resets the connection that waits.
+            lifeline = socket.create_server((_HOST, 0))
             # The child gets its own session, so that Ctrl-C reaches it only once, through `stop`.
             child = self._child = subprocess.Popen(
                 self._command,
                 cwd=self._directory,
-                env=program.first_environment() | {_CHILD_MARK: "1"},
-                stdin=subprocess.PIPE,
+                env=program.first_environment() | {_CHILD_MARK: str(lifeline.getsockname()[1])},
+                stdin=self._input,
                 start_new_session=True,
             )
             if self._stopping:
@@ -81,13 +88,15 @@ class Watcher:
             self._wait_for_change(child, code)
             stopped_on_request = self._stopping and child.returncode is None
             status = max(child.wait(), 0) if stopped_on_request else 0
+            lifeline.close()
             _end_child(child)
         return status
 
     def stop(self) -> None:
         """Pass a request to stop on to the worker. Safe from a signal handler."""
         self._stopping = True
-        if self._child is not None and self._child.returncode is None:
+        # On Windows, Ctrl-C reaches the child by itself, and `terminate` would kill it.
+        if self._child is not None and self._child.returncode is None and sys.platform != "win32":
             with suppress(ProcessLookupError):
                 self._child.terminate()
 
@@ -119,7 +128,7 @@ class Watcher:
 
 def _end_child(child: subprocess.Popen[bytes]) -> None:
     try:
-        child.communicate(timeout=_EXIT_TIMEOUT)
+        child.wait(timeout=_EXIT_TIMEOUT)
     except subprocess.TimeoutExpired:
         child.kill()
         child.wait()

@@ -62,10 +62,10 @@ class Workers:
             raise AssertionError(f"{worker} ended with status {status}.")
         return worker
 
-    def manage(self, *arguments, cwd=ROOT, program=DJANGO, **options):
+    def manage(self, *arguments, cwd=ROOT, program=DJANGO, stdin=subprocess.DEVNULL, **options):
         """Start any management command, and return at once. `program` is what Python runs."""
         log = self._directory / f"{len(self.started)}.log"
-        self.started.append(Worker(arguments, environment(**options), log, cwd, program))
+        self.started.append(Worker(arguments, environment(**options), log, cwd, program, stdin))
         return self.started[-1]
 
     def close(self):
@@ -79,7 +79,7 @@ class Workers:
 class Worker:
     """A management command in a session of its own, with everything that it starts."""
 
-    def __init__(self, arguments, env, log, cwd=ROOT, program=DJANGO):
+    def __init__(self, arguments, env, log, cwd=ROOT, program=DJANGO, stdin=subprocess.DEVNULL):
         self._arguments = [str(argument) for argument in arguments]
         self._log = log
         with log.open("ab") as file:
@@ -87,7 +87,7 @@ class Worker:
                 [sys.executable, *program, *self._arguments],
                 cwd=cwd,
                 env=env,
-                stdin=subprocess.DEVNULL,
+                stdin=stdin,
                 stdout=file,
                 stderr=file,
                 start_new_session=True,

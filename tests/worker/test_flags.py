@@ -30,6 +30,10 @@ pytestmark = pytest.mark.django_db
         (["--health-port=8001", "--health-host= "], "--health-host is empty"),
         (["--heartbeat-file=."], "is a directory"),
         (["--reload", "--burst"], "Choose one"),
+        (["--inline", "--concurrency=8"], "one job at a time, so it takes no --concurrency"),
+        (["--inline", "--processes=2"], "takes no --processes"),
+        (["--inline", "--max-jobs=5"], "no runner to replace, so it takes no --max-jobs"),
+        (["--inline", "--max-memory=1GB"], "takes no --max-memory"),
     ],
 )
 def test_a_bad_flag_is_refused_by_name(flags, told):

@@ -5,7 +5,7 @@ import fcntl
 import pytest
 
 from django_leasejobs.models import DeadLetter
-from django_leasejobs.worker.pool.started_job import escalation
+from django_leasejobs.worker.stop_times import escalation
 from tests.support.states import LONG_GRACE, LONG_LEASE, fresh, history, reaches
 from tests.support.waiting import wait_for
 from tests.testapp.jobs import basics, faults

@@ -35,11 +35,11 @@ def worker_info(config: WorkerConfig) -> WorkerInfo:
 
 def log_start(config: WorkerConfig, name: str) -> None:
     logs.logger.info(
-        "Worker %s serves %s from the database %r: %d threads, lease %s, grace %s.",
+        "Worker %s serves %s from the database %r: %s, lease %s, grace %s.",
         name,
         "all queues" if config.queues is None else ", ".join(config.queues),
         conf.alias(),
-        config.processes * config.concurrency,
+        "inline" if config.inline else f"{config.processes * config.concurrency} threads",
         describe(config.lease),
         describe(config.grace),
     )

@@ -22,15 +22,12 @@ from django_leasejobs.worker.config import WorkerConfig
 from django_leasejobs.worker.connection import Connection
 from django_leasejobs.worker.leases.held_leases import RETRY_LOCKED, HeldLeases
 from django_leasejobs.worker.leases.success_writer import SuccessWriter
-from django_leasejobs.worker.pool.overlap_guard import OverlapGuard
 from django_leasejobs.worker.pool.prefetch import write_delay
-from django_leasejobs.worker.pool.runner_pool import RunnerPool
 
-from . import identity, resources
+from . import identity
 from .listener import Listener
 from .notifications import Notifications
-from .project_process import ProjectProcess
-from .wakeup import Wakeup
+from .parts import Parts
 
 # A runner's forked child can keep its pipe open, so we also look for dead runners this often.
 _LONGEST_WAIT = 0.5
@@ -43,13 +40,12 @@ class RunnersCannotStart(Exception):
 
 
 class Coordinator:
-    def __init__(self, config: WorkerConfig) -> None:
-        self.config = config
+    def __init__(self, config: WorkerConfig, parts: Parts) -> None:
+        self.config, self._parts = config, parts
         self.ticked_at = time.monotonic()
         self._info = identity.worker_info(config)
         self._worker = ClaimingWorker(self._info.name, config.lease, refused=RefusedJobs())
-        self._wakeup = Wakeup()
-        self._notifications = Notifications(self._wakeup)
+        self._notifications = Notifications(parts.wake)
         # The options of handlers that no runner has listed, and the names that we have asked about.
         self._described: dict[str, Options] = {}
         self._describing: set[str] = set()
@@ -69,10 +65,8 @@ class Coordinator:
                 self._read_answers()
                 self._read_notifications()
                 self._connection.attempt(self._turn)
-                if self._connection.take_refusal() and self._ready:  # Our threads may hold them.
-                    self._pool.throttle.lower(
-                        "database connections", self.ticked_at, self.ticked_at
-                    )
+                if self._connection.take_refusal() and self._ready:
+                    self._parts.connection_refused(self.ticked_at)
                 self._pass_on_news()
                 self._wait()
             self._connection.attempt(self._sign_off)
@@ -97,12 +91,12 @@ class Coordinator:
     def stop(self) -> None:
         """Begin the grace, or end it if it has begun. Safe from any thread or signal handler."""
         self._grace_ends = time.monotonic() + (0 if self.stopping else self.config.grace)
-        self._wakeup.set()
+        self._parts.wake()
 
     def stop_now(self) -> None:
         """Stop with no grace. Running jobs go back to their queues at no cost."""
         self._grace_ends = time.monotonic()
-        self._wakeup.set()
+        self._parts.wake()
 
     @property
     def stopping(self) -> bool:
@@ -113,20 +107,18 @@ class Coordinator:
         stack.callback(gc.set_threshold, *gc.get_threshold())
         gc.set_threshold(50_000)
         config, enter = self.config, stack.enter_context
-        stack.callback(self._wakeup.close)
-        self._project = ProjectProcess(config)
+        stack.callback(self._parts.close)
+        self._project = self._parts.open_project()
         # No one waits for a burst to stop, so its last signals may take the whole grace.
         stack.callback(
             self._project.close, lambda: self._grace_ends if config.burst and self.stopping else 0
         )
         identity.log_start(config, self._info.name)
-        resources.fit_process_limits(config)
         watchdog = enter(closing(Watchdog(config.db_timeout)))
         success_writer = enter(closing(SuccessWriter(config.db_timeout, watchdog)))
         self._leases = HeldLeases(self._worker, success_writer)
-        self._pool = enter(closing(RunnerPool(config, self._leases)))
+        self._pool = enter(self._parts.open_pool(self._leases))
         self._claim_policy = ClaimPolicy(self._worker, self._pool.options.get)
-        enter(closing(OverlapGuard(self._pool.runners, self._leases.safe_until, config.lease)))
         self._connection = enter(closing(Connection(config, watchdog)))
         self._listener = enter(closing(Listener(config, watchdog, self._notifications.add)))
 
@@ -197,7 +189,7 @@ class Coordinator:
 
     def _claim(self) -> None:
         if self._pool.ready and not self._ready:
-            self._pool.throttle.connection_limit = resources.check_connection_limit(self.config)
+            self._parts.connected()
             self._ready = True
             logs.logger.info("Worker %s is ready.", self._info.name)
         if self.stopping or not self._ready:
@@ -258,7 +250,7 @@ class Coordinator:
     def _wait(self) -> None:
         """Sleep until a runner reports, a notification or a signal comes, or something is due."""
         runners_due = self._pool.update()  # They have gone on working during the turn.
-        if self.stopping and not self._pool.runners and not self._leases.claims:
+        if self.stopping and self._pool.empty and not self._leases.claims:
             return
         now, capacity = time.monotonic(), self._pool.capacity()
         # While the runners have a backlog, outcomes gather for a moment and are written together.
@@ -278,9 +270,7 @@ class Coordinator:
             now + _LONGEST_WAIT,
             self._grace_ends if self._grace_ends > now else math.inf,
         )
-        readable, writable = self._pool.pipes()
-        answers, requests = self._project.pipes()
-        self._wakeup.wait(until, answers + ([] if backlog else readable), writable + requests)
+        self._parts.wait(until, for_reports=not backlog)
 
     def _is_over(self) -> bool:
         # If no child can start, the runners' last try is awaited, since they say more about why.
@@ -298,7 +288,7 @@ class Coordinator:
         if held and now > self._grace_ends + _WRITE_AFTER_GRACE:
             logs.logger.error("%d leases are left to expire.", len(held))
             return True
-        return not self._pool.runners and not held
+        return self._pool.empty and not held
 
     def _sign_off(self) -> None:
         self._leases.write()

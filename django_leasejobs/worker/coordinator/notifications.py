@@ -2,24 +2,23 @@
 
 import math
 import time
+from collections.abc import Callable
 
 from django_leasejobs.store import notify
-
-from .wakeup import Wakeup
 
 
 class Notifications:
     """A sender pauses after each NOTIFY, so `take` repeats a topic until that pause is over."""
 
-    def __init__(self, wakeup: Wakeup) -> None:
-        self._wakeup = wakeup
+    def __init__(self, wake: Callable[[], None]) -> None:
+        self._wake = wake
         self._received: set[str] = set()  # A set, so that it stays small while the loop waits.
         self._again_at: dict[str, float] = {}
         self._quiet_until: dict[str, float] = {}
 
     def add(self, topic: str) -> None:
         self._received.add(topic)
-        self._wakeup.set()
+        self._wake()
 
     @property
     def due(self) -> float:

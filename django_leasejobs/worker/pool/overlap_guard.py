@@ -14,17 +14,13 @@ from django_leasejobs import conf
 from django_leasejobs.db.connections import is_postgres
 from django_leasejobs.store.claim import Lease
 from django_leasejobs.worker import protocol
+from django_leasejobs.worker.stop_times import notice
 
 from .supervisor import Supervisor
 
 _TICK = 0.05
 # Even after a freeze a job has this long to stop, and its worker to renew, before the kill.
 _LEAST_NOTICE = 0.2
-
-
-def notice(lease: float) -> float:
-    """How long before its lease ends a job is asked to stop."""
-    return min(lease / 4, 5.0)
 
 
 class OverlapGuard:

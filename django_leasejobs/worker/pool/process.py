@@ -14,7 +14,7 @@ from contextlib import suppress
 from django_leasejobs.worker import protocol
 from django_leasejobs.worker.config import WorkerConfig
 from django_leasejobs.worker.protocol import Message
-from django_leasejobs.worker.start import launch
+from django_leasejobs.worker.start import child, launch
 
 from . import orphans
 
@@ -115,7 +115,7 @@ class RunnerProcess:
 
     def end_with_stacks(self) -> None:
         """Make the runner write its threads' stacks, and then die."""
-        self._process.send_signal(protocol.DUMP_SIGNAL)
+        self._process.send_signal(child.DUMP_SIGNAL)
 
     def request_stacks(self) -> None:
         """Make the child write its threads' stacks, and go on."""

@@ -52,6 +52,10 @@ class RunnerPool:
     def running(self) -> int:
         return sum(len(runner.running) for runner in self.runners)
 
+    @property
+    def empty(self) -> bool:
+        return not self.runners
+
     def pipes(self) -> tuple[list[int], list[int]]:
         """The pipes to wait on: for reading, and for writing."""
         processes = [runner.process for runner in self.runners if not runner.process.hung_up]

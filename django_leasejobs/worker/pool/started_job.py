@@ -19,13 +19,6 @@ from .process import RunnerProcess
 EndReason = Literal["empty", "stuck", "shutdown", "expiry"]
 
 
-def escalation(grace: float) -> tuple[float, float]:
-    """How long after a job was asked to stop its runner gets no more jobs, and is then killed."""
-    # A little under the grace, so that the job has really stopped within it.
-    end_after = max(grace - 0.5, grace / 2)
-    return min(1.0, end_after), end_after
-
-
 @dataclass(slots=True)
 class StartedJob:
     claim: Claim

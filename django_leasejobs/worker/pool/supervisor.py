@@ -13,11 +13,12 @@ from django_leasejobs.store.outcomes import Retrying
 from django_leasejobs.worker import protocol
 from django_leasejobs.worker.config import WorkerConfig
 from django_leasejobs.worker.leases.held_leases import HeldLeases
+from django_leasejobs.worker.stop_times import escalation
 
 from .prefetch import Prefetch
 from .process import RunnerProcess
 from .slow_start import READY_WITHIN, SlowStart
-from .started_job import EndReason, StartedJob, escalation
+from .started_job import EndReason, StartedJob
 
 _EXIT_WITHIN = 5.0
 _DUMP_WITHIN = 2.0

@@ -31,21 +31,30 @@ class ChoreRunner:
 
     def __init__(self, config: WorkerConfig, send: Callable[[protocol.Message], None]) -> None:
         self._config, self._send = config, send
-        self._waiting: SimpleQueue[tuple[str, str]] = SimpleQueue()
+        self._waiting: SimpleQueue[tuple[str, str] | None] = SimpleQueue()
         threading.Thread(target=self._run, name="chores", daemon=True).start()
 
     def start(self, name: str, worker_name: str) -> None:
         self._waiting.put((name, worker_name))
 
+    def close(self) -> None:
+        self._waiting.put(None)
+
     def _run(self) -> None:
         # The coordinator has the same outages, and reports them.
-        connection = Connection(self._config, Watchdog(self._config.db_timeout), quiet=True)
+        watchdog = Watchdog(self._config.db_timeout)
+        connection = Connection(self._config, watchdog, quiet=True)
         while True:
             try:
-                name, worker_name = self._waiting.get(timeout=_CLOSE_WHEN_IDLE)
+                chore = self._waiting.get(timeout=_CLOSE_WHEN_IDLE)
             except Empty:
                 connection.disconnect()
                 continue
+            if chore is None:
+                connection.close()
+                watchdog.close()
+                return
+            name, worker_name = chore
             results: list[ChoreResult] = []
             connection.attempt(partial(_do, name, worker_name, results))
             result = results[0] if results else ChoreResult(again_in=_RETRY_AFTER_OUTAGE)

@@ -29,33 +29,40 @@ def main(startup: dict[str, Any]) -> None:
         import_module(startup["urlconf"])
     for source in registry.sources:
         source.in_use()
-    ProjectServer(WorkerConfig(**startup["config"]), fds["reports"]).serve(fds["commands"])
+    _serve(WorkerConfig(**startup["config"]), fds["commands"], fds["reports"])
+
+
+def _serve(config: WorkerConfig, commands: int, reports: int) -> None:
+    sending = threading.Lock()
+
+    def send(message: protocol.Message) -> None:
+        with sending:
+            for frame in protocol.frames([message]):
+                os.write(reports, frame)
+
+    server, reader, handle = ProjectServer(config, send), protocol.Reader(), logs.logger.handle
+    vars(logs.logger)["handle"] = lambda record: server.lines.put(partial(handle, record))
+    send((protocol.READY, {}))
+    while data := os.read(commands, 1 << 20):
+        for message in reader.feed(data):
+            if message == (protocol.EXIT,):
+                server.finish()  # The coordinator kills this process if that takes too long.
+                return
+            server.obey(message)
 
 
 class ProjectServer:
     """A receiver that hangs delays only later signals, and a log handler only later lines."""
 
-    def __init__(self, config: WorkerConfig, reports: int) -> None:
-        self._reports, self._sending = reports, threading.Lock()
-        self._lines = WorkQueue("log lines")
+    def __init__(self, config: WorkerConfig, send: Callable[[protocol.Message], None]) -> None:
+        self._send = send
+        self.lines = WorkQueue("log lines")
         self._signals = WorkQueue("signals")
         self._backoffs = WorkQueue("calls of backoff functions")
         self._imports = WorkQueue("imports of tasks")
         self._chores = ChoreRunner(config, self._send)
-        handle = logs.logger.handle
-        vars(logs.logger)["handle"] = lambda record: self._lines.put(partial(handle, record))
 
-    def serve(self, commands: int) -> None:
-        self._send((protocol.READY, {}))
-        reader = protocol.Reader()
-        while data := os.read(commands, 1 << 20):
-            for message in reader.feed(data):
-                if message == (protocol.EXIT,):
-                    return self._finish()
-                self._obey(message)
-        return None
-
-    def _obey(self, message: protocol.Message) -> None:
+    def obey(self, message: protocol.Message) -> None:
         match message:
             case (protocol.LOG, fields):
                 _log(fields)
@@ -80,7 +87,7 @@ class ProjectServer:
     def _interrupted(self, claim: Claim, packed: Any, error: Exception, options: Any) -> None:
         """Report a job whose process is gone. Its retry was stored with the default backoff."""
         outcome: Any = protocol.unpack_outcome(packed)
-        self._lines.put(partial(observers.report_failure, claim, outcome, error))
+        self.lines.put(partial(observers.report_failure, claim, outcome, error))
         self._signal("job_failed", claim, {"exception": error})
         judged_by = protocol.unpack_options(options)
         log: Callable[[Failed], None] = partial(
@@ -100,14 +107,9 @@ class ProjectServer:
     def _describe(self, name: str) -> None:
         self._send((protocol.OPTIONS, name, protocol.pack_options(registry.options_of(name))))
 
-    def _send(self, message: protocol.Message) -> None:
-        with self._sending:
-            for frame in protocol.frames([message]):
-                os.write(self._reports, frame)
-
-    def _finish(self) -> None:
-        """The coordinator kills this process if that takes too long."""
-        for queue in (self._backoffs, self._signals, self._lines):
+    def finish(self) -> None:
+        self._chores.close()
+        for queue in (self._backoffs, self._signals, self.lines):
             queue.wait_until_empty()
 
 

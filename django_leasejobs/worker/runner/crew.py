@@ -18,6 +18,13 @@ def exit_on_error(loop: Callable[[int], None], argument: int) -> None:
         os._exit(os.EX_SOFTWARE)  # A new runner is better than one that lacks a thread.
 
 
+def exit_if_forked(pid: int, error: BaseException | None = None) -> None:
+    """A handler's forked child that returns to our code must not report for the job."""
+    if os.getpid() != pid:
+        status = error.code if isinstance(error, SystemExit) else error
+        os._exit(status if isinstance(status, int) else status is not None)
+
+
 class Crew:
     """Threads numbered from 1 to `size`. Each calls `work`, which returns when it must end."""
 

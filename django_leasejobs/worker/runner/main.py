@@ -5,6 +5,7 @@ from typing import Any
 
 from django_leasejobs.worker.config import WorkerConfig
 
+from . import breakpoints
 from .crew import exit_on_error
 from .threads import Runner
 
@@ -12,5 +13,6 @@ from .threads import Runner
 def main(startup: dict[str, Any]) -> None:
     """Run until told to exit. Django is set up, and `startup` comes from `start.launch`."""
     config = WorkerConfig(**startup["config"])
+    breakpoints.refuse()
     gc.freeze()  # Objects from start-up never die, so the collector can skip them.
     exit_on_error(Runner(config, startup["fds"]["reports"]).serve, startup["fds"]["commands"])

@@ -24,7 +24,7 @@ from django_leasejobs.worker.protocol import Message
 
 from .checkpoints import Checkpoints
 from .cleanup import ThreadCleaner
-from .crew import Crew
+from .crew import Crew, exit_if_forked
 from .log_sender import LogSender
 from .shortages import Shortages
 from .start_gate import StartGate
@@ -169,7 +169,7 @@ class Runner:
         if job.claim.isolated:
             job.after_logging = self._logs.send_at_once
         outcome = context.run(run_job, job, handler, self._report_early)
-        self._exit_if_forked()
+        exit_if_forked(self._pid)
         if not job.outcome_sent and cleaner.must_reset_session():
             self._report_early(job, outcome, None)
         cleaner.after_job(job.claim)
@@ -191,7 +191,7 @@ class Runner:
         return handler
 
     def _report_early(self, job: RunningJob, outcome: Outcome, error: BaseException | None) -> None:
-        self._exit_if_forked(error)
+        exit_if_forked(self._pid, error)
         job.outcome_sent = True
         self._send_one((protocol.RETURNED, job.claim.lease, protocol.pack_outcome(outcome)))
 
@@ -208,12 +208,6 @@ class Runner:
         else:
             self._send(unsent, number)
             time.sleep(_YIELD_FOR)
-
-    def _exit_if_forked(self, error: BaseException | None = None) -> None:
-        """A handler's forked child that returns to this code must not report for the job."""
-        if os.getpid() != self._pid:
-            status = error.code if isinstance(error, SystemExit) else error
-            os._exit(status if isinstance(status, int) else status is not None)
 
     def _may_start(self, unsent: list[Message]) -> bool:
         if self._accepting and (limit := self._config.max_jobs):

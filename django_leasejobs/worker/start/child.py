@@ -16,9 +16,11 @@ from django.utils.module_loading import import_string
 from django_leasejobs.core import logs, observers
 from django_leasejobs.db.connections import without_pools, worker_settings
 from django_leasejobs.worker.config import WorkerConfig
-from django_leasejobs.worker.protocol import DUMP_SIGNAL
 
 from . import boot
+
+# The runner writes every thread's stack, and then dies. This works without the GIL.
+DUMP_SIGNAL = signal.SIGUSR1
 
 
 def run(startup: dict[str, Any]) -> None:

@@ -1,6 +1,7 @@
 """The tests' handlers, one module for each subject. Every module here is imported.
 
-Every worker that a test starts loads them all: keep imports light, and leave pytest out.
+Every worker that a test starts loads them all: keep imports light, and leave pytest out. One of
+those workers lacks what Windows lacks, so import `fcntl` or `resource` inside the handler.
 """
 
 from importlib import import_module

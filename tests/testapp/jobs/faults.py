@@ -3,10 +3,8 @@
 import asyncio
 import contextvars
 import ctypes
-import fcntl
 import multiprocessing
 import os
-import resource
 import signal
 import socket
 import subprocess
@@ -67,6 +65,8 @@ def hog(seconds):
 
 @job(max_attempts=1)
 def poison(how):
+    import resource
+
     announce("poised")
     gate(f"crash-{current_job().attempt}")
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
@@ -81,6 +81,8 @@ def poison(how):
 @job(timeout=1, max_attempts=2, backoff=0)
 def hang(where):
     """It and its subprocesses share a file lock, so a retry can tell whether any of them lives."""
+    import fcntl
+
     lock = os.open(Path(os.environ[VARIABLE], "lock"), os.O_CREAT | os.O_RDWR)
     try:
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -1,7 +1,6 @@
 """Handlers that use connections, descriptors and threads."""
 
 import os
-import resource
 import threading
 import time
 from contextlib import ExitStack
@@ -38,6 +37,8 @@ def connect(count):
 
 @job
 def limit_descriptors(most):
+    import resource
+
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
 
@@ -57,6 +58,8 @@ def open_files(count, leak=False):
 @job
 def limit_threads(megabytes):
     """Root ignores the limit on processes, so limit the address space that their stacks take."""
+    import resource
+
     import psutil
 
     threading.stack_size(512 << 20)
