@@ -33,6 +33,8 @@ nav:
       - recipes/scheduled-command.md
       - recipes/webhooks.md
       - recipes/debounced-reindex.md
+      - recipes/debugging.md
+      - recipes/testing-with-time.md
   - Operating:
       - workers.md
       - deploying.md

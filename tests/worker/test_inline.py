@@ -56,7 +56,7 @@ def test_pdb_works_while_the_lease_is_renewed_and_schedules_fire(workers, termin
 def test_an_ordinary_worker_fails_a_breakpoint_and_names_the_flag(workers):
     job = inline.debugged.enqueue(1)
     workers.burst(env={"PYTHONBREAKPOINT": ""})
-    assert "runjobs --inline" in fresh(job).history.get().message
+    assert "runjobs --inline" in fresh(job).history.get().error
 
 
 def test_it_works_without_what_windows_lacks(workers, events):
