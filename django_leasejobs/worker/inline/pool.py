@@ -21,7 +21,7 @@ class InlinePool:
     ready, broken = True, False
 
     def __init__(self, runner: MainThreadRunner, leases: HeldLeases) -> None:
-        self.options = {each.name: _plain(each.options) for each in registry.handlers()}
+        self.options = {name: _plain(registry.options_of(name)) for name in registry.names()}
         self._runner, self._leases = runner, leases
         self._attempt: Attempt | None = None
         self._progress_due = 0.0
