@@ -6,7 +6,7 @@ from typing import Protocol
 
 from django_leasejobs.core.options import Options
 from django_leasejobs.core.running_job import StopReason
-from django_leasejobs.execution.claim_policy import Capacity
+from django_leasejobs.execution.job_source import Capacity
 from django_leasejobs.store.claim import Claim, Lease
 from django_leasejobs.worker.leases.held_leases import HeldLeases
 from django_leasejobs.worker.protocol import Message

@@ -6,7 +6,7 @@ import time
 from django_leasejobs.core import registry
 from django_leasejobs.core.options import Options
 from django_leasejobs.core.running_job import RunningJob, StopReason
-from django_leasejobs.execution.claim_policy import Capacity
+from django_leasejobs.execution.job_source import Capacity
 from django_leasejobs.store.claim import Claim, Lease
 from django_leasejobs.store.outcomes import Outcome, Succeeded
 from django_leasejobs.worker import protocol
