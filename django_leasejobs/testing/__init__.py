@@ -4,8 +4,8 @@ from django_leasejobs.core.reachability import allow_script_handlers
 
 from .assertions import assert_enqueued, assert_not_enqueued
 from .clock import follow_clock
+from .drain_worker import DrainError
 from .draining import drain, run_twice
-from .inline_worker import DrainError
 
 __all__ = [
     "DrainError",

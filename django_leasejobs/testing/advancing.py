@@ -12,7 +12,7 @@ from django_leasejobs.db import clock, database
 from django_leasejobs.db.moved_time import moved_time
 from django_leasejobs.execution.job_source import Capacity, FindOptions
 from django_leasejobs.execution.limited_jobs import limit_requests
-from django_leasejobs.models import Schedule
+from django_leasejobs.models import Job, Schedule
 from django_leasejobs.store import limits, poll
 
 _TICK = timedelta(microseconds=1)
@@ -54,7 +54,12 @@ def _start_schedules() -> None:
 def _waits(find_options: FindOptions) -> list[float]:
     """In how many seconds each chore has work, and each rate has room."""
     work = poll.find_work()
-    waits = list(work.chores.values())
+    waits, now = list(work.chores.values()), clock()
+    # The poll sees only the first scheduled job, which may be a debounced one that is held back.
+    future = Job.objects.filter(state="scheduled", run_at__gt=now).order_by("run_at")
+    waits += [
+        (run_at - now).total_seconds() for run_at in future.values_list("run_at", flat=True)[:1]
+    ]
     for queue in [queue for kind, queue in work.places if kind == "blocked"]:
         requests = limit_requests(limits.waiting_limits(queue, "", MOST), _ANY_JOB, find_options)
         if rated := [request for request in requests if request.starts]:

@@ -29,7 +29,7 @@ from django_leasejobs.values.waits import NOT_LIMITS
 
 from . import advancing
 from .autocommit import autocommit
-from .inline_worker import DrainError, InlineWorker, no_handler_error
+from .drain_worker import DrainError, DrainWorker, no_handler_error
 
 # Snooze(0) waits a millisecond, and whether that has passed must not be left to chance.
 _SLACK = timedelta(milliseconds=5)
@@ -59,13 +59,13 @@ def drain(
     served = None if queues is None else read_queues(queues, "A queue to drain", if_none=problem)
     if now is not None and advance is not None:
         raise InvalidOption("drain takes now or advance, and not both.")
-    worker = InlineWorker(follow_retries=follow_retries, keep_backoff=advance is not None)
-    runs, most = Counter[str](), None
+    worker = DrainWorker(follow_retries=follow_retries, keep_backoff=advance is not None)
+    runs, most, looks_ahead = Counter[str](), None, now is not None or advance is not None
     with autocommit(), closing(_moments(now, advance, schedules=schedules)) as moments:
         for later in moments:
             if most is None:
                 most = limit + Job.objects.filter(finished_at=None).count()
-            for claimed in _due(worker.identity, served, later):
+            for claimed in _due(worker.identity, served, later, looks_ahead=looks_ahead):
                 if runs.total() >= most:
                     worker.release(claimed)
                     raise _endless(runs, limit, schedules=schedules and advance is not None)
@@ -79,7 +79,7 @@ def run_twice(handler: object, /, *args: Any, **kwargs: Any) -> Job:
     No other job runs. An `atomic` handler runs once, because its success cannot be lost.
     """
     job = as_handler(handler).enqueue(*args, **kwargs)
-    worker = InlineWorker(follow_retries=False)
+    worker = DrainWorker(follow_retries=False)
     with autocommit():
         if not (first := claim_by_id(worker.identity, job.pk)):
             raise DrainError(f"The key of this call is held by {job}, which is {job.state}.")
@@ -120,7 +120,7 @@ def _fire_until(later: datetime) -> None:
 
 
 def _due(
-    worker: ClaimingWorker, queues: list[str] | None, later: datetime | None
+    worker: ClaimingWorker, queues: list[str] | None, later: datetime | None, *, looks_ahead: bool
 ) -> Iterator[Claim]:
     """Claim one job at a time, so that an exception leaves none leased. Queues take turns."""
     skipped = max(math.ceil((later - clock()).total_seconds()), 0) if later else 0
@@ -133,8 +133,8 @@ def _due(
         expire.expire(options.MOST)
         if later:
             expire.expire_by(later, began, options.MOST)
-        # However long these were put off, they would be due again by `later`, without end.
-        staying = debounce.held_back(registry.names_of) if later else ()
+        # However long these were put off, they would be due again in the time ahead.
+        staying = debounce.held_back(registry.names_of) if looks_ahead else ()
         promote.promote(options.MOST, max(later or soon, soon), staying=staying)
         busy = False
         for kind, queue in _places():

@@ -22,7 +22,7 @@ from tests.testapp.jobs import basics, recurring, timed
 
 pytestmark = pytest.mark.django_db
 
-HOUR, DAY = timedelta(hours=1), timedelta(days=1)
+MINUTE, HOUR, DAY = timedelta(minutes=1), timedelta(hours=1), timedelta(days=1)
 PAST, FUTURE = datetime(2001, 3, 5, 8, 30, tzinfo=UTC), datetime(2061, 3, 5, 8, 30, tzinfo=UTC)
 
 
@@ -89,6 +89,32 @@ def test_a_rate_lets_jobs_start_period_by_period():
     timed.rated.enqueue_many([{}] * 7)
     assert drain(advance=2 * HOUR) == 6
     assert ran_after(HOUR) == [0, 0, 1, 1, 2, 2]
+
+
+def test_a_job_expires_at_its_time_unless_it_has_started_by_then():
+    in_time = basics.noop.using(delay=HOUR, expires=DAY).enqueue()
+    unserved = basics.noop.using(queue="other", expires=DAY).enqueue()
+    assert drain(advance=5 * DAY, queues="default") == 1
+    assert (fresh(in_time).state, fresh(unserved).state) == ("done", "cancelled")
+    assert fresh(unserved).finished_at - unserved.enqueued_at == DAY
+
+
+def test_a_debounced_job_waits_for_quiet_or_its_limit():
+    for edit in range(8):
+        timed.debounced.enqueue(edit)
+        drain(advance=9 * MINUTE)
+    drain(advance=MINUTE)
+    first = Job.objects.earliest("pk").enqueued_at
+    assert [(edit, round((at - first) / MINUTE)) for edit, at in results()] == [(6, 60), (7, 73)]
+
+
+def test_a_debounced_job_follows_the_retry_of_the_one_before_it():
+    timed.debounced.enqueue("first", fail=True)
+    drain(advance=HOUR, follow_retries=True)
+    second = timed.debounced.enqueue("second")
+    assert drain(advance=2 * DAY) == 2
+    (_, first_at), (_, second_at) = results()
+    assert (second_at, fresh(second).token) == (first_at, 1)
 
 
 def test_keys_and_once_expire():

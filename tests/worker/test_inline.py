@@ -46,8 +46,13 @@ def test_pdb_works_while_the_lease_is_renewed_and_schedules_fire(workers, termin
     assert (job.result, job.attempts) == ([20, False], 1)
     reaches(tick, "done")
 
-    second = inline.debugged.enqueue(1)
+    asynchronous = inline.adebugged.enqueue(3)
     worker.wait_for_output("(Pdb)", count=3)
+    os.write(keys, b"amount = 4\ncontinue\n")
+    assert reaches(asynchronous, "done").result == 4
+
+    second = inline.debugged.enqueue(1)
+    worker.wait_for_output("(Pdb)", count=5)
     worker.signal_group(signal.SIGINT)
     assert worker.wait() == 0
     assert (fresh(second).state, history(second)) == ("ready", [])

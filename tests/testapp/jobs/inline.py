@@ -21,6 +21,12 @@ def debugged(amount):
 
 
 @job(max_attempts=1)
+async def adebugged(amount):
+    breakpoint()  # noqa: T100
+    return amount
+
+
+@job(max_attempts=1)
 def catch_a_signal():
     """It leaves its handler and a thread-local value behind."""
     caught, found = [], getattr(_left, "value", None)

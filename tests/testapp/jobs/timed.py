@@ -48,6 +48,13 @@ def keyed():
     pass
 
 
+@job(key="only", debounce=600, debounce_max=3600, backoff=lambda failures: 86400)
+def debounced(text, fail=False):
+    if fail and current_job().attempt == 1:
+        raise ConnectionError
+    return text, clock()
+
+
 @job
 def guarded():
     with once("daily", keep=DAY) as first:

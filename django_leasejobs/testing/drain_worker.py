@@ -27,7 +27,7 @@ class DrainError(AssertionError):
     """The jobs cannot be run to their end."""
 
 
-class InlineWorker:
+class DrainWorker:
     def __init__(self, *, follow_retries: bool, keep_backoff: bool = False) -> None:
         if running.get() is not None:
             raise DrainError("A handler cannot run other jobs. Enqueue them, and let it return.")
