@@ -14,13 +14,14 @@ from django_leasejobs.store.outcomes import Dead, Failed, Succeeded
 class SentryObserver(Observer):
     def __init__(self) -> None:
         # What the settings have put on the isolation scope, such as tags, holds for every job.
-        self._first_scope = _sdk().get_isolation_scope().fork() if self.is_on() else None
+        self._first_scope = _sdk().Scope.get_isolation_scope().fork() if self.is_on() else None
 
     def is_on(self) -> bool:
         # sentry-sdk 1 has no get_client.
         if "sentry_sdk" not in sys.modules or not hasattr(_sdk(), "get_client"):
             return False
-        client = _sdk().get_client()
+        # Before `init`, `get_client` would build a new client for each job.
+        client = _sdk().Scope.get_global_scope().client
         return client.transport is not None or bool(getattr(client, "spotlight", None))
 
     @contextmanager

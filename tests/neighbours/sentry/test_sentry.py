@@ -119,3 +119,18 @@ def test_the_schedules_that_are_asked_for_check_in_once_for_each_job(sent):
     }
     assert by_monitor["shop-broken"][0]["monitor_config"]["schedule"]["type"] == "interval"
     assert "monitor_config" not in by_monitor[odd][0]
+
+
+def test_an_inline_worker_sends_the_same_events_and_none_of_its_polling(project):
+    project.install(SETUPS["3"][0])
+    project.manage("migrate")
+    project.call("shop.story.failures")
+    (file := project.folder / "sent.jsonl").write_text("")
+    project.work("--inline")
+    items = [json.loads(line) for line in file.read_text().splitlines()]
+    counted, _ = project.call("shop.story.history")
+    assert sorted(item["transaction"] for kind, item in items if kind == "event") == sorted(counted)
+    spans = [span for kind, item in items if kind == "span" for span in item["items"]]
+    assert {span["name"].rpartition(".")[0] for span in spans if span["is_segment"]} == {
+        "shop.jobs"
+    }
