@@ -100,7 +100,7 @@ def _record(
         "job_id, token, name, queue, error, exception, frame, cause, died_at",
         select=f"""id, token, name, queue, message, exception, frame, cause, {db.now}
         FROM {stored} WHERE dead AND finished_at IS NOT NULL AND NOT cancel_requested
-        ON CONFLICT (job_id, token) DO NOTHING""",
+        ORDER BY id ON CONFLICT (job_id, token) DO NOTHING""",
     )
     changed = write_joined(db, rows, update, history, letters)
     return {(job_id, token): (state, queue) for job_id, token, state, queue in changed}
