@@ -57,10 +57,13 @@ def _prepare(job: RunningJob, handler: HandlerSpec) -> Callable[[], object] | Re
         job.changed_limit = partial(_changed_limit, job, handler, args, kwargs)
     elif handler.limited and (limit_key := _changed_limit(job, handler, args, kwargs)):
         return Released(started=False, limit_key=limit_key)
-    if claim.debounced:
+    if claim.debounce_count and claim.start_pending:
         names = [claim.name, handler.name, *handler.options.aliases]
-        if not debounce.start(claim.lease, names):
+        if (started := debounce.start(claim, names)) is None:
             return Released(started=False, delay=debounce.seconds_to_wait(claim.id, names))
+        if started.debounce_count != claim.debounce_count:  # It has new arguments and context.
+            job.claim, job.captured, job.scope = started, {}, None
+            return _prepare(job, handler)
     elif claim.start_pending and not leases.start(claim.lease):
         return Released(started=False)
     if job.stop_reason in {"cancel", "lost"}:

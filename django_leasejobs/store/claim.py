@@ -53,7 +53,8 @@ class Claim(NamedTuple):
     start_pending: bool = False
     # The line of an ordered job: see `lines`.
     line: str | None = None
-    debounced: bool = False
+    # How many enqueues a debounced job stood for when it was claimed, and otherwise 0.
+    debounce_count: int = 0
     has_on_dead: bool = False
 
     @property
@@ -67,7 +68,7 @@ class Claim(NamedTuple):
     @property
     def must_not_overlap(self) -> bool:
         """Whether it must stop with its lease, since its successor may not run beside it."""
-        return self.limit_key is not None or self.line is not None or bool(self.debounced)
+        return self.limit_key is not None or self.line is not None or self.debounce_count > 0
 
 
 @dataclass
@@ -164,7 +165,7 @@ def claim_columns(db: Database) -> str:
         {db.epoch("enqueued_at")}, -{db.seconds_until("due_at")},
         nullif(limit_key, '{TURN}'), meta,
         CASE WHEN {inline} THEN args END, CASE WHEN {inline} THEN kwargs END,
-        coalesce(unstarted_token, 0) = token, line, coalesce(debounce_count, 0) > 0,
+        coalesce(unstarted_token, 0) = token, line, coalesce(debounce_count, 0),
         coalesce({db.size("on_dead")}, 0) > 0"""
 
 

@@ -1,8 +1,8 @@
-"""Debounced jobs. Enqueues merge into the job that holds their key, until that job is claimed.
+"""Debounced jobs. Enqueues merge into the job that holds their key, until that job starts.
 
-The next enqueue then takes the key for a new job, which waits for the earlier one to end. So the
-last arguments are the last to run. A merge locks the row until the caller's transaction ends, and
-claims skip a locked row, so no run starts without seeing the data of an enqueue that it stands for.
+The next enqueue then makes a new job, which waits for the earlier one to end. So the last arguments
+are the last to run. A merge locks the row until the caller's transaction ends, and a start needs
+that lock, so a run sees the data of every enqueue that it stands for.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Sequence
 from django_leasejobs.db import Database, database
 from django_leasejobs.db.planner import STOP_EARLY
 
-from .claim import Lease
+from .claim import Claim, claim_columns, to_claims
 from .fence import lease_table, may_start
 
 _LOCK_SPACE = 0x6C6A6462  # "ljdb": separates our advisory locks from the project's
@@ -19,8 +19,7 @@ _START_LOCK_WAIT = 0.1
 # The limits on how long a job waits before it looks again whether the earlier run has ended.
 _SOONEST, _LATEST = 0.2, 30.0
 
-_TAKES_MERGES = """leasejobs_job.debounce_count IS NOT NULL
-    AND leasejobs_job.leased_until IS NULL AND leasejobs_job.finished_at IS NULL"""
+_TAKES_MERGES = "leasejobs_job.debounce_count IS NOT NULL AND leasejobs_job.finished_at IS NULL"
 # A merged job keeps these columns. It takes the others from the last enqueue.
 _KEPT = {"id", "name", "key", "key_held", "batch_id", "enqueued_at", "debounce_count"}
 
@@ -46,7 +45,10 @@ def merge(db: Database, columns: Iterable[str], not_before: str | None, *, has_m
     taken = sorted({*columns, "meta", "limit_key", "expires_at", "on_dead", "declined"} - _KEPT)
     values = {name: f"excluded.{name}" for name in taken} | {"run_at": run_at, "due_at": run_at}
     values["debounce_count"] = "leasejobs_job.debounce_count + 1"
-    values["state"] = f"""CASE WHEN {run_at} > {db.now} THEN 'scheduled'
+    # A claimed job stays under the limit that admitted it. Its `start` learns of the merge.
+    if_claimed = "CASE WHEN leasejobs_job.leased_until IS NOT NULL THEN"
+    values["limit_key"] = f"{if_claimed} leasejobs_job.limit_key ELSE excluded.limit_key END"
+    values["state"] = f"""{if_claimed} 'leased' WHEN {run_at} > {db.now} THEN 'scheduled'
         WHEN excluded.limit_key IS NULL THEN 'ready' ELSE 'blocked' END"""
     changes = ", ".join(f"{name} = {sql}" for name, sql in values.items())
     return f"DO UPDATE SET {changes} WHERE {_TAKES_MERGES}"
@@ -86,24 +88,25 @@ def _is_next(db: Database) -> str:
     return f"(SELECT other.id FROM {_earlier_runs(db)} LIMIT 1) IS NULL"
 
 
-def start(lease: Lease, names: Sequence[str]) -> bool:
-    """`leases.start` for a debounced job, which also must not start before an earlier run ends."""
+def start(claim: Claim, names: Sequence[str]) -> Claim | None:
+    """`leases.start` for a debounced job. Return the job as it is now, or None if it must wait.
+
+    It waits for an earlier run, and for the time that an enqueue since the claim has given it.
+    """
     db = database()
-    rows = lease_table(db, [lease])
+    rows = lease_table(db, [claim.lease])
     # Starts under one key take turns, so that each sees whether the other has been stored.
     turn = db.advisory_lock(_LOCK_SPACE, "hashtext(key)", "leasejobs_job WHERE id = %(id)s")
     statement = f"""
         UPDATE leasejobs_job SET unstarted_token = NULL, key_held = false
-        FROM {rows.sql} WHERE {db.same_job} AND {may_start(db)}
-          AND {_is_next(db)}
-        RETURNING id"""
-    params = rows.params | {"id": lease[0], "names": list(names)}
-    return bool(
-        db.write(
-            *turn, statement, planner=STOP_EARLY, lock_timeout=_START_LOCK_WAIT,
-            read_committed=True, **params,
-        )
+        FROM {rows.sql} WHERE {db.same_job} AND {may_start(db)} AND {_is_next(db)}
+          AND (debounce_count = %(count)s OR run_at <= {db.now})
+        RETURNING {claim_columns(db)}"""
+    started = db.write(
+        *turn, statement, planner=STOP_EARLY, lock_timeout=_START_LOCK_WAIT, read_committed=True,
+        id=claim.id, count=claim.debounce_count, names=list(names), **rows.params,
     )  # fmt: skip
+    return next(iter(to_claims(started)), None)
 
 
 def earlier_runs(job_id: int, names: Sequence[str]) -> list[int]:
@@ -124,9 +127,13 @@ def held_back(names_of: Callable[[str], Sequence[str]]) -> list[int]:
 
 
 def seconds_to_wait(job_id: int, names: Sequence[str]) -> float:
-    """When a job that was not allowed to start should try again. 0 if no earlier run is left."""
-    waits = _read_earlier(job_id, names).values()
-    return min(max(_SOONEST, *waits), _LATEST) if waits else 0.0
+    """When a job that was not allowed to start should try again."""
+    db = database()
+    own = f"SELECT {db.seconds_until('run_at')} FROM leasejobs_job WHERE id = %(id)s"
+    waits = [0.0, *(seconds for (seconds,) in db.read(own, id=job_id))]
+    if earlier := _read_earlier(job_id, names).values():
+        waits.append(min(max(_SOONEST, *earlier), _LATEST))
+    return max(waits)
 
 
 def _read_earlier(job_id: int, names: Sequence[str]) -> dict[int, float]:

@@ -1,10 +1,7 @@
 """New jobs. They are written on the caller's connection, and share the fate of its transaction."""
 
-import json
-import sqlite3
 from collections import namedtuple
-from collections.abc import Iterable, Iterator
-from contextlib import closing
+from collections.abc import Iterable
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
@@ -17,9 +14,7 @@ from django_leasejobs.values.waits import LINE, TURN, kind_of_wait
 from . import debounce, notify
 from .conflicts import MOST_TRIES, not_stored
 from .fragments import limit_or_turn
-
-_CHUNK_ROWS = 5000
-_CHUNK_BYTES = 4 * 1024 * 1024
+from .insert_order import Chunk, in_locking_order
 
 
 class JobSettings(NamedTuple):
@@ -67,7 +62,6 @@ class JobData(NamedTuple):
 
 # A JobData with the id that is reserved for it.
 _NumberedJob = namedtuple("_NumberedJob", (*JobData._fields, "id"))  # type: ignore[misc]
-_Chunk = list[Any]  # of JobData, or of _NumberedJob
 
 
 class Inserted(NamedTuple):
@@ -121,7 +115,7 @@ def insert_many(
     db = database()
     created = offered = 0
     with transaction.atomic(using=db.connection.alias):
-        for rows in _in_locking_order(db, jobs):
+        for rows in in_locking_order(db, jobs, _NumberedJob._make):
             if settings.run_at is None and not settings.debounce and any(row.key for row in rows):
                 # One instant for all, since keys change the order in which they are written.
                 settings = settings._replace(run_at=clock() + timedelta(seconds=settings.delay))
@@ -231,7 +225,7 @@ def _holders(db: Database, settings: JobSettings, keys: list[str | None]) -> dic
     return dict(db.write(free, find, keys=keys, names=[settings.name, *settings.aliases]))
 
 
-def _insert_chunk(db: Database, settings: JobSettings, rows: _Chunk, ids: list[int] | None) -> int:
+def _insert_chunk(db: Database, settings: JobSettings, rows: Chunk, ids: list[int] | None) -> int:
     if settings.debounce:  # One statement cannot merge twice into a job, so the last call wins.
         rows = list({row.key or place: row for place, row in enumerate(rows)}.values())
     values = dict(zip(rows[0]._fields, zip(*rows, strict=True), strict=True))
@@ -265,33 +259,3 @@ def _insert_chunk(db: Database, settings: JobSettings, rows: _Chunk, ids: list[i
         if not rows:
             return created
     raise not_stored("leasejobs_job")
-
-
-def _in_locking_order(db: Database, jobs: Iterable[JobData]) -> Iterator[_Chunk]:
-    """Chunks to insert. Jobs with keys come last and sorted by key, so two calls cannot deadlock.
-
-    They wait in a temporary file, with ids reserved now, which keep the caller's order for running.
-    """
-    with closing(sqlite3.connect("")) as spool:
-        spool.execute("CREATE TABLE waiting (key, id, row)")
-        for chunk in _chunks(jobs):
-            has_keys = any(job.key is not None for job in chunk)
-            if has_keys and (ids := db.reserve_job_ids(len(chunk))):
-                rows = ((j.key, n, json.dumps((*j, n))) for j, n in zip(chunk, ids, strict=True))
-                spool.executemany("INSERT INTO waiting VALUES (?, ?, ?)", rows)
-            else:
-                yield chunk
-        waiting = spool.execute("SELECT row FROM waiting ORDER BY key, id")
-        yield from _chunks(_NumberedJob._make(json.loads(row)) for (row,) in waiting)
-
-
-def _chunks(rows: Iterable[Any]) -> Iterator[_Chunk]:
-    chunk, size = [], 0
-    for row in rows:
-        chunk.append(row)
-        size += len(row.args) + len(row.kwargs)
-        if size > _CHUNK_BYTES or len(chunk) == _CHUNK_ROWS:
-            yield chunk
-            chunk, size = [], 0
-    if chunk:
-        yield chunk

@@ -11,6 +11,8 @@ from django_leasejobs.monitoring import why
 from django_leasejobs.store import debounce, promote
 from django_leasejobs.store.outcomes import Released, Retrying
 from django_leasejobs.testing import drain
+from django_leasejobs.testing.autocommit import autocommit
+from django_leasejobs.testing.drain_worker import DrainWorker
 from tests.options.tenants import tenant
 from tests.store.helpers import (
     DEAD,
@@ -39,7 +41,7 @@ def claim_now(stored):
 
 
 def start(claim):
-    return debounce.start(claim.lease, [reindex.name])
+    return debounce.start(claim, [reindex.name])
 
 
 def results():
@@ -79,13 +81,12 @@ def test_a_longer_delay_of_the_last_enqueue_holds():
     assert (drain(now=800), drain(now=901)) == (0, 1)
 
 
-@pytest.mark.parametrize("during", ["claim", "run", "retry wait"])
-def test_an_enqueue_after_the_claim_causes_one_more_run_after_the_first(during):
+@pytest.mark.parametrize("during", ["run", "retry wait"])
+def test_an_enqueue_after_the_start_causes_one_more_run_after_the_first(during):
     first = reindex.enqueue(1, 1)
     claim = claim_now(first)
     assert claim.must_not_overlap
-    if during != "claim":
-        assert start(claim)
+    assert start(claim)
     if during == "retry wait":
         record(claim, Retrying(error=ERROR, counted=True, delay=2 * LATER))
     second = reindex.enqueue(1, 2)
@@ -99,6 +100,18 @@ def test_an_enqueue_after_the_claim_causes_one_more_run_after_the_first(during):
     if during != "retry wait":
         record(claim)
     assert (drain(now=3 * LATER), results()) == (2, [1, 3])
+
+
+@pytest.mark.parametrize("max_is_reached", [False, True])
+def test_an_enqueue_between_claim_and_start_gives_that_run_its_arguments(max_is_reached):
+    stored = reindex.enqueue(1, 1)
+    claim = claim_now(stored)
+    if max_is_reached:
+        backdate(stored.pk, "enqueued_at", 700)
+    assert reindex.enqueue(1, 2) == stored
+    with autocommit():
+        assert DrainWorker(follow_retries=False).run(claim) == max_is_reached
+    assert (drain(now=50), drain(now=61), results()) == (0, not max_is_reached, [2])
 
 
 def test_a_dead_run_holds_nothing_up_and_its_replay_waits_for_a_run_that_has_started():
@@ -126,6 +139,7 @@ def test_other_keys_do_not_wait_and_a_call_without_a_key_is_not_debounced():
 
 def test_enqueue_many_bind_and_batches_merge_too():
     waiting, claim = reindex.enqueue(1, 1), claim_now(reindex.enqueue(2, 1))
+    assert start(claim)
     calls = [(3, 30), (1, 10), (2, 20), (3, 31), (2, 21), (1, 11)]
     assert reindex.enqueue_many({"document": d, "version": v} for d, v in calls) == 2
     assert reindex.bind(3, 32).enqueue().duplicate
@@ -133,7 +147,7 @@ def test_enqueue_many_bind_and_batches_merge_too():
         assert members.add(reindex.bind(1, 12)) == waiting
         assert members.add_many(reindex, [{"document": 4, "version": v} for v in (39, 40)]) == 1
     assert Batch.objects.values_list("total", "duplicates").get() == (1, 2)
-    record(claim, Released(started=False))
+    record(claim)
     drain(now=LATER)
     assert sorted(results()) == [1, 12, 21, 32, 40, 41]
 
@@ -159,26 +173,28 @@ def test_an_enqueue_that_rolls_back_changes_nothing():
         reindex.enqueue(1, 2)
         reindex.enqueue(2, 2)
         transaction.set_rollback(True)
-    assert (fresh(stored).args, Job.objects.count(), start(claimed)) == ([1, 1], 2, True)
+    assert (fresh(stored).args, Job.objects.count(), start(claimed).args) == ([1, 1], 2, "[2,1]")
 
 
 @pytest.mark.postgres
 @pytest.mark.django_db(transaction=True)
 @pytest.mark.parametrize("commit", [True, False])
-@pytest.mark.parametrize("holder", [None, "waiting", "claimed"])
+@pytest.mark.parametrize("holder", [None, "waiting", "claimed", "started"])
 def test_of_two_open_transactions_the_last_to_commit_gives_the_arguments(holder, commit):
     if holder:
         first = reindex.enqueue(1, 1)
-    if holder == "claimed":
+    if holder in {"claimed", "started"}:
         claim = claim_now(first)
+    if holder == "started":
+        assert start(claim)
     with open_transaction(lambda: reindex.enqueue(1, 2), commit=commit):
         second = Elsewhere(lambda: reindex.enqueue(1, 3))
         wait_for_lock_waiter()
     second.result()
-    if holder == "claimed":
+    if holder in {"claimed", "started"}:
         record(claim, Released(started=False))
     drain(now=LATER)
-    assert results() == ([1, 3] if holder == "claimed" else [3])
+    assert results() == ([1, 3] if holder == "started" else [3])
 
 
 @pytest.mark.postgres

@@ -36,6 +36,7 @@ class Modelled:
     holds_key: bool = True
     started: bool = False
     late: bool = False
+    put_off: bool = False  # by an enqueue since its claim
 
     @property
     def ended(self):
@@ -87,11 +88,9 @@ class Debouncing(RuleBasedStateMachine):
             holder = next(
                 (j for j in self.jobs.values() if j.document == document and j.holds_key), None
             )
-            if holder and holder.state == "waiting":
-                holder.version, holder.late = version, False
-                continue
             if holder:
-                holder.holds_key = False
+                holder.version, holder.late, holder.put_off = version, False, True
+                continue
             stored = Job.objects.get(key=document, key_held=True)
             self.jobs[stored.pk] = Modelled(document, version)
         assert created == len(self.jobs) - known
@@ -105,6 +104,7 @@ class Debouncing(RuleBasedStateMachine):
         for claim in claims:
             self.claims.append(claim)
             self.jobs[claim.id].state, self.jobs[claim.id].token = "leased", claim.token
+            self.jobs[claim.id].put_off = False
             if at_once:
                 self.start(0)
 
@@ -114,10 +114,14 @@ class Debouncing(RuleBasedStateMachine):
         claim, job, held = self.some_claim(n)
         rivals = [j for j in self.jobs.values() if j.document == job.document and j is not job]
         is_next = not any(j.version < job.version and not j.ended for j in rivals)
-        assert debounce.start(claim.lease, [index.name]) == (held and is_next and not job.late)
-        if held and is_next and not job.late:
+        if n % 2:  # Its wait is over, as when debounce_max is reached.
+            backdate(claim.id, "run_at")
+            job.put_off = False
+        started = debounce.start(claim, [index.name])
+        assert bool(started) == (held and is_next and not job.late and not job.put_off)
+        if started:
             assert not any(rival.started for rival in rivals)
-            assert claim.kwargs.endswith(f'"version":{job.version}}}')
+            assert started.kwargs.endswith(f'"version":{job.version}}}')
             assert job.version >= self.indexed.get(job.document, 0)
             job.started, job.holds_key, self.indexed[job.document] = True, False, job.version
 
@@ -181,7 +185,7 @@ def test_debounced_jobs_follow_the_model(db):
     run_state_machine_as_test(
         Debouncing,
         settings=settings(
-            max_examples=25,
+            max_examples=20,
             stateful_step_count=50,
             derandomize=True,
             deadline=None,

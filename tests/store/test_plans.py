@@ -135,7 +135,7 @@ def test_no_statement_reads_jobs_that_it_does_not_need(crowded, random_page_cost
         "expire": lambda: expire.expire(1000),
         "debounce": lambda: reindex.enqueue(1),
         "merge": lambda: reindex.enqueue(1),
-        "debounced start": lambda: debounce.start(third.lease, [reindex.name]),
+        "debounced start": lambda: debounce.start(third, [reindex.name]),
         "earlier runs": lambda: debounce.earlier_runs(third.id, [reindex.name]),
         "cancel": lambda: operate.cancel([third.id]),
     }
