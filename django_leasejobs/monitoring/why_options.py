@@ -63,4 +63,4 @@ def debounce_waits(job: Job, now: datetime) -> list[Reason]:
     )
     wait = describe((job.run_at - now).total_seconds())
     text %= {"n": f"{job.debounce_count:,}", "when": format_instant(job.run_at), "wait": wait}
-    return [Reason("debounce", f"{text} {_('Another enqueue may move that.')}")]
+    return [Reason("debounce", text + " " + _("Another enqueue may move that."))]

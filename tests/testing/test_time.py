@@ -208,7 +208,9 @@ def test_stored_time_follows_pythons_clock(library, start):
         getattr(traveller, move)(DAY)
         assert drain() == 1
         assert drain(advance=2 * DAY) == 1
-        assert monitoring.snapshot().old_transaction is None
+        # Other tests share the server, but no transaction of theirs is as old as the jump.
+        old = monitoring.snapshot().old_transaction
+        assert old is None or 0 < old.seconds < 3600
     assert results() == [start + DAY, start + 3 * DAY]
 
 
