@@ -227,7 +227,9 @@ class Protocol(RuleBasedStateMachine):
         prune.prune_jobs(-1, 100)
         for job in self.jobs.values():
             ended = job.state in {"done", "cancelled"} or job.discarded
-            job.pruned = ended and job.key is None
+            # No callback ever runs here, so every batch goes on keeping its members.
+            kept = any(job is member for b in self.batches for member in b.members)
+            job.pruned = ended and job.key is None and not kept
 
     @precondition(lambda self: self.batches)
     @rule()

@@ -8,7 +8,7 @@ from uuid import UUID
 from django_leasejobs import command, current_job, job
 from django_leasejobs.models import Job
 
-sweep = command("clearsessions", name="sweep")
+sweep = command("check", name="sweep")
 
 
 @job
