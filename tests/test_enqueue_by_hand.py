@@ -16,6 +16,7 @@ from tests.backend.project import TASKS, tasks
 from tests.support.console import ROOT, hidden_fields, operator, staff, words
 from tests.testapp.jobs.basics import echo, keyed
 from tests.testapp.jobs.by_hand import invoice, typed
+from tests.testapp.jobs.options import reindex
 
 pytestmark = pytest.mark.django_db
 
@@ -122,6 +123,15 @@ def test_a_mistake_is_named_and_stores_nothing(name, line, message):
     with pytest.raises(CommandError, match=message) as caught:
         enqueue(name, line)
     assert (caught.value.returncode, Job.objects.count()) == (2, 0)
+
+
+def test_a_debounced_job_is_said_to_have_taken_the_new_arguments():
+    job = reindex.enqueue(4, 1)
+    assert enqueue(reindex.name, "4 2").startswith(f"Merged into #{job.pk} ")
+    assert Job.objects.get().args == [4, 2]
+    page = operator().post(FORM, {"handler": reindex.name, "args": "[4, 3]"}, follow=True)
+    assert f"Merged into {job}" in words(page)
+    assert (Job.objects.get().args, LogEntry.objects.count()) == ([4, 3], 1)
 
 
 def test_the_admin_enqueues_once_however_often_the_form_is_sent():

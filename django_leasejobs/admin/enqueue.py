@@ -16,7 +16,7 @@ from django_leasejobs.models.payload_input import PayloadInput
 
 from .filters import suggestions
 from .forms import SecondsInput
-from .operations import ADDED, Confirmation
+from .operations import ADDED, CHANGED, Confirmation
 from .read_only_admin import ReadOnlyAdmin
 
 
@@ -70,10 +70,13 @@ def confirm_enqueue(admin: ReadOnlyAdmin, request: HttpRequest) -> Confirmation:
             queue=data["queue"] or None, priority=data["priority"], delay=data["delay"]
         )
         job = handler.enqueue(*args, **kwargs)
-        if job.duplicate:
+        if job.duplicate and handler.options.debounce is None:
             text = _("Nothing was enqueued: %(job)s (%(state)s) holds the same key.")
             raise InvalidArguments(text % {"job": job, "state": job.get_state_display()})
         page.subject, page.success_url = job, admin.url(job.pk)
+        if job.duplicate:
+            page.log_flag = CHANGED
+            return _("Merged into %(job)s, which now has these arguments.") % {"job": job}
         return _("Enqueued %(job)s.") % {"job": job}
 
     page = Confirmation(

@@ -34,12 +34,13 @@ def enqueue(options: dict[str, Any], out: OutputWrapper) -> None:
         job = handler.enqueue(*args, **kwargs)
     except InvalidArguments as error:
         raise InvalidOption(str(error)) from None
-    if job.duplicate:
+    if job.duplicate and spec.options.debounce is None:
         out.write(safe_line(f"Nothing was enqueued: {job} ({job.state}) holds the same key."))
         return
     # The reprs show the type that each word was read as.
     call = ", ".join([*map(repr, args), *(f"{name}={value!r}" for name, value in kwargs.items())])
-    out.write(safe_line(f"Enqueued #{job.pk} in “{job.queue}”: {job.name}({call})"))
+    verb = "Merged into" if job.duplicate else "Enqueued"
+    out.write(safe_line(f"{verb} #{job.pk} in “{job.queue}”: {job.name}({call})"))
 
 
 def _keywords(text: str) -> dict[str, object]:
