@@ -7,13 +7,20 @@ from django_leasejobs.core import meta
 from django_leasejobs.core.batch_counts import BatchCounts
 from django_leasejobs.core.enqueue import send_enqueued
 from django_leasejobs.core.handlers import Bound, spec_of
+from django_leasejobs.exceptions import InvalidArguments
 from django_leasejobs.store import insert
 from django_leasejobs.store.insert import JobData, JobSettings
 from django_leasejobs.values import payloads
 
 
 def encode(bound: Bound) -> str:
-    return payloads.encode(spec_of(bound.handler).settings._asdict() | bound.data._asdict())
+    settings = spec_of(bound.handler).settings
+    if settings.debounce:
+        raise InvalidArguments(
+            f"{settings.name} has debounce, so a merge with another enqueue would lose the batch. "
+            "Use a callback that enqueues it."
+        )
+    return payloads.encode(settings._asdict() | bound.data._asdict())
 
 
 def enqueue(stored: dict[str, Any], counts: BatchCounts) -> int:

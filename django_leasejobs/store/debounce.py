@@ -19,7 +19,11 @@ _START_LOCK_WAIT = 0.1
 # The limits on how long a job waits before it looks again whether the earlier run has ended.
 _SOONEST, _LATEST = 0.2, 30.0
 
-_TAKES_MERGES = "leasejobs_job.debounce_count IS NOT NULL AND leasejobs_job.finished_at IS NULL"
+# A member is cancelled with its batch, so it must not stand for an enqueue from outside the batch.
+_TAKES_MERGES = """leasejobs_job.debounce_count IS NOT NULL AND leasejobs_job.finished_at IS NULL
+    AND coalesce(leasejobs_job.batch_id = %(batch_id)s, leasejobs_job.batch_id IS NULL)"""
+# These say where a job waits. They change together: a job with a `turn_key` must have a limit key.
+_PLACE = ("limit_key", "turn_key", "turn_subkey")
 # A merged job keeps these columns. It takes the others from the last enqueue.
 _KEPT = {"id", "name", "key", "key_held", "batch_id", "enqueued_at", "debounce_count"}
 
@@ -42,20 +46,28 @@ def merge(db: Database, columns: Iterable[str], not_before: str | None, *, has_m
     if not_before:
         run_at = f"{db.greatest}({run_at}, {not_before})"
     # A column that this enqueue leaves out must not keep an earlier enqueue's value.
-    taken = sorted({*columns, "meta", "limit_key", "expires_at", "on_dead", "declined"} - _KEPT)
+    taken = sorted({*columns, "meta", "expires_at", "on_dead", "declined"} - _KEPT)
     values = {name: f"excluded.{name}" for name in taken} | {"run_at": run_at, "due_at": run_at}
     values["debounce_count"] = "leasejobs_job.debounce_count + 1"
     # A claimed job stays under the limit that admitted it. Its `start` learns of the merge.
     if_claimed = "CASE WHEN leasejobs_job.leased_until IS NOT NULL THEN"
-    values["limit_key"] = f"{if_claimed} leasejobs_job.limit_key ELSE excluded.limit_key END"
+    values |= {
+        name: f"{if_claimed} leasejobs_job.{name} ELSE excluded.{name} END" for name in _PLACE
+    }
     values["state"] = f"""{if_claimed} 'leased' WHEN {run_at} > {db.now} THEN 'scheduled'
         WHEN excluded.limit_key IS NULL THEN 'ready' ELSE 'blocked' END"""
     changes = ", ".join(f"{name} = {sql}" for name, sql in values.items())
     return f"DO UPDATE SET {changes} WHERE {_TAKES_MERGES}"
 
 
-def free_keys(db: Database, keys: Sequence[str | None], name: str, aliases: Sequence[str]) -> None:
-    """Take these keys from holders that no enqueue can merge into.
+def free_keys(
+    db: Database,
+    keys: Sequence[str | None],
+    name: str,
+    aliases: Sequence[str],
+    batch_id: int | None,
+) -> None:
+    """Take these keys from holders that this enqueue cannot merge into.
 
     A holder from before its handler was debounced is counted as debounced, to be waited for.
     """
@@ -65,7 +77,7 @@ def free_keys(db: Database, keys: Sequence[str | None], name: str, aliases: Sequ
         WHERE key_held AND {db.among("key", db.listed("%(keys)s", "text"))}
           AND name IN ({db.listed("%(names)s", "text")})
           AND NOT (name = %(name)s AND {_TAKES_MERGES})"""
-    db.write(statement, keys=list(keys), name=name, names=[name, *aliases])
+    db.write(statement, keys=list(keys), name=name, names=[name, *aliases], batch_id=batch_id)
 
 
 def _earlier_runs(db: Database) -> str:

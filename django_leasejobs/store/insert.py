@@ -210,7 +210,7 @@ def _holders(db: Database, settings: JobSettings, keys: list[str | None]) -> dic
     For a debounced enqueue there are none: it is repeated until it has merged or been inserted.
     """
     if settings.debounce:
-        debounce.free_keys(db, keys, settings.name, settings.aliases)
+        debounce.free_keys(db, keys, settings.name, settings.aliases, settings.batch_id)
         return {}
     holding = f"""key_held AND {db.among("key", db.listed("%(keys)s", "text"))}
         AND name IN ({db.listed("%(names)s", "text")})"""

@@ -6,6 +6,7 @@ import pytest
 from django.db import transaction
 
 from django_leasejobs import actions, batch, job
+from django_leasejobs.exceptions import InvalidOption
 from django_leasejobs.models import Batch, Job
 from django_leasejobs.monitoring import why
 from django_leasejobs.store import debounce, promote
@@ -143,13 +144,13 @@ def test_enqueue_many_bind_and_batches_merge_too():
     calls = [(3, 30), (1, 10), (2, 20), (3, 31), (2, 21), (1, 11)]
     assert reindex.enqueue_many({"document": d, "version": v} for d, v in calls) == 2
     assert reindex.bind(3, 32).enqueue().duplicate
-    with batch(on_finish=reindex.bind(4, 41)) as members:
+    with batch() as members:
         assert members.add(reindex.bind(1, 12)) == waiting
         assert members.add_many(reindex, [{"document": 4, "version": v} for v in (39, 40)]) == 1
     assert Batch.objects.values_list("total", "duplicates").get() == (1, 2)
     record(claim)
     drain(now=LATER)
-    assert sorted(results()) == [1, 12, 21, 32, 40, 41]
+    assert sorted(results()) == [1, 12, 21, 32, 40]
 
 
 def test_a_handler_that_becomes_debounced_loses_no_edit_to_its_old_keys():
@@ -218,3 +219,45 @@ def test_each_scope_has_its_own_keys_to_merge(settings):
         tenant.reset(token)
     assert drain(now=LATER) == 2
     assert dict(Job.objects.values_list("scope", "result")) == {"a": 3, "b": 2}
+
+
+@pytest.mark.parametrize("callback", ["on_success", "on_finish"])
+def test_a_debounced_handler_is_refused_as_a_callback(callback):
+    with pytest.raises(InvalidOption, match=f"{callback}: .*reindex has debounce"):
+        batch(**{callback: reindex.bind(1)})
+
+
+@pytest.mark.parametrize("many", [False, True])
+def test_cancelling_a_batch_loses_no_enqueue_from_outside_it(many):
+    with batch() as members:
+        members.add(reindex.bind(1, 1))
+    if many:
+        reindex.enqueue_many([{"document": 1, "version": 2}])
+    else:
+        reindex.enqueue(1, 2)
+    actions.cancel(Job.objects.filter(batch_id=members.id))
+    drain(now=LATER)
+    assert results() == [2]
+
+
+def test_a_member_takes_merges_only_from_its_own_batch():
+    for versions in ((1, 2), (3, 4)):
+        with batch() as members:
+            added = [members.add(reindex.bind(1, version)) for version in versions]
+        assert [member.duplicate for member in added] == [False, True]
+    drain(now=LATER)
+    assert results() == [2, 4]
+
+
+def test_a_merge_that_has_no_fair_value_leaves_the_turns():
+    @job(name="sync", key="{document}", debounce=1, fair_by=lambda owner: owner)
+    def sync(document, owner): ...
+
+    sync.enqueue(1, "ann")
+    sync.enqueue(1, None)
+    assert Job.objects.values_list("limit_key", "turn_key", "turn_subkey").get() == (None,) * 3
+    claim = claim_now(Job.objects.get())
+    sync.enqueue(1, "ann")  # A claimed job keeps its limit key, so it must not join the turns.
+    record(claim, Released(started=False))
+    assert Job.objects.values_list("limit_key", "turn_key").get() == (None, None)
+    assert drain(now=LATER) == 1
