@@ -103,14 +103,15 @@ def claim_shares(
 ) -> Served:  # fmt: skip
     """Lease `share` jobs of each value in turn, until there are `limit`, or `request` has no room.
 
-    A scope's share begins after the subkey that `subkeys` has for it.
+    A scope's share begins at the first job that this worker may take after its entry in `subkeys`.
     """
     db = database()
     rows = db.table(
         [(value, subkeys.get(value), turn) for turn, value in enumerate(values)],
         wanted="text", served="text", turn="integer",
     )  # fmt: skip
-    own = f"{_WAITING} AND priority = %(priority)s AND turn_key = wanted"
+    own = f"""{_WAITING} AND priority = %(priority)s AND turn_key = wanted
+        AND {may_take(db, worker)}"""
     start = f"""coalesce(CASE WHEN served IS NOT NULL THEN (
         SELECT turn_subkey FROM leasejobs_job WHERE {own} AND turn_subkey > served
         ORDER BY turn_subkey LIMIT 1) END, '')"""
@@ -121,7 +122,7 @@ def claim_shares(
         most = limits.room_for_one(db)
         each = f"{db.least}({each}, ({most} + {len(values) - 1}) / {len(values)})"
     shares = f"(SELECT turn, wanted, {start} AS start, {each} AS room FROM {rows.sql}) AS shares"
-    wanted = f"{own} AND turn_subkey >= start AND {may_take(db, worker)}"
+    wanted = f"{own} AND turn_subkey >= start"
     picked = f"{db.first_of_each(shares, wanted, 'turn_subkey, run_at, id')} LIMIT {most}"
     if request is not None:
         return _served(limits.lease_within(worker, request, picked, _RETURNED, **params))

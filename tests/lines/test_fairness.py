@@ -146,3 +146,15 @@ def test_locked_jobs_hold_up_no_others(transactional_db):
     enqueue(fair, "z")
     with open_transaction(lambda: list(Job.objects.filter(priority=9).select_for_update())):
         assert Worker().labels(1) == "z"
+
+
+@pytest.mark.parametrize("handler", [fair, fair_limited])
+def test_a_value_that_a_worker_cannot_take_does_not_stall_its_scope(db, tenants, handler):
+    with tenants("x"):
+        enqueue(handler, "aaa")
+        enqueue(also_fair, "b")
+        Job.objects.filter(name=also_fair.name).update(
+            limit_key=Job.objects.filter(name=handler.name)[0].limit_key
+        )
+    worker = Worker(unknown_names={also_fair.name})
+    assert [worker.labels(1) for _ in range(4)] == ["a", "a", "a", ""]
