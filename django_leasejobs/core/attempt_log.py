@@ -6,6 +6,7 @@ from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 from django_leasejobs.values.masking import Secrets
 from django_leasejobs.values.text import one_line, storable
@@ -19,13 +20,28 @@ _ROOM_FOR_NOTE = 64
 _FORMATTER = logging.Formatter()
 
 
+class KnownSecrets(NamedTuple):
+    """What the last reader found. It is kept, since finding the secrets takes time."""
+
+    checkpoint: str | None
+    in_checkpoint: Secrets
+    in_call: Secrets
+    to_mask: Secrets
+
+
+class _Masked(NamedTuple):
+    secrets: Secrets
+    message: str
+    text: str
+
+
 @dataclass(slots=True)
 class _Line:
     number: int
     created: float
     source: str
     message: str
-    masked: str | None = None
+    masked: _Masked | None = None
 
 
 class AttemptLog:
@@ -33,8 +49,7 @@ class AttemptLog:
 
     def __init__(self) -> None:
         self.count = 0
-        # Set by the first reader, since finding the secrets takes time.
-        self.secrets: Secrets | None = None
+        self.secrets: KnownSecrets | None = None
         self._numbers = itertools.count(1)
         self._lines: deque[_Line] = deque(maxlen=MOST_LINES)
 
@@ -48,10 +63,10 @@ class AttemptLog:
         lines, room = self._lines.copy(), MOST_BYTES - _ROOM_FOR_NOTE
         kept = []
         for line in reversed(lines):
-            line.masked = line.masked or _format(line, secrets)
-            if (room := room - len(line.masked.encode()) - 1) < 0:
+            text = _masked_text(line, secrets)
+            if (room := room - len(text.encode()) - 1) < 0:
                 break
-            kept.append(line.masked)
+            kept.append(text)
         if dropped := max((line.number for line in lines), default=0) - len(kept):
             kept.append(f"[{dropped:,} earlier line{' was' if dropped == 1 else 's were'} dropped]")
         return "\n".join(reversed(kept))
@@ -69,9 +84,18 @@ def _message(record: logging.LogRecord) -> str:
     return storable("\n".join(map(str, parts)), LONGEST_LINE)
 
 
-def _format(line: _Line, secrets: Secrets) -> str:
+def _masked_text(line: _Line, secrets: Secrets) -> str:
+    """A line is masked again when the secrets change. What was masked before stays masked."""
+    masked = line.masked
+    if masked is None or masked.secrets is not secrets:
+        message = secrets.mask(masked.message if masked else line.message)
+        line.masked = masked = _Masked(secrets, message, _format(line, message))
+    return masked.text
+
+
+def _format(line: _Line, message: str) -> str:
     """Further lines of a message are indented, so that none can pass for a record of its own."""
-    rows = secrets.mask(line.message).rstrip("\n").split("\n")
+    rows = message.rstrip("\n").split("\n")
     message = "\n    ".join(r if r.isprintable() else one_line(r, 2 * LONGEST_LINE) for r in rows)
     time = datetime.fromtimestamp(line.created, UTC).isoformat(" ", "milliseconds")[:-6]
     return f"{time}Z {one_line(line.source)}: {storable(message, LONGEST_LINE + 100)}"

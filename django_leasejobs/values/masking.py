@@ -57,6 +57,11 @@ class Secrets:
 
     @cached_property
     def _index(self) -> "_Index":
+        return _Index(self.found)
+
+    @cached_property
+    def found(self) -> set[str]:
+        """Each secret as text."""
         hidden = list(self._values)
         for payload in self._payloads:
             hide_by_name(payload, hidden)
@@ -64,7 +69,7 @@ class Secrets:
         texts = "\n".join(leaf for leaf in leaves(self._payloads) if isinstance(leaf, str))
         for reading in readings(texts):
             found.update(reading.text[start:end] for start, end in marked_secrets(reading.text))
-        return _Index(found - {MASK})
+        return found - {MASK}
 
 
 class _Index:

@@ -171,3 +171,9 @@ def test_a_handlers_package_logs_at_info_unless_logging_has_decided(
         logging.getLogger(name).setLevel(config.get("level", 0))
     default_output.show_info("bakery.jobs", verbosity=1)
     assert logging.getLogger("bakery").level == level
+
+
+def test_a_checkpoints_secret_is_masked_though_the_lines_were_read_before_it_was_saved():
+    job = logged.rotate.enqueue("QZ")
+    drain(follow_retries=True)
+    assert messages(logs_of(job)[0]) == [f"got {MASK}", f"saved {MASK}"] * 2

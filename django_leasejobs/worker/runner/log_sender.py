@@ -13,17 +13,18 @@ from django_leasejobs.worker import protocol
 class LogSender:
     def __init__(self, send: Callable[[protocol.Message], None]) -> None:
         self._send, self._pid = send, os.getpid()
-        self._counts_sent: dict[Lease, int] = {}
+        # The count of lines, and the checkpoint, whose secrets may be in lines that were sent.
+        self._sent: dict[Lease, tuple[int, str | None]] = {}
 
     def send_changed(self, jobs: Iterable[RunningJob]) -> None:
-        counts = {}
+        latest = {}
         for job in jobs:
             if job.log:
                 lease = job.claim.lease
-                counts[lease] = job.log.count
-                if counts[lease] != self._counts_sent.get(lease):
+                latest[lease] = (job.log.count, job.checkpoint)
+                if latest[lease] != self._sent.get(lease):
                     self._send((protocol.LOG_LINES, lease, log_text(job)))
-        self._counts_sent = counts
+        self._sent = latest
 
     def send_at_once(self, job: RunningJob) -> None:
         """For a job that has killed a runner before: its next step may crash, or hold the GIL."""

@@ -10,6 +10,8 @@ import time
 from asgiref.sync import sync_to_async
 
 from django_leasejobs import Snooze, current_job, job
+from django_leasejobs.core.running_job import running
+from django_leasejobs.execution.kept_logs import log_text
 from tests.support.events import agate, emit, gate
 
 logger = logging.getLogger(__name__)
@@ -83,3 +85,15 @@ def hang(password):
 def crash():
     logger.info("about to crash")
     os.kill(os.getpid(), signal.SIGKILL)
+
+
+@job(max_attempts=1)
+def rotate(letters):
+    """Log a token before and after saving it. The lines are read each time, as a worker does."""
+    for letter in letters:
+        logger.warning("got %s", token := f"{letter}7" * 6)
+        log_text(running.get())
+        current_job().save_checkpoint({"token": token})
+        logger.warning("saved %s", token)
+        log_text(running.get())
+    raise ValueError("it broke")
