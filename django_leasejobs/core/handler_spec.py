@@ -16,8 +16,8 @@ from django_leasejobs.values.text import clean_key, clean_name
 from . import options, timing_options
 from .arguments import Parameters
 from .declaration import Declaration
-from .keys import key_function
-from .meta import has_captured, scope_of
+from .keys import KeyFunction, in_context, key_function
+from .meta import Meta, has_captured, scope_of
 from .signatures import Accepted, accepted_by, exactly, signature_of
 
 METHOD = "Make it a function or a @staticmethod, and pass it a primary key."
@@ -83,12 +83,24 @@ class HandlerSpec:
         vars(changed).update(attributes)
         return changed
 
-    def outside_context(self) -> Self:
-        """A copy for making a job's row without the job's middleware around it.
+    def outside_context(self, origin: Meta) -> Self:
+        """A copy for making the row of a job with this `meta`, without its middleware around it.
 
         A `limit_by` function may need that, so it is left to the worker, which corrects the limit.
+        No worker can correct the other functions' values, so they get the context here, or refuse.
         """
-        return self.replace(limit_function=None) if callable(self.options.limit_by) else self
+
+        def restored(option: str, function: KeyFunction | None) -> KeyFunction | None:
+            if function and callable(getattr(self.options, option)):
+                return in_context(function, origin, f"{self.name}: {option}")
+            return function
+
+        return self.replace(
+            limit_function=None if callable(self.options.limit_by) else self.limit_function,
+            key_function=restored("key", self.key_function),
+            line_function=restored("ordered_by", self.line_function),
+            fair_function=restored("fair_by", self.fair_function),
+        )
 
     def using(
         self,

@@ -10,6 +10,7 @@ from django_leasejobs.values import payloads
 from django_leasejobs.values.key_format import KeyFormat, TooLong
 from django_leasejobs.values.text import clean_key, key_too_long, suggestion
 
+from . import meta, middleware
 from .arguments import NamedCall, Parameters
 from .options import Template
 from .signatures import exactly, signature_of
@@ -53,6 +54,24 @@ def key_function(
                 raise
             value = evaluate(given)
         return None if value is None else clean_key(value, label)
+
+    return render
+
+
+def in_context(function: KeyFunction, origin: meta.Meta, label: str) -> KeyFunction:
+    """Make `function` see the context variables in a job's `meta`, and refuse another scope.
+
+    Middleware's `around` needs a running job, so a scope that depends on it cannot be entered.
+    """
+
+    def render(args: Sequence[object], kwargs: Mapping[str, object]) -> str | None:
+        context, scope = middleware.context_of(meta.captured_in(origin)), origin.get("scope")
+        if scope is not None and context.run(middleware.current_scope) != scope:
+            raise InvalidOption(
+                f"{label} is a function, which would be called outside the job's scope {scope!r}. "
+                "Use a format string, or keep the scope in one of CONTEXT_VARS."
+            )
+        return context.run(function, args, kwargs)
 
     return render
 

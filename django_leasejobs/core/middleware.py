@@ -1,6 +1,6 @@
 """The project's MIDDLEWARE and CONTEXT_VARS: loading them, and what they capture at enqueue."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
 from contextvars import Context, ContextVar, copy_context
 from functools import cache
@@ -63,6 +63,15 @@ def context_without_variables() -> Context:
     for variable, value in copy_context().items():
         if variable not in inherited:
             context.run(variable.set, value)
+    return context
+
+
+def context_of(captured: Mapping[str, Any]) -> Context:
+    """A copy of the current context in which CONTEXT_VARS are as they were captured."""
+    context = context_without_variables()
+    for path, variable in variables().items():
+        if path in captured:
+            context.run(variable.set, captured[path])
     return context
 
 

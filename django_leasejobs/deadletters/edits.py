@@ -37,7 +37,7 @@ def plan(
             if handler and changed:
                 scope = None
                 if meta.captured_in(job.meta):
-                    handler, scope = handler.outside_context(), job.meta.get("scope")
+                    handler, scope = handler.outside_context(job.meta), job.meta.get("scope")
                 limit_of = partial(handler.limit_key, scope=scope)
                 limit = _evaluate(job, "limit", limit_of, new) if handler.limited else None
                 edit = edit._replace(limit_key=limit)

@@ -64,8 +64,9 @@ def clean(given: Mapping[str, Any], *, with_settings: bool = True) -> tuple[Valu
 def _for_checking(handler: HandlerSpec) -> HandlerSpec:
     """Copy a handler without the project's callables, which might query the database."""
     given = handler.options
-    return handler.outside_context().replace(
+    return handler.replace(
         key_function=None,
+        limit_function=None if callable(given.limit_by) else handler.limit_function,
         line_function=None if callable(given.ordered_by) else handler.line_function,
         fair_function=None if callable(given.fair_by) else handler.fair_function,
     )
