@@ -127,7 +127,8 @@ def test_an_occasional_probe_is_fresh_and_a_flood_shares_answers(transactional_d
 
 def test_during_a_hang_only_one_request_waits(transactional_db):
     entered, release = threading.Semaphore(0), threading.Event()
-    probe = probes.Probe(lambda: entered.release() or release.wait(60), deadline=0.1)
+    # The deadline leaves time to connect, or the first read would never be entered.
+    probe = probes.Probe(lambda: entered.release() or release.wait(60), deadline=2)
     assert probe().problem.code == "timeout"
     probe._deadline = 60
     with ThreadPoolExecutor(1) as pool:
