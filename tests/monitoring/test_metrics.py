@@ -127,6 +127,7 @@ TROUBLE = [
     ("NewDeadLetters", 'jobs_dead_lettered_total{queue="q",handler="new"}', "_x295 1+0x5"),
     ("LeasesExpiring", 'leases_expired_total{queue="q",handler="h"}', "0+1x300"),
     ("QueueLeftPaused", 'queue_paused{queue="q"}', "1+0x300"),
+    ("LineHeld", "held_lines{}", "1+0x300"),
     ("VacuumHeldUp", "vacuum_held_up{}", "1+0x300"),
 ]
 
