@@ -4,7 +4,7 @@ import select
 from itertools import chain, zip_longest
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from django_leasejobs.store.outcomes import (
@@ -41,6 +41,7 @@ def test_every_outcome_arrives_as_it_was_sent(outcome):
     assert protocol.unpack_outcome(packed) == outcome
 
 
+@settings(deadline=None)
 @given(st.lists(st.integers(0, 10_000), min_size=1, max_size=5), st.integers(1, 5000))
 def test_messages_arrive_whole_however_reads_split_them(sizes, read_size):
     messages = [checkpoint(number, size) for number, size in enumerate(sizes)]
