@@ -29,6 +29,7 @@ nav:
       - testing.md
       - from-celery.md
   - Recipes:
+      - recipes/tenants.md
       - recipes/export-progress.md
       - recipes/scheduled-command.md
       - recipes/webhooks.md
