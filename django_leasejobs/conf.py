@@ -14,7 +14,7 @@ from django.dispatch import receiver
 
 from .exceptions import InvalidOption
 from .values.durations import to_seconds
-from .values.text import clean_name, suggestion
+from .values.text import clean_name, clean_schedule_name, suggestion
 
 SHORTEST_LEASE = 1.0
 DEFAULT_MAX_AGE = 300.0
@@ -97,7 +97,7 @@ def _schedules(value: object, what: str) -> bool | tuple[str, ...]:
         return value
     if not isinstance(value, list | tuple | set | frozenset):
         raise InvalidOption(f"{what} must be True or a list of schedule names, not {value!r:.60}.")
-    return tuple(clean_name(name, f"A schedule in {what}") for name in value)
+    return tuple(clean_schedule_name(name, f"A schedule in {what}") for name in value)
 
 
 def _token(value: object, what: str) -> str | None:

@@ -22,14 +22,14 @@ _SAMPLES: dict[Shape, datetime] = {
 
 @lru_cache(maxsize=4096)
 def select_days(day: Field, weekday: Field, shape: Shape) -> tuple[int, ...]:
-    """The matching days. If a field starts with `*` both must match, and otherwise either."""
+    """The matching days. If a field starts with `*` or `+` both must match, and else either."""
     length = shape[1]
     by_date = {value for value in day.values if value <= length}
     by_date.update(*(_by_date(rule, shape) for rule in day.rules))
     rules = (f"L{rule[0]}" if rule.endswith("L") else rule for rule in weekday.rules)
     items = (*map(str, weekday.values), *rules)
     by_weekday = {found for item in items for found in _croniter_days("*", item, shape)}
-    both = day.wildcard or weekday.wildcard
+    both = day.narrows or weekday.narrows
     return tuple(sorted(by_date & by_weekday if both else by_date | by_weekday))
 
 

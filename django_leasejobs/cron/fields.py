@@ -1,7 +1,7 @@
 """Read one field of a cron expression."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 
 
@@ -27,6 +27,8 @@ DAY = Unit("day of month", 1, 31)
 MONTH = Unit("month", 1, 12, tuple(_MONTHS.split()))
 WEEKDAY = Unit("day of week", 0, 6, tuple(_WEEKDAYS.split()))
 UNITS = (MINUTE, HOUR, DAY, MONTH, WEEKDAY)
+BOTH = "+"
+"""In front of the day of week, it says that both day fields must match."""
 
 _SPAN = re.compile(r"(?:\*|(?P<first>\w+)(?:-(?P<last>\w+))?)(?:/(?P<step>\d+))?", re.ASCII)
 _NUMBER = re.compile(r"[0-9]+")
@@ -45,9 +47,17 @@ class Field:
         # Cron looks at the first character alone, so `*/2` counts and `0-23` does not.
         return self.text.startswith("*")
 
+    @property
+    def narrows(self) -> bool:
+        """Whether a day must match this day field as well as the other, and not just either."""
+        return self.text.startswith(("*", BOTH))
+
 
 def read_field(text: str, unit: Unit) -> Field:
     """Read upper-case `text`, or raise ValueError with the cause and the likely fix."""
+    if unit is WEEKDAY and re.match(r"\+[^+?]", text):
+        field = read_field(text.removeprefix(BOTH), unit)
+        return field if field.wildcard else replace(field, text=BOTH + field.text)
     if text == "?" and unit in (DAY, WEEKDAY):
         text = "*"
     items: list[str] = []

@@ -15,7 +15,7 @@ def both_days_warning(
     """
     dates = set(day.values)
     is_range = any({date + 1, date + 2} <= dates for date in dates)
-    if day.wildcard or weekday.wildcard or not (is_range or set(day.rules) >= _LAST_WEEK_RULES):
+    if day.narrows or weekday.narrows or not (is_range or set(day.rules) >= _LAST_WEEK_RULES):
         return None
     text = (
         f"It runs on days {day.text} of the month and also on every {_names(weekday)}, "
@@ -26,7 +26,7 @@ def both_days_warning(
         return f"{text} For only the days that match both, write {meant!r}."
     return (
         f"{text} For one weekday in the month, write * and a form such as mon#1 or fri#L. "
-        "Otherwise write * for one field, and check the date in the handler."
+        "For only the days that match both, put + in front of the day of week."
     )
 
 

@@ -15,7 +15,7 @@ from django_leasejobs.core.handlers import spec_of
 from django_leasejobs.core.registry import require
 from django_leasejobs.exceptions import InvalidArguments, InvalidOption
 from django_leasejobs.values.durations import to_seconds
-from django_leasejobs.values.text import clean_name, suggestion
+from django_leasejobs.values.text import clean_name, clean_schedule_name, suggestion
 
 from .timing import Timing
 
@@ -143,7 +143,7 @@ def _check_timing(timing: Timing) -> None:
 
 _seconds = partial(to_seconds, least=1)
 _READERS: dict[str, Callable[[Any, str], Any]] = {
-    "name": clean_name,
+    "name": clean_schedule_name,
     "handler": _handler,
     "args": read_args,
     "kwargs": read_kwargs,

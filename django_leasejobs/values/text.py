@@ -68,12 +68,24 @@ def suggestion(word: object, known: Iterable[str]) -> str:
 
 
 def clean_name(value: object, what: str) -> str:
-    """Return the name of a handler, queue or schedule without the space around it."""
+    """Return the name of a handler or queue without the space around it."""
     if not isinstance(text := value if type(value) is str else plain_scalar(value), str):
         raise InvalidOption(f"{what} must be a string, not {shown(value)}.")
     name = text.strip()
     if not name or not name.isprintable() or " " in name or "," in name:
         raise InvalidOption(f"{what} must be one word without commas, not {shown(value)}.")
+    if len(name.encode()) > LONGEST_NAME:
+        raise InvalidOption(f"{what} is longer than {LONGEST_NAME} bytes.")
+    return name
+
+
+def clean_schedule_name(value: object, what: str) -> str:
+    """Return a schedule's name. It is never one of a list, so it may have spaces and commas."""
+    if not isinstance(text := value if type(value) is str else plain_scalar(value), str):
+        raise InvalidOption(f"{what} must be a string, not {shown(value)}.")
+    name = " ".join(text.split())
+    if not name or not name.isprintable():
+        raise InvalidOption(f"{what} must be a line of printable text, not {shown(value)}.")
     if len(name.encode()) > LONGEST_NAME:
         raise InvalidOption(f"{what} is longer than {LONGEST_NAME} bytes.")
     return name

@@ -41,6 +41,8 @@ CALENDAR_RULES = {
     "13 * FRI#1": lambda d: d.day == 13 or (d.weekday() == 4 and d.day <= 7),
     "30 2 MON": lambda d: d.month == 2 and d.weekday() == 0,
     "1-31 * MON": lambda d: True,
+    "13 * +FRI": lambda d: d.day == 13 and d.weekday() == 4,
+    "2-10,L * +SAT-MON": lambda d: (2 <= d.day <= 10 or is_last(d)) and d.weekday() in (5, 6, 0),
     "1-7 * */7": lambda d: d.day <= 7 and d.weekday() == 6,
 }
 

@@ -89,6 +89,12 @@ def test_a_name_may_be_declared_again_only_in_the_same_way():
         schedule("s", basics.noop, every=61)
 
 
+def test_a_name_may_have_spaces_and_commas():
+    schedule(" Add  2,\xa03\n", basics.noop, every=3600)
+    drain(now=HOUR)
+    assert Schedule.objects.get(name="Add 2, 3").last_job.state == "done"
+
+
 def test_the_system_check_finds_what_only_settings_reveal(settings):
     schedule("s", basics.noop, every=60)
     settings.TIME_ZONE = "EDT"

@@ -66,7 +66,7 @@ def test_durations_may_be_timedeltas_and_the_zone_defaults_to_the_projects(setti
         ({"args": [{1, 2}]}, "args", "Pass a list"),
         ({"args": ["x" * 2**21]}, "args", "limit"),
         ({"kwargs": {"sinse": 1}}, "kwargs", "Did you mean 'since'"),
-        ({"name": "a\0b"}, "name", "one word"),
+        ({"name": "a\0b"}, "name", "printable text"),
         ({"catch_up": "lastest"}, "catch_up", "Did you mean 'latest'"),
         ({"late_after": -1}, "late_after", "between 1"),
     ],

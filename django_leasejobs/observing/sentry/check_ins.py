@@ -14,6 +14,7 @@ from django_leasejobs import conf
 from django_leasejobs.core import meta
 from django_leasejobs.core.options import Options
 from django_leasejobs.cron import get_zone, parsing
+from django_leasejobs.cron.fields import BOTH
 from django_leasejobs.models import Schedule
 from django_leasejobs.schedules.timing import Timing
 from django_leasejobs.store.claim import Claim
@@ -73,7 +74,7 @@ def _timing_config(timing: Timing) -> dict[str, Any] | None:
         return None if rest else {"schedule": interval}
     expression, zone = parsing.parse(timing.cron), get_zone(timing.timezone)
     has_offset = isinstance(zone, timezone) and zone.utcoffset(None)
-    if has_offset or any(field.rules for field in expression):
+    if has_offset or BOTH in expression.text or any(field.rules for field in expression):
         return None
     return {"schedule": {"type": "crontab", "value": expression.text}, "timezone": str(zone)}
 
