@@ -21,6 +21,8 @@ class Worker(PinnedModel):
     handlers = PayloadField(_("handlers"), default=list)
     schedules = PayloadField(_("schedules"), default=list)
     threads = models.IntegerField(_("threads"))
+    # The async jobs that it can hold beside its threads. None without --async-concurrency.
+    async_slots = models.IntegerField(_("async slots"), null=True)
     grace = models.FloatField(_("grace"))
     started_at = InstantField(_("started at"))
     heartbeat_at = InstantField(_("last heartbeat"))
