@@ -38,6 +38,7 @@ nav:
       - recipes/testing-with-time.md
   - Operating:
       - workers.md
+      - Async jobs: async.md
       - deploying.md
       - admin.md
       - monitoring.md

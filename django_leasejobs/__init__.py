@@ -7,6 +7,7 @@ from .core.commands import command
 from .core.current_job import CurrentJob, current_job
 from .core.handlers import Bound, Handler, job
 from .core.once import once
+from .core.runner_hooks import on_runner_end, on_runner_start
 from .exceptions import GiveUp, Retry, Snooze
 from .schedules import schedule
 
@@ -21,6 +22,8 @@ __all__ = [
     "command",
     "current_job",
     "job",
+    "on_runner_end",
+    "on_runner_start",
     "once",
     "schedule",
 ]

@@ -1,14 +1,17 @@
 """Running one attempt and storing its outcome in the test's own thread."""
 
 import asyncio
+import atexit
 import time
 from dataclasses import replace
+from functools import cache
 
 from django.db import DatabaseError
 
 from django_leasejobs import conf, signals
 from django_leasejobs.core import logs, middleware, registry
 from django_leasejobs.core.running_job import RunningJob, running
+from django_leasejobs.execution.lifespan import Lifespan
 from django_leasejobs.execution.reporting import job_info
 from django_leasejobs.execution.run_job import run_job
 from django_leasejobs.models import Job
@@ -27,6 +30,14 @@ class DrainError(AssertionError):
     """The jobs cannot be run to their end."""
 
 
+@cache
+def _lifespan() -> Lifespan:
+    """The tests' process is one runner, since a module's client lives as long as the process."""
+    lifespan = Lifespan(in_tests=True)
+    atexit.register(lifespan.end)
+    return lifespan
+
+
 class DrainWorker:
     def __init__(self, *, follow_retries: bool, keep_backoff: bool = False) -> None:
         if running.get() is not None:
@@ -43,6 +54,7 @@ class DrainWorker:
         if (handler := registry.find(claim.name)) is None:
             self.release(claim)
             raise no_handler_error(Job.objects.get(pk=claim.id))
+        _lifespan().start()
         failures: list[BaseException] = []
 
         def keep_failure(job: RunningJob, outcome: Outcome, error: BaseException | None) -> None:

@@ -12,6 +12,7 @@ from queue import Empty, SimpleQueue
 from django_leasejobs.core import default_output, registry
 from django_leasejobs.core.handler_spec import HandlerSpec
 from django_leasejobs.core.running_job import RunningJob, Stopped
+from django_leasejobs.execution.lifespan import Lifespan
 from django_leasejobs.execution.run_job import run_job
 from django_leasejobs.store.claim import Claim
 from django_leasejobs.store.outcomes import Outcome, Released, Succeeded
@@ -44,7 +45,10 @@ class Attempt:
 
 
 class MainThreadRunner:
-    def __init__(self, cleaner: ThreadCleaner, wake: Callable[[], None], verbosity: int) -> None:
+    def __init__(
+        self, cleaner: ThreadCleaner, lifespan: Lifespan, wake: Callable[[], None], verbosity: int
+    ) -> None:
+        self._lifespan = lifespan
         self.cleaner, self.interrupter = cleaner, Interrupter()
         self.checkpoints = Checkpoints(self.report)
         # Messages of `protocol`, with outcomes and options as they are.
@@ -83,6 +87,7 @@ class MainThreadRunner:
         if name not in self._seen:
             self.report((protocol.OPTIONS, name, handler and handler.options))
             if handler:
+                self._lifespan.start()
                 self._seen.add(name)
                 default_output.show_info(handler.func.__module__, self._verbosity)
         return handler

@@ -11,6 +11,7 @@ from django.db import connections
 
 from django_leasejobs.db.connections import worker_settings
 from django_leasejobs.db.watchdog import Watchdog
+from django_leasejobs.execution.lifespan import Lifespan
 from django_leasejobs.worker.config import WorkerConfig
 from django_leasejobs.worker.leases.held_leases import HeldLeases
 from django_leasejobs.worker.runner.cleanup import ThreadCleaner, prepare_process
@@ -41,12 +42,15 @@ class OneProcess:
                 exit_now(len(errors), "".join(told))
             self._runner.end()
 
+        lifespan = Lifespan()
+        lifespan.start()
         with _as_a_runners_thread(self._config) as cleaner:
-            self._runner = MainThreadRunner(cleaner, self.wake, self._config.verbosity)
+            self._runner = MainThreadRunner(cleaner, lifespan, self.wake, self._config.verbosity)
             thread = threading.Thread(target=coordinate_and_end, name="coordinator", daemon=True)
             with self._runner.interrupter.installed():
                 thread.start()
                 self._runner.serve()
+        lifespan.end()
         if errors:
             raise errors[0]
 

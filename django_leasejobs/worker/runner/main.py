@@ -3,6 +3,9 @@
 import gc
 from typing import Any
 
+from django.db import connections
+
+from django_leasejobs.execution.lifespan import Lifespan
 from django_leasejobs.worker.config import WorkerConfig
 
 from . import breakpoints
@@ -14,5 +17,10 @@ def main(startup: dict[str, Any]) -> None:
     """Run until told to exit. Django is set up, and `startup` comes from `start.launch`."""
     config = WorkerConfig(**startup["config"])
     breakpoints.refuse()
+    lifespan = Lifespan()
+    lifespan.start()
+    connections.close_all()
     gc.freeze()  # Objects from start-up never die, so the collector can skip them.
-    exit_on_error(Runner(config, startup["fds"]["reports"]).serve, startup["fds"]["commands"])
+    runner = Runner(config, startup["fds"]["reports"], lifespan)
+    exit_on_error(runner.serve, startup["fds"]["commands"])
+    lifespan.end()

@@ -15,6 +15,7 @@ from queue import Empty, SimpleQueue
 from django_leasejobs.core import default_output, registry
 from django_leasejobs.core.handler_spec import HandlerSpec
 from django_leasejobs.core.running_job import RunningJob
+from django_leasejobs.execution.lifespan import Lifespan
 from django_leasejobs.execution.run_job import run_job
 from django_leasejobs.store.claim import Claim, Lease
 from django_leasejobs.store.outcomes import Outcome, Released
@@ -36,7 +37,8 @@ _NOT_STARTED = protocol.pack_outcome(Released(started=False))
 
 
 class Runner:
-    def __init__(self, config: WorkerConfig, reports: int) -> None:
+    def __init__(self, config: WorkerConfig, reports: int, lifespan: Lifespan) -> None:
+        self._lifespan = lifespan
         self._config, self._reports, self._pid = config, reports, os.getpid()
         # Each job with the monotonic time by which it must start. None only wakes a thread.
         self._waiting: SimpleQueue[tuple[float, Claim] | None] = SimpleQueue()
@@ -186,6 +188,7 @@ class Runner:
         handler = registry.find(name)
         self._send_one((protocol.OPTIONS, name, handler and protocol.pack_options(handler.options)))
         if handler:
+            self._lifespan.start()
             self._handlers[name] = handler
             default_output.show_info(handler.func.__module__, self._config.verbosity)
         return handler
