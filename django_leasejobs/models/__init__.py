@@ -8,19 +8,24 @@ from .once import Once
 from .schedules import Schedule
 from .totals import Total
 from .workers import Queue, Worker
+from .workflows import Event, SharedChild, Step, Wait
 
 __all__ = [
     "Batch",
     "DeadLetter",
+    "Event",
     "Failure",
     "Job",
     "Occurrence",
     "Once",
     "Queue",
     "Schedule",
+    "SharedChild",
     "Start",
     "State",
+    "Step",
     "Total",
     "Trial",
+    "Wait",
     "Worker",
 ]

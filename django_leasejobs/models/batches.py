@@ -1,13 +1,21 @@
 """Batches of jobs, and trial replays of dead letters."""
 
 from django.db import models
-from django.db.models import Q, QuerySet
+from django.db.models import F, Q, QuerySet
 from django.utils.translation import gettext_lazy as _
 
 from .base import UNENFORCED, PinnedModel, partial_index, unique
 from .fields import InstantField, PayloadField
 from .jobs import Job
 from .key_field import KeyField
+
+# A release that knows of no watches changes only `awaited_job_id`.
+_UNWATCHED = Q(closed_at__isnull=True) & (
+    Q(watched_job_id__isnull=True)
+    | Q(awaited_job_id__isnull=True)
+    | Q(watched_job_id__lt=F("awaited_job_id"))
+    | Q(watched_job_id__gt=F("awaited_job_id"))
+)
 
 
 class Batch(PinnedModel):
@@ -41,6 +49,10 @@ class Batch(PinnedModel):
     parent_job_id = models.BigIntegerField(null=True)
     # One job that the batch is waiting for. Until that job ends, workers skip the batch.
     awaited_job_id = models.BigIntegerField(null=True)
+    # Equal to `awaited_job_id` while that job is marked, so that no poll has to read this batch.
+    watched_job_id = models.BigIntegerField(null=True)
+    # True if the members are the children of a `gather` in the parent job.
+    gathered = models.BooleanField(null=True)
 
     created_at = InstantField(_("created at"))
     finished_at = InstantField(_("finished at"), null=True)
@@ -57,6 +69,10 @@ class Batch(PinnedModel):
         permissions = (("cancel_batch", "Can cancel batch"),)
         indexes = (
             partial_index("leasejobs_batch_open", Q(closed_at__isnull=True), "id"),
+            partial_index("leasejobs_batch_unwatched", _UNWATCHED, "id"),
+            partial_index(
+                "leasejobs_batch_watched", Q(watched_job_id__isnull=False), "watched_job_id"
+            ),
             partial_index("leasejobs_batch_closed", Q(closed_at__isnull=False), "closed_at"),
         )
         constraints = (unique("leasejobs_batch_key", "key", condition=Q(key__isnull=False)),)

@@ -7,19 +7,20 @@ from django.db.models import F, Q
 from django.utils.translation import gettext_lazy as _
 
 from django_leasejobs.values.durations import Duration
-from django_leasejobs.values.states import PRUNABLE, WAITING, State
+from django_leasejobs.values.states import PRUNABLE, QUEUED, State
 
 from .base import PinnedModel, loose_key, partial_index, unique
 from .fields import BytewiseTextField, InstantField, PayloadField
 from .key_field import KeyField
 
 _ORDER = (-F("priority"), "run_at", "id")
-_WAITS = Q(state__in=list(WAITING), due_at__isnull=False)
+_WAITS = Q(state__in=list(QUEUED), due_at__isnull=False)
 _MAY_BE_PRUNED = Q(state__in=list(PRUNABLE), key_held=False)
 _IN_LINE = Q(behind__isnull=False) & ~Q(state__in=["done", "cancelled"])
 _IN_TURNS = Q(state__range=("blocked", "blocked"), turn_key__isnull=False)
 _TURN_ORDER = ("priority", F("turn_key").desc(), "turn_subkey", "run_at", "id")
 _MAY_EXPIRE = Q(expires_at__isnull=False, finished_at__isnull=True)
+_WATCHED_AND_ENDED = Q(watched__isnull=False, finished_at__isnull=False)
 _DEBOUNCED = Q(debounce_count__isnull=False, finished_at__isnull=True)
 
 
@@ -105,6 +106,12 @@ class Job(PinnedModel):
     on_dead = PayloadField(null=True)
     # With `keep_logs`, the successful attempt's latest log lines, masked.
     log = models.TextField(_("log"), null=True)
+    # Null until the job records a step. Then "recorded", "undoable" or "undoing": see `store.undo`.
+    workflow = models.TextField(null=True)
+    # The text of the RollBack that cancelled the job.
+    cancel_reason = models.TextField(_("reason for the rollback"), null=True)
+    # Set while a batch or a workflow needs to hear of this job's end: see `store.watches`.
+    watched = models.BooleanField(null=True)
 
     #: True on a job that `enqueue` returned because its key was taken.
     duplicate = False
@@ -135,6 +142,8 @@ class Job(PinnedModel):
             partial_index("leasejobs_job_scheduled", Q(state="scheduled"), "run_at"),
             partial_index("leasejobs_job_leased", Q(state="leased"), "limit_key"),
             partial_index("leasejobs_job_waiting", _WAITS, "queue", "state", "due_at"),
+            partial_index("leasejobs_job_suspended", Q(state="waiting"), "queue"),
+            partial_index("leasejobs_job_watched", _WATCHED_AND_ENDED, "id"),
             partial_index("leasejobs_job_expiry", _MAY_EXPIRE, "expires_at"),
             partial_index("leasejobs_job_debounced", _DEBOUNCED, "key"),
             partial_index("leasejobs_job_prunable", _MAY_BE_PRUNED, "state", "finished_at"),

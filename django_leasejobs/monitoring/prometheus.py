@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from django_leasejobs.models import Total
 from django_leasejobs.models.totals import BUCKETS
-from django_leasejobs.values.states import WAITING
+from django_leasejobs.values.states import QUEUED
 
 from .health_report import CHECKS
 from .snapshot_types import QueueStatus, Snapshot
@@ -92,7 +92,7 @@ def _of_queues(state: Snapshot) -> Iterator["Metric"]:
         yield _gauge(f"queue_{name}", text, "queue", rows)
     depths = []
     for queue in queues:
-        depths += [(queue.name, waiting, getattr(queue, waiting).value) for waiting in WAITING]
+        depths += [(queue.name, waiting, getattr(queue, waiting).value) for waiting in QUEUED]
         depths.append((queue.name, "leased", queue.running + queue.expired))
     yield _gauge("queue_jobs", "Jobs by state, estimated above 10,000.", "queue state", depths)
 

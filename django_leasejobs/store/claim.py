@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from django_leasejobs.db import Database, database, from_epoch
 from django_leasejobs.db.base import Row
-from django_leasejobs.values.states import WAITING
+from django_leasejobs.values.states import QUEUED
 from django_leasejobs.values.waits import TURN
 
 from .fragments import IN_TURNS, ORDER
@@ -183,6 +183,6 @@ def claim_by_id(worker: ClaimingWorker, job_id: int) -> list[Claim]:
     """Lease the job if it is waiting, whatever its time, its queue and its limits."""
     db = database()
     picked = f"""
-        SELECT id FROM leasejobs_job WHERE id = %(id)s AND state IN {WAITING!r}
+        SELECT id FROM leasejobs_job WHERE id = %(id)s AND state IN {QUEUED!r}
         {db.lock("FOR NO KEY UPDATE SKIP LOCKED")}"""
     return to_claims(db.write(lease_picked(db, picked), id=job_id, **worker.params()))

@@ -1,6 +1,6 @@
 """Pieces of SQL that several statements share. Each matches an index of the job table."""
 
-from django_leasejobs.values.states import WAITING
+from django_leasejobs.values.states import QUEUED
 from django_leasejobs.values.waits import LINE, TURN
 
 # The order in which a queue's jobs start.
@@ -8,7 +8,7 @@ ORDER = "priority * -1, run_at, id"
 # The state in which a job waits once it is due.
 DUE_STATE = "CASE WHEN limit_key IS NULL THEN 'ready' ELSE 'blocked' END"
 # The condition of the index leasejobs_job_waiting, which SQLite wants word for word.
-IS_WAITING = f"state IN {WAITING!r} AND due_at IS NOT NULL"
+IS_WAITING = f"state IN {QUEUED!r} AND due_at IS NOT NULL"
 # The conditions of leasejobs_job_line and leasejobs_job_turn. With BETWEEN in place of =, the
 # planner cannot choose the index of all blocked jobs.
 IN_LINE = "behind IS NOT NULL AND NOT (state IN ('done', 'cancelled'))"

@@ -9,7 +9,7 @@ from django.db import Error
 
 from django_leasejobs import conf
 from django_leasejobs.db import Database
-from django_leasejobs.values.states import WAITING
+from django_leasejobs.values.states import QUEUED
 
 CHANNEL = "leasejobs"
 # Carries the id of a job that has ended, to those who wait for its result.
@@ -48,7 +48,7 @@ def wake_waiter(db: Database) -> str:
 def waiting(db: Database, places: Iterable[tuple[str, str]]) -> None:
     """Announce that jobs now wait in these (kind, queue) places: see `values.waits`."""
     for kind, queue in set(places):
-        if kind in (*WAITING, "fair", "line"):
+        if kind in (*QUEUED, "fair", "line"):
             send(db, f"{kind} {queue}")
 
 

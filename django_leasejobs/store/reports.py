@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 from django_leasejobs.db import Database, database
 from django_leasejobs.db.planner import NO_JIT, STOP_EARLY
-from django_leasejobs.values.states import WAITING
+from django_leasejobs.values.states import QUEUED
 
 from .fragments import IS_WAITING, ORDER, distinct
 
 # The states as values that the planner cannot see, so that only IS_WAITING selects an index.
-_STATES = f"states (of_state) AS MATERIALIZED (VALUES {', '.join(f'({s!r})' for s in WAITING)})"
+_STATES = f"states (of_state) AS MATERIALIZED (VALUES {', '.join(f'({s!r})' for s in QUEUED)})"
 _MOST_LIMITS = 100
 
 
