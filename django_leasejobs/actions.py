@@ -7,7 +7,7 @@ rows it changed. Rows that need no change are not counted.
 from collections.abc import Iterable
 
 from .batches.actions import cancel as cancel_batch
-from .core.selection import Listed, in_batches, select_where
+from .core.selection import Listed, change_rows, select_where
 from .deadletters.actions import discard, replay, trial_replay
 from .models import Job
 from .schedules.actions import backfill
@@ -35,12 +35,12 @@ __all__ = [
 
 def cancel(jobs: Job | Iterable[Job] | Listed) -> int:
     """Cancel waiting jobs, and ask running jobs to stop. A job that still succeeds stays done."""
-    return sum(map(operate.cancel, in_batches(select_where(jobs, Job, finished_at=None))))
+    return change_rows(select_where(jobs, Job, finished_at=None), operate.cancel)
 
 
 def run_now(jobs: Job | Iterable[Job] | Listed) -> int:
     """Make scheduled jobs due, such as those that wait for a retry."""
-    return sum(map(operate.run_now, in_batches(select_where(jobs, Job, state="scheduled"))))
+    return change_rows(select_where(jobs, Job, state="scheduled"), operate.run_now)
 
 
 def pause(queue: str) -> int:

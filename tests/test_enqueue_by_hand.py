@@ -102,7 +102,7 @@ def test_it_says_what_it_stored_or_which_job_holds_the_key():
 @pytest.mark.parametrize(
     ("name", "line", "message"),
     [
-        ("invoice", "4", f"Did you mean '{invoice.name}'"),
+        ("invoice", "", f"{invoice.name}.*missing a required argument"),
         ("os.system", "ls", "No handler is named"),
         (invoice.name, "", "missing a required argument: 'account'"),
         (invoice.name, "four", "'account' must be a whole number, not 'four'"),

@@ -11,7 +11,7 @@ from django_leasejobs import actions
 from django_leasejobs.core import registry
 from django_leasejobs.deadletters.actions import trial_replay
 from django_leasejobs.models import DeadLetter, Job
-from django_leasejobs.values.durations import describe
+from django_leasejobs.values.durations import exactly
 from django_leasejobs.values.text import one_line
 
 from .calls import Call
@@ -155,7 +155,7 @@ def _confirm_replay(selection: Selection, **rest: Any) -> Confirmation:
             count,
         )
         if spread:
-            text += " " + _("They are spread over %(time)s.") % {"time": describe(spread)}
+            text += " " + _("They are spread over %(time)s.") % {"time": exactly(spread)}
         return letters.report(text, count)
 
     text = _("A replayed job runs again with all its attempts, and keeps its id and its history.")

@@ -44,6 +44,11 @@ class Selection(Listed):
     more: bool = False
     # Values that a job's columns must still have, since the confirmation named them.
     still: dict[str, Any] = field(default_factory=dict)
+    # The rows that the action has changed so far.
+    changed: list[int] = field(default_factory=list)
+
+    def note_changed(self, ids: list[int]) -> None:
+        self.changed.extend(ids)
 
     def __len__(self) -> int:
         return len(self.gaps)

@@ -1,7 +1,7 @@
 """What an operator chose, as batches of ids."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 from typing import Any, TypeVar
 
@@ -22,6 +22,10 @@ class Listed(ABC):
     @abstractmethod
     def batches(self) -> Iterator[list[int]]:
         """Yield the ids in order, in lists."""
+
+    @abstractmethod
+    def note_changed(self, ids: list[int]) -> None:
+        """An action calls this after each batch, with the rows that it changed."""
 
 
 def select(chosen: _M | Iterable[_M], model: type[_M]) -> QuerySet[_M]:
@@ -48,6 +52,22 @@ def select_where(
 ) -> QuerySet[_M] | Listed:
     """Like `select`, but skip the rows that an action's own statement would leave alone anyway."""
     return chosen if isinstance(chosen, Listed) else select(chosen, model).filter(**applies)
+
+
+def count_changed(chosen: QuerySet[Any] | Listed, ids: list[int]) -> int:
+    """Count the rows that one batch of an action changed, and tell a `Listed` which they are."""
+    if isinstance(chosen, Listed):
+        chosen.note_changed(ids)
+    return len(ids)
+
+
+def change_rows(
+    chosen: QuerySet[Any] | Listed,
+    change: Callable[[list[int]], list[int]],
+    limit: int | None = None,
+) -> int:
+    """Call `change` with each batch of ids. Return how many rows it changed."""
+    return sum(count_changed(chosen, change(ids)) for ids in in_batches(chosen, limit))
 
 
 def count_rows(chosen: QuerySet[Any] | Listed, limit: int | None = None) -> int:

@@ -1,12 +1,13 @@
 """A call that a person has typed, on the command line or in the admin."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from inspect import Parameter
 from typing import Any
 
 from django_leasejobs.exceptions import InvalidArguments, InvalidOption
 from django_leasejobs.values.payloads import JSON_SCALARS
 from django_leasejobs.values.text import shown
+from django_leasejobs.values.typed_names import names_ending_in
 from django_leasejobs.values.typed_text import read_value, read_word
 
 from . import registry
@@ -17,13 +18,20 @@ _Read = Callable[[Any, object], object]
 
 
 def find_handler(typed: str) -> HandlerSpec:
-    """Raise InvalidOption if there is none. A name without its module gets a suggestion."""
+    """Raise InvalidOption if there is none. A name that is unique needs no module."""
     name = typed.strip()
-    full = [known for known in registry.names() if known.endswith(f".{name}")]
-    if full and registry.find(name) is None:
-        choices = " or ".join(map(repr, full[:5]))
-        raise InvalidOption(f"No handler is named {name!r}. Did you mean {choices}?")
-    return registry.require(name)
+    if handler := registry.find(name):
+        return handler
+    meant = {registry.require(known).name for known in names_ending_in(name, registry.names())}
+    return registry.require(only_handler(name, meant))
+
+
+def only_handler(typed: str, meant: Collection[str]) -> str:
+    """The one name in `meant`, or `typed` if there is none. Raise InvalidOption for several."""
+    if len(meant) > 1:
+        choices = " or ".join(map(repr, sorted(meant)[:5]))
+        raise InvalidOption(f"Several handlers are named {typed!r}. Did you mean {choices}?")
+    return next(iter(meant), typed)
 
 
 def from_json(handler: HandlerSpec, args: Sequence[object], kwargs: Mapping[str, object]) -> Call:

@@ -4,7 +4,14 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import nullcontext
 
 from django_leasejobs.core.options import whole_number
-from django_leasejobs.core.selection import Listed, count_rows, in_batches, select_where
+from django_leasejobs.core.selection import (
+    Listed,
+    change_rows,
+    count_changed,
+    count_rows,
+    in_batches,
+    select_where,
+)
 from django_leasejobs.db import database
 from django_leasejobs.models import DeadLetter, Trial
 from django_leasejobs.store import operate, trials
@@ -55,7 +62,7 @@ def replay(
     with database().transaction() if edit else nullcontext():
         for ids in batches:
             delays = [(letter, (count + place) * step) for place, letter in enumerate(ids)]
-            count += operate.replay(delays, edit)
+            count += count_changed(chosen, operate.replay(delays, edit))
             if progress is not None:
                 progress(count)
     return count
@@ -68,7 +75,7 @@ def discard(
     if limit is not None:
         whole_number(limit, "limit", least=0)
     chosen = select_where(letters, DeadLetter, closed_at=None)
-    return sum(map(operate.discard, in_batches(chosen, limit)))
+    return change_rows(chosen, operate.discard, limit)
 
 
 def trial_replay(

@@ -9,7 +9,7 @@ from django_leasejobs.core.groups import deciding_error
 from django_leasejobs.core.options import Options
 from django_leasejobs.exceptions import JobTimeout
 from django_leasejobs.store.outcomes import ErrorDetails, Released, Unsuccessful
-from django_leasejobs.values.durations import describe
+from django_leasejobs.values.durations import exactly
 from django_leasejobs.values.text import storable
 
 LONGEST_MESSAGE = 2000
@@ -39,7 +39,7 @@ def details_of(
 
 
 def timeout_error(options: Options) -> JobTimeout:
-    return JobTimeout(f"It ran for longer than its timeout of {describe(options.timeout or 0)}.")
+    return JobTimeout(f"It ran for longer than its timeout of {exactly(options.timeout or 0)}.")
 
 
 def in_ascii(outcome: Unsuccessful) -> Unsuccessful:

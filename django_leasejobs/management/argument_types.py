@@ -6,9 +6,9 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 
 from django.utils import timezone
-from django.utils.dateparse import parse_datetime
 
 from django_leasejobs.values.durations import LONGEST, parse
+from django_leasejobs.values.typed_times import parse_instant
 
 _MAX_ID = 2**63 - 1
 
@@ -53,10 +53,8 @@ def moment(text: str) -> datetime | timedelta:
     if not words.isdecimal():
         with suppress(ArgumentTypeError):
             return timedelta(seconds=seconds(words.lower().removesuffix("ago")))
-        with suppress(ValueError):
-            instant = parse_datetime(re.sub(r" ?UTC$", "Z", words.upper()))
-            if instant and 1970 <= instant.year < 9999:
-                return instant if timezone.is_aware(instant) else timezone.make_aware(instant)
+        if instant := parse_instant(words, [timezone.get_current_timezone()]):
+            return instant
     raise ArgumentTypeError(
         f"{text!r:.60} is not a time, such as 2h (ago), 2027-01-31 or '2027-01-31 14:00'."
     )

@@ -8,6 +8,7 @@ from django.core.management.base import OutputWrapper
 from django_leasejobs.core import typed_calls
 from django_leasejobs.core.handlers import Handler
 from django_leasejobs.exceptions import InvalidArguments, InvalidOption
+from django_leasejobs.monitoring import queue_names
 from django_leasejobs.values.typed_text import read_literal
 
 from .argument_types import seconds
@@ -26,8 +27,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def enqueue(options: dict[str, Any], out: OutputWrapper) -> None:
     spec = typed_calls.find_handler(options["name"])
+    queue = options["queue"] and queue_names.meant(options["queue"].strip())
     handler: Handler[..., Any] = Handler(spec).using(
-        queue=options["queue"], priority=options["priority"], delay=options["delay"]
+        queue=queue, priority=options["priority"], delay=options["delay"]
     )
     try:
         args, kwargs = typed_calls.from_words(spec, options["words"], _keywords(options["kwargs"]))

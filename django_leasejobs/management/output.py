@@ -39,6 +39,7 @@ def health_text(health: Health) -> str:
     lines += [f"  Warning: {safe_line(line)}" for line in health.held_lines]
     if health.held_lines:
         lines.append("  To release a line: `leasejobs replay ID` or `leasejobs discard ID`.")
+    lines += [f"  Warning: {safe_line(queue)}" for queue in health.paused_queues]
     return "\n".join(lines)
 
 
@@ -63,10 +64,11 @@ def _queues(now: Snapshot) -> Iterable[str]:
             q.name, "-" if q.age is None else describe(q.age), q.ready, q.blocked, q.scheduled,
             f"{q.running:,}", q.dead, q.dead_last_hour, q.workers, _notes(q),
         )
-        for q in now.queues
+        for q in (*now.queues, *now.idle_queues)
     ]  # fmt: skip
     headings = "QUEUE,OLDEST>,READY>,BLOCKED>,SCHEDULED>,RUNNING>,DEAD>,DEAD/H>,WORKERS>,"
-    return table(headings, rows) if rows else ["No queue has any jobs."]
+    lines = list(table(headings, rows)) if rows else []
+    return lines if now.queues else [*lines, "No queue has any jobs."]
 
 
 def _notes(queue: QueueStatus) -> str:
@@ -85,7 +87,8 @@ def _workers(now: Snapshot) -> Iterable[str]:
     rows = []
     for w in now.workers:
         age = describe(max((now.taken_at - w.heartbeat_at).total_seconds(), 0))
-        queues, note = ",".join(w.queues or ["(all)"]), "" if w.live else "SILENT"
+        queues = ",".join(w.queues or ["(all)"])
+        note = "stopping" if w.stopping else "" if w.live else "SILENT"
         rows.append((w.name, queues, w.jobs, w.threads, f"{age} ago", w.version, note))
     return table("WORKER,QUEUES,JOBS>,THREADS>,HEARTBEAT>,VERSION,", rows)
 

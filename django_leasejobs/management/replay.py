@@ -7,18 +7,28 @@ from itertools import chain
 from typing import Any
 
 from django.core.management.base import CommandError, OutputWrapper
-from django.db.models import Count, Max, Min, QuerySet
+from django.db.models import Count, Max, Min, Q, QuerySet
 
 from django_leasejobs import actions
 from django_leasejobs.core import registry
 from django_leasejobs.core.options import whole_number
+from django_leasejobs.core.typed_calls import only_handler
 from django_leasejobs.db import clock
 from django_leasejobs.models import DeadLetter
-from django_leasejobs.values.durations import describe, format_instant
-from django_leasejobs.values.text import clean_name, clean_scope, one_line, read_queues, split_names
+from django_leasejobs.monitoring import queue_names
+from django_leasejobs.values.durations import exactly, format_instant
+from django_leasejobs.values.text import (
+    clean_name,
+    clean_scope,
+    one_line,
+    read_queues,
+    split_names,
+    suggestion,
+)
+from django_leasejobs.values.typed_names import names_ending_in, queue_meant
 
 from .argument_types import job_ids, moment, seconds
-from .output import counted, table
+from .output import counted, safe_line, table
 
 _SELECTORS = ("ids", "cause", "handler", "queue", "scope", "since", "until", "all")
 _MAX_CAUSES = 50
@@ -31,7 +41,7 @@ def add_ids(parser: ArgumentParser, nargs: str) -> None:
 def add_arguments(parser: ArgumentParser) -> None:
     add_ids(parser, "*")
     add = parser.add_argument
-    add("--cause", action="append", help="a cause, as --dry-run and the admin show it")
+    add("--cause", action="append", help="a cause as --dry-run shows it, or an exception's name")
     add("--handler", action="append", metavar="NAME", help="a handler's name or alias")
     add("--queue", action="append", metavar="NAME")
     add("--scope", action="append", help="a tenant, as middleware names it")
@@ -58,7 +68,7 @@ def replay(options: dict[str, Any], out: OutputWrapper, progress: OutputWrapper)
     letters = _select_letters(options)
     total = letters[:limit].count()
     if not total:
-        out.write(f"No open dead letter matches.{_suggest_handler(options['handler'] or [])}")
+        out.write(safe_line(f"No open dead letter matches.{_what_is_open(options)}"))
     elif options["dry_run"]:
         if limit is not None:
             last = letters.order_by("pk").values_list("pk", flat=True)[total - 1]
@@ -79,17 +89,26 @@ def replay(options: dict[str, Any], out: OutputWrapper, progress: OutputWrapper)
                 progress.flush()
 
         count = actions.replay(letters, limit=limit, spread=options["spread"], progress=report)
-        over = f", due over {describe(options['spread'])}" if options["spread"] else ""
+        over = f", due over {exactly(options['spread'])}" if options["spread"] else ""
         if ending == "\r":
             progress.write("\x1b[K", str, "")
             progress.flush()
         out.write(f"Replayed {counted(count, 'job')}{over}.")
 
 
-def _suggest_handler(typed_names: list[str]) -> str:
-    """Suggest a handler's full name if the user typed the name without its module."""
-    names = [name for name in registry.names() if name.rpartition(".")[2] in typed_names]
-    return f" Did you mean {names[0]}?" if names else ""
+def _what_is_open(options: dict[str, Any]) -> str:
+    if not (count := DeadLetter.objects.open().count()):
+        return ""
+    text = f" Without the filters, there {'is' if count == 1 else 'are'} {count:,}."
+    for option, column in ("handler", "name"), ("queue", "queue"):
+        for typed in split_names(options[option] or ()):
+            if typed not in (known := _open_values(column)):
+                text += suggestion(typed, known)
+    return text
+
+
+def _open_values(column: str) -> set[str]:
+    return set(DeadLetter.objects.open().values_list(column, flat=True).distinct())
 
 
 def letters_of(given: list[list[int]], verb: str) -> QuerySet[DeadLetter]:
@@ -111,11 +130,15 @@ def _select_letters(options: dict[str, Any]) -> QuerySet[DeadLetter]:
     letters = letters_of(options["ids"], "replayed")
     if options["cause"] is not None:
         causes = [clean_name(cause, "--cause").lower() for cause in split_names(options["cause"])]
-        letters = letters.filter(cause__in=causes)
+        raised = _open_values("exception")
+        types = [name for cause in causes for name in names_ending_in(cause, raised)]
+        letters = letters.filter(Q(cause__in=causes) | Q(exception__in=types))
     if options["handler"] is not None:
         letters = letters.filter(name__in=set(_with_aliases(split_names(options["handler"]))))
     if options["queue"] is not None:
-        letters = letters.filter(queue__in=read_queues(options["queue"]))
+        known = _open_values("queue") | queue_names.in_use()
+        queues = [queue_meant(typed, known) for typed in read_queues(options["queue"])]
+        letters = letters.filter(queue__in=queues)
     if options["scope"] is not None:
         scopes = [clean_scope(scope.strip(), "--scope") for scope in options["scope"]]
         letters = letters.filter(job__scope__in=scopes)
@@ -127,10 +150,16 @@ def _select_letters(options: dict[str, Any]) -> QuerySet[DeadLetter]:
 
 
 def _with_aliases(names: list[str]) -> Iterator[str]:
-    for name in names:
-        yield clean_name(name, "--handler")
+    known = _open_values("name") | set(registry.names())
+    for typed in names:
+        meant = names_ending_in(clean_name(typed, "--handler"), known)
+        yield (name := only_handler(typed, {_current_name(name) for name in meant}))
         if handler := registry.find(name):
             yield from (handler.name, *handler.options.aliases)
+
+
+def _current_name(name: str) -> str:
+    return handler.name if (handler := registry.find(name)) else name
 
 
 def _causes_table(letters: QuerySet[DeadLetter]) -> Iterator[str]:

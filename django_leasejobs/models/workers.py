@@ -27,6 +27,8 @@ class Worker(PinnedModel):
     started_at = InstantField(_("started at"))
     heartbeat_at = InstantField(_("last heartbeat"))
     expires_at = InstantField(_("live until"))
+    # When its shutdown grace began. From then on it claims no job.
+    stopping_at = InstantField(_("stopping since"), null=True)
     stopped_at = InstantField(_("stopped at"), null=True)
     # How many times it has added to the totals. This makes it safe to repeat that write.
     tallies = models.BigIntegerField(db_default=0)

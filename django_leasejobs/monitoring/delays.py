@@ -21,7 +21,7 @@ from django_leasejobs.values.secret_names import MASK
 from django_leasejobs.values.waits import LINE
 
 from .due import waits_for_thread
-from .health_report import Reason
+from .health_report import PausedQueue, Reason
 from .limit_room import LimitRoom
 from .lines import NextInLines
 from .snapshot_types import ScheduleStatus
@@ -46,6 +46,7 @@ class QueueAges(NamedTuple):
     limits: LimitRoom
     # By queue, the due jobs that are first in a free line.
     next_in_lines: Counter[str]
+    paused_queues: tuple[PausedQueue, ...]
 
     def cause(self, queue: str) -> Reason:
         """Why no worker has claimed the queue's oldest job."""
@@ -69,7 +70,8 @@ def read_ages(now: float) -> QueueAges:
             resumed[name] = resumed_at.timestamp()
     waits: dict[str, Wait] = {}
     limits, lines = LimitRoom(), NextInLines()
-    heads = [head for head in reports.heads() if head.queue not in paused and head.due_at <= now]
+    due = [head for head in reports.heads() if head.due_at <= now]
+    heads = [head for head in due if head.queue not in paused]
     found = [pair for head in heads for pair in _not_held(head, workers, limits)]
     may_have_lines = any(head.limit_key for head in heads)
     first = [job for job in lines.jobs if job.queue not in paused] if may_have_lines else []
@@ -77,7 +79,18 @@ def read_ages(now: float) -> QueueAges:
         age = max(now - max(since, job.due_at, resumed.get(job.queue, 0.0)), 0.0)
         if age >= (waits[job.queue].age if job.queue in waits else 0):
             waits[job.queue] = Wait(job, age)
-    return QueueAges(waits, paused, workers, limits, Counter(job.queue for job in first))
+    next_in_lines = Counter(job.queue for job in first)
+    return QueueAges(waits, paused, workers, limits, next_in_lines, _paused(paused, due, now))
+
+
+def _paused(paused: dict[str, datetime], due: list[Head], now: float) -> tuple[PausedQueue, ...]:
+    oldest = {head.queue: head for head in sorted(due, key=lambda head: -head.due_at)}
+    found = []
+    for name, since in sorted(paused.items()):
+        job = oldest.get(name)
+        wait = (job.id, now - job.due_at) if job else (None, None)
+        found.append(PausedQueue(name, since, max(now - since.timestamp(), 0.0), *wait))
+    return tuple(found)
 
 
 def _not_held(

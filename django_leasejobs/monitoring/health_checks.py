@@ -7,7 +7,7 @@ from django.utils.translation import gettext as _
 from django_leasejobs import conf
 from django_leasejobs.db import clock
 from django_leasejobs.store import reports
-from django_leasejobs.values.durations import describe
+from django_leasejobs.values.durations import describe, exactly
 
 from .delays import QueueAges, lateness, read_ages
 from .due import count_due
@@ -30,7 +30,7 @@ def health() -> Health:
 
 def run_checks(ages: QueueAges, schedules: Collection[ScheduleStatus]) -> Health:
     problems = (*_too_old(ages), *_overdue(schedules), *_too_deep(ages), *_dying())
-    return Health(problems, held_lines())
+    return Health(problems, held_lines(), ages.paused_queues)
 
 
 def _too_old(ages: QueueAges) -> Iterator[Problem]:
@@ -40,7 +40,7 @@ def _too_old(ages: QueueAges) -> Iterator[Problem]:
             continue
         cause, job_id, age = ages.cause(queue), wait.job.id, round(wait.age, 3)
         text = _("Job #%(id)s in “%(queue)s” has waited %(age)s, and the limit is %(limit)s.")
-        text %= {"id": job_id, "queue": queue, "age": describe(wait.age), "limit": describe(limit)}
+        text %= {"id": job_id, "queue": queue, "age": describe(wait.age), "limit": exactly(limit)}
         yield Problem("age", cause.code, f"{text} {cause}", queue, None, job_id, age, limit)
 
 

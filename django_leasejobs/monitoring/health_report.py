@@ -2,11 +2,13 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import asdict, dataclass
+from datetime import datetime
 
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
 from django_leasejobs.exceptions import InvalidOption
+from django_leasejobs.values.durations import describe, format_instant
 from django_leasejobs.values.text import read_queues, split_names, suggestion
 
 CHECKS = ("database", "age", "schedules", "depth", "dead_letters")
@@ -67,10 +69,31 @@ def waiting_behind(count: int) -> str:
 
 
 @dataclass(frozen=True, slots=True)
+class PausedQueue:
+    """A queue that has been paused for `seconds`, and its oldest due job if it has one."""
+
+    queue: str
+    since: datetime
+    seconds: float
+    job_id: int | None
+    waited: float | None
+
+    def __str__(self) -> str:
+        text = _("The queue “%(queue)s” has been paused for %(time)s, since %(since)s.")
+        since = format_instant(self.since)
+        text %= {"queue": self.queue, "time": describe(self.seconds), "since": since}
+        if self.waited is None:
+            return f"{text} {_('No job in it is due.')}"
+        wait = _("Its oldest due job, #%(id)s, has waited %(age)s.")
+        return f"{text} {wait % {'id': self.job_id, 'age': describe(self.waited)}}"
+
+
+@dataclass(frozen=True, slots=True)
 class Health:
     problems: tuple[Problem, ...] = ()
     # These fail no check, since no worker can mend them.
     held_lines: tuple[HeldLine, ...] = ()
+    paused_queues: tuple[PausedQueue, ...] = ()
 
     @property
     def ok(self) -> bool:
@@ -92,7 +115,7 @@ class Health:
         public["problems"] = list(map(asdict, self.problems[:MOST_DETAILS]))
         if self.held_lines:
             public["held_lines"] = list(map(asdict, self.held_lines))
-        warnings = [*warnings, *map(str, self.held_lines)]
+        warnings = [*warnings, *map(str, (*self.held_lines, *self.paused_queues[:MOST_DETAILS]))]
         return public | ({"warnings": list(warnings)} if warnings else {})
 
     def narrowed(self, queues: Collection[str] = (), checks: Collection[str] = ()) -> "Health":
@@ -104,7 +127,8 @@ class Health:
 
         problems = tuple(p for p in self.problems if p.check == "database" or wanted(p))
         held = tuple(line for line in self.held_lines if not queues or line.queue in queues)
-        return Health(problems, held)
+        paused = tuple(each for each in self.paused_queues if not queues or each.queue in queues)
+        return Health(problems, held, paused)
 
 
 def read_checks(given: Iterable[str]) -> list[str]:

@@ -24,6 +24,7 @@ from django_leasejobs.db.connections import is_in_memory, probe_settings
 from django_leasejobs.db.errors import is_unmigrated
 from django_leasejobs.values.durations import describe
 from django_leasejobs.values.text import one_line
+from django_leasejobs.values.typed_names import queue_meant
 
 from . import health_checks, queue_names
 from .health_report import Health, Problem
@@ -178,6 +179,14 @@ def health() -> Health:
 def liveness() -> Health:
     """Does this process reach the jobs database?"""
     return to_health(_clock())
+
+
+def queues_meant(names: Collection[str], found: Health) -> list[str]:
+    """The names, in the letter case of the queues that are in use."""
+    if "database" in found.failing or queue_names.of_handlers().issuperset(names):
+        return list(names)
+    known = _queues()
+    return [name if isinstance(known, Unavailable) else queue_meant(name, known) for name in names]
 
 
 def warnings(names: Collection[str], found: Health) -> tuple[str, ...]:

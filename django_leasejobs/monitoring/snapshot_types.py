@@ -43,7 +43,7 @@ class QueueStatus:
     # The open dead letters, and all dead letters written in the last hour.
     dead: Count
     dead_last_hour: Count
-    # How many live workers serve the queue.
+    # How many live workers serve the queue, without those that are stopping.
     workers: int
     paused_at: datetime | None
     # False when a check fails for this queue.
@@ -75,7 +75,9 @@ class WorkerStatus:
     jobs: int
     started_at: datetime
     heartbeat_at: datetime
+    # Whether its heartbeat is current. In its shutdown grace it is also `stopping`.
     live: bool
+    stopping: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -162,6 +164,8 @@ class Snapshot:
     # Up to a hundred jobs: first those that report progress, then the longest running.
     running: tuple[LeasedJob, ...]
     old_transaction: OldTransaction | None
+    # The other queues that handlers, tasks or schedules name. They have no jobs.
+    idle_queues: tuple[QueueStatus, ...] = ()
 
     @property
     def overdue_schedules(self) -> tuple[ScheduleStatus, ...]:

@@ -13,6 +13,7 @@ from django_leasejobs.db import clock, session
 from django_leasejobs.models import Job, Worker
 from django_leasejobs.store import reports
 
+from . import queue_names
 from .delays import QueueAges, lateness, read_ages
 from .due import DueJobs, count_due
 from .health_checks import MOST_LETTERS, limit_for, run_checks
@@ -34,7 +35,10 @@ def snapshot() -> Snapshot:
     schedules = lateness(now, include_on_time=True)
     health = run_checks(ages, schedules)
     workers = tuple(_workers(now, leases))
-    queues = _queues(ages, leases, [worker for worker in workers if worker.live], health)
+    serving = [worker for worker in workers if worker.live and not worker.stopping]
+    queues = list(_queues(ages, leases, serving, health))
+    declared = queue_names.declared() | {schedule.queue for schedule in schedules}
+    idle = sorted(declared - {queue.name for queue in queues})
     old: Any = session.oldest_snapshot(OLD_SECONDS, OLD_TRANSACTIONS)
     return Snapshot(
         taken_at=now,
@@ -44,7 +48,31 @@ def snapshot() -> Snapshot:
         schedules=schedules,
         running=tuple(_running(now)),
         old_transaction=OldTransaction(*old) if old else None,
+        idle_queues=tuple(_idle_queue(name, serving) for name in idle),
     )
+
+
+def _idle_queue(name: str, serving: list[WorkerStatus]) -> QueueStatus:
+    return QueueStatus(
+        name=name,
+        age=None,
+        oldest_job_id=None,
+        max_age=limit_for(conf.config().max_age, name),
+        ready=Count(),
+        scheduled=Count(),
+        blocked=Count(),
+        running=0,
+        expired=0,
+        dead=Count(),
+        dead_last_hour=Count(),
+        workers=_count_workers(name, serving),
+        paused_at=None,
+        healthy=True,
+    )
+
+
+def _count_workers(queue: str, serving: list[WorkerStatus]) -> int:
+    return sum(worker.queues is None or queue in worker.queues for worker in serving)
 
 
 def _queues(
@@ -80,7 +108,7 @@ def _queues(
             expired=expired[name],
             dead=_letters(dead, name),
             dead_last_hour=_letters(deaths, name),
-            workers=sum(worker.queues is None or name in worker.queues for worker in live),
+            workers=_count_workers(name, live),
             paused_at=ages.paused.get(name),
             healthy=name not in unhealthy,
             due=Count() if name in ages.paused else lack_thread,
@@ -126,6 +154,7 @@ def _workers(now: datetime, leases: _Leases) -> Iterator[WorkerStatus]:
             started_at=row.started_at,
             heartbeat_at=row.heartbeat_at,
             live=row.expires_at > now,
+            stopping=row.expires_at > now and row.stopping_at is not None,
         )
 
 

@@ -66,7 +66,9 @@ def health(request: HttpRequest) -> HttpResponse:
         checks = read_checks(request.GET.getlist("check"))
     except InvalidOption as error:
         return JsonResponse({"error": str(error)}, status=400)
-    report = probes.health().narrowed(queues, checks)
+    report = probes.health()
+    queues = probes.queues_meant(queues, report)
+    report = report.narrowed(queues, checks)
     for warning in (warnings := probes.warnings(queues, report)):
         _log_once(warning)
     return _respond(request, report, warnings)

@@ -14,7 +14,7 @@ from django_leasejobs.models import DeadLetter, Job, Queue, Start
 from django_leasejobs.store import reports
 from django_leasejobs.store.claim import SUSPECT_AFTER
 from django_leasejobs.values import states
-from django_leasejobs.values.durations import describe, format_instant
+from django_leasejobs.values.durations import describe, exactly, format_instant
 from django_leasejobs.values.scopes import limit_as_written
 from django_leasejobs.values.waits import TURN
 
@@ -138,7 +138,7 @@ def _rate(job: Job, rate: Rate, now: datetime) -> Iterator[Reason]:
     found = recent.aggregate(starts=Count("*"), first=Min("started_at"))
     if found["starts"] >= rate.starts:
         text = _("The limit “%(key)s” lets %(n)s start in %(period)s, and has room in %(wait)s.")
-        period, wait = describe(rate.seconds), _between(since, min(found["first"], now))
+        period, wait = exactly(rate.seconds), _between(since, min(found["first"], now))
         text %= {"key": _limit_name(job), "n": rate.starts, "period": period, "wait": wait}
         yield Reason("rate", text)
 

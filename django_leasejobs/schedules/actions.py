@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from itertools import islice
+from typing import NamedTuple
 
 from django_leasejobs.core import options
 from django_leasejobs.core.selection import in_batches, select
@@ -80,24 +81,42 @@ def backfill(schedule: Schedule, start: datetime, end: datetime) -> int:
 
     Return how many. A bad or too long range, or a broken schedule, raises InvalidOption.
     """
+    db = database()
+    with db.transaction():
+        plan = plan_backfill(schedule, start, end)
+        create_jobs.create_and_record(db, [(plan.template, plan.spans)])
+    return plan.jobs
+
+
+class BackfillPlan(NamedTuple):
+    template: create_jobs.JobTemplate
+    # The occurrences that never had a job, and the number of all past occurrences in the range.
+    spans: list[Span]
+    occurrences: int
+
+    @property
+    def jobs(self) -> int:
+        return create_jobs.count_jobs(self.spans)
+
+
+def plan_backfill(schedule: Schedule, start: datetime, end: datetime) -> BackfillPlan:
+    """What `backfill` would add. This locks the schedule, so it needs an open transaction."""
     if not isinstance(schedule, Schedule):
         raise TypeError(f"Expected a Schedule, not a {type(schedule).__name__}.")
     start, end = options.instant(start, "start"), options.instant(end, "end")
     if start > end:
         raise InvalidOption("The start of a backfill must not be after its end.")
     db = database()
-    with db.transaction():
-        if not (rows := store.lock(db, [schedule.pk])):
-            raise InvalidOption(f"The schedule {schedule.name!r} is not in the database.")
-        row, end = rows[0], min(end, clock())
-        with _as_invalid_option(row):
-            template, timing = create_jobs.template_for(db, row), Timing.of(row)
-            moments = list(islice(timing.between(start, end), MOST_AT_ONCE + 1))
-        with_jobs = history.spans_with_jobs(db, [(row.id, start)])[row.id]
-        _check_range(moments, with_jobs, timing)
-        spans = spans_without_jobs("backfilled", timing, moments, with_jobs)
-        create_jobs.create_and_record(db, [(template, spans)])
-    return create_jobs.count_jobs(spans)
+    if not (rows := store.lock(db, [schedule.pk])):
+        raise InvalidOption(f"The schedule {schedule.name!r} is not in the database.")
+    row, end = rows[0], min(end, clock())
+    with _as_invalid_option(row):
+        template, timing = create_jobs.template_for(db, row), Timing.of(row)
+        moments = list(islice(timing.between(start, end), MOST_AT_ONCE + 1))
+    with_jobs = history.spans_with_jobs(db, [(row.id, start)])[row.id]
+    _check_range(moments, with_jobs, timing)
+    spans = spans_without_jobs("backfilled", timing, moments, with_jobs)
+    return BackfillPlan(template, spans, len(moments))
 
 
 def _check_range(moments: list[datetime], with_jobs: list[Span], timing: Timing) -> None:

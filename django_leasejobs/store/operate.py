@@ -1,4 +1,7 @@
-"""What an operator does. Each change is conditional, so doing it twice does it once."""
+"""What an operator does. Each change is conditional, so doing it twice does it once.
+
+A function that takes ids returns the ids of the rows that it changed.
+"""
 
 from collections.abc import Sequence
 
@@ -12,13 +15,13 @@ from .tuning import write_joined
 _WAITING = "finished_at IS NULL AND leased_until IS NULL"
 
 
-def replay(letters: Sequence[tuple[int, float]], changes: edit.Edit | None = None) -> int:
+def replay(letters: Sequence[tuple[int, float]], changes: edit.Edit | None = None) -> list[int]:
     """Close each open (letter id, delay) and let its job run again, with `changes` if any."""
     db = database()
     with db.transaction():
         closed = _close(db, [letter for letter, _ in letters], "replayed")
         if not closed:
-            return 0
+            return []
         delays = [(closed[letter], delay) for letter, delay in letters if letter in closed]
         rows = db.table(delays, job_id="bigint", delay="float8")
         if changes is not None:
@@ -32,10 +35,10 @@ def replay(letters: Sequence[tuple[int, float]], changes: edit.Edit | None = Non
             FROM {rows.sql} WHERE {db.same_job} AND state = 'dead' RETURNING {KIND}, queue"""
         places = write_joined(db, rows, statement)
         notify.waiting(db, places)
-    return len(places)
+    return list(closed)
 
 
-def discard(letter_ids: list[int]) -> int:
+def discard(letter_ids: list[int]) -> list[int]:
     """Close open letters. Their jobs stay dead, free their keys and lines, and are pruned later."""
     db = database()
     with db.transaction():
@@ -45,7 +48,7 @@ def discard(letter_ids: list[int]) -> int:
             WHERE {db.in_ids()} RETURNING line"""
         if any(line for (line,) in db.write(statement, ids=list(closed.values()))):
             notify.send(db, notify.LINE_IS_FREE)
-    return len(closed)
+    return list(closed)
 
 
 def _close(db: Database, letter_ids: list[int], resolution: str) -> dict[int, int]:
@@ -56,7 +59,7 @@ def _close(db: Database, letter_ids: list[int], resolution: str) -> dict[int, in
     return dict(db.write(statement, ids=letter_ids, resolution=resolution))
 
 
-def cancel(job_ids: list[int]) -> int:
+def cancel(job_ids: list[int]) -> list[int]:
     """Cancel jobs that wait, and tell the holders of those that are leased to stop them."""
     db = database()
     statement = f"""
@@ -67,26 +70,27 @@ def cancel(job_ids: list[int]) -> int:
             finished_at = CASE WHEN {_WAITING} THEN {db.now} END,
             key_held = key_held AND NOT ({_WAITING}) AND key_until <> 'started'
         WHERE {locked(db, "leasejobs_job")} AND finished_at IS NULL AND NOT cancel_requested
-        RETURNING state, line"""
+        RETURNING id, state, line"""
     rows = db.write(statement, ids=job_ids)
-    if any(state == "leased" for state, _ in rows):
+    if any(state == "leased" for _, state, _ in rows):
         notify.send(db, notify.CANCEL)
-    if any(line for _, line in rows):
+    if any(line for _, _, line in rows):
         notify.send(db, notify.LINE_IS_FREE)
-    return len(rows)
+    return [job_id for job_id, _, _ in rows]
 
 
-def run_now(job_ids: list[int]) -> int:
+def run_now(job_ids: list[int]) -> list[int]:
     """Make scheduled jobs due. Limits and pauses still hold."""
     db = database()
     statement = f"""
         UPDATE leasejobs_job SET
             state = {DUE_STATE},
             run_at = {db.least}(run_at, {db.now}), due_at = {db.least}(due_at, {db.now})
-        WHERE {locked(db, "leasejobs_job")} AND state || '' = 'scheduled' RETURNING {KIND}, queue"""
-    places = db.write(statement, ids=job_ids)
-    notify.waiting(db, places)
-    return len(places)
+        WHERE {locked(db, "leasejobs_job")} AND state || '' = 'scheduled'
+        RETURNING id, {KIND}, queue"""
+    rows = db.write(statement, ids=job_ids)
+    notify.waiting(db, [(kind, queue) for _, kind, queue in rows])
+    return [job_id for job_id, _, _ in rows]
 
 
 def locked(db: Database, table: str) -> str:

@@ -175,10 +175,10 @@ def worker_kinds() -> list[tuple[str | None, str, float, float | None]]:
     """Workers that serve the same queues and know the same handlers, taken together.
 
     Each row has the two encoded lists, until when the last of them was or is live, and when the
-    newest live one started.
+    newest one started that is live and not stopping.
     """
     db = database()
-    newest = f"max(CASE WHEN expires_at > {db.now} THEN started_at END)"
+    newest = f"max(CASE WHEN expires_at > {db.now} AND stopping_at IS NULL THEN started_at END)"
     return db.read(f"""
         SELECT queues, handlers, {db.epoch("max(expires_at)")}, {db.epoch(newest)}
         FROM leasejobs_worker GROUP BY queues, handlers""")

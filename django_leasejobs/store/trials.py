@@ -142,11 +142,11 @@ def release(trial: int, limit: int, *, replay: bool) -> None:
         ORDER BY letter_id LIMIT %(limit)s {db.lock("FOR UPDATE")}"""
     drop = f"DELETE FROM leasejobs_trialletter WHERE {db.among('id', oldest)} RETURNING letter_id"
     rows = db.write(drop, planner=STOP_EARLY, trial=trial, limit=limit)
-    released = operate.replay([(letter, 0.0) for (letter,) in rows]) if replay and rows else 0
+    released = operate.replay([(letter, 0.0) for (letter,) in rows]) if replay and rows else []
     statement = f"""
         UPDATE leasejobs_trial SET
             released = released + %(released)s,
             state = CASE WHEN %(last)s AND state = 'releasing' THEN 'passed' ELSE state END,
             closed_at = CASE WHEN %(last)s THEN {db.now} END
         WHERE id = %(trial)s"""
-    db.write(statement, trial=trial, released=released, last=len(rows) < limit)
+    db.write(statement, trial=trial, released=len(released), last=len(rows) < limit)

@@ -40,6 +40,14 @@ def heartbeat(info: WorkerInfo, lease: float) -> None:
         write_records(db, row, lease=lease, **info._asdict())
 
 
+def mark_stopping(name: str) -> None:
+    db = database()
+    statement = f"""
+        UPDATE leasejobs_worker SET stopping_at = {db.now}
+        WHERE name = %(name)s AND stopping_at IS NULL"""
+    db.write(statement, name=name)
+
+
 def mark_stopped(name: str) -> None:
     db = database()
     statement = f"""

@@ -14,7 +14,7 @@ from django.utils.safestring import mark_safe
 from django.utils.translation import gettext as _
 
 from django_leasejobs.models import State
-from django_leasejobs.values.durations import describe, format_instant
+from django_leasejobs.values.durations import describe, exactly, format_instant
 from django_leasejobs.values.masking import Secrets
 
 register = template.Library()
@@ -46,6 +46,12 @@ def masked(context: Any, content: str, secrets: Secrets) -> str:
 @register.filter
 def duration(seconds: object) -> str:
     return describe(seconds) if isinstance(seconds, int | float) else _NOTHING
+
+
+@register.filter
+def exact_duration(seconds: object) -> str:
+    """For a setting. `duration` rounds, which suits a measurement."""
+    return exactly(seconds) if isinstance(seconds, int | float) else _NOTHING
 
 
 @register.filter

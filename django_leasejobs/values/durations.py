@@ -14,6 +14,7 @@ Duration = float | timedelta
 LONGEST = 100 * 365 * 86400.0
 
 _UNITS = {
+    "ms": 0.001,
     **dict.fromkeys(("", "s", "sec", "secs", "second", "seconds"), 1),
     **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), 60),
     **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), 3600),
@@ -53,6 +54,19 @@ def describe(seconds: float) -> str:
         if seconds < size * below:
             return f"{round(seconds / size, 1):g} {unit}"
     return f"{round(seconds / 86400, 1):g} d"
+
+
+def exactly(seconds: float) -> str:
+    """Write a duration that someone chose, without rounding: "90 s", "2.5 h", "2 h 15 min"."""
+    if seconds < 1:
+        return f"{round(seconds * 1000, 3):g} ms"
+    if parse(short := describe(seconds)) == seconds:
+        return short
+    parts = []
+    for unit, size in (("d", 86400), ("h", 3600), ("min", 60)):
+        count, seconds = divmod(seconds, size)
+        parts += [f"{count:.0f} {unit}"] * (count > 0)
+    return " ".join(parts + [f"{round(seconds, 6):g} s"] * (seconds > 0))
 
 
 def format_instant(instant: datetime) -> str:

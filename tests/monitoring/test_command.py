@@ -229,11 +229,11 @@ def test_verify_lists_what_would_break(db, with_garbage):
     assert "Error: the schedule “nightly”" in leasejobs("verify")[1]
 
 
-def test_why_says_what_a_dead_job_died_of_and_replay_suggests_the_whole_name(db):
+def test_why_says_what_a_dead_job_died_of_and_replay_takes_a_handlers_short_name(db):
     job = basics.noop.enqueue()
     dead(job)
     assert DeadLetter.objects.get().error in leasejobs("why", job.pk)[1]
-    assert f"Did you mean {job.name}?" in leasejobs("replay", "--handler=noop", "--spread=1h30m")[1]
+    assert "1 job, due over 90 min" in leasejobs("replay", "--handler=noop", "--spread=1h30m")[1]
 
 
 def test_verify_looks_at_callbacks_and_at_a_schedules_times(db, monkeypatch):

@@ -140,8 +140,9 @@ def work_through_the_protocol():
     assert record(three, DEAD) == {three.lease: ("dead", "default")}
     with within(30):
         letter = database().value("SELECT id FROM leasejobs_deadletter")
-    assert (operate.replay([(letter, 0)]), operate.replay([(letter, 0)])) == (1, 0)
-    assert (operate.pause("q"), operate.pause("q"), operate.cancel([three.id])) == (True, False, 1)
+    assert (operate.replay([(letter, 0)]), operate.replay([(letter, 0)])) == ([letter], [])
+    assert (operate.pause("q"), operate.pause("q")) == (True, False)
+    assert operate.cancel([three.id]) == [three.id]
 
 
 def states():

@@ -10,6 +10,7 @@ from django.core.serializers.json import DjangoJSONEncoder
 from django.db import InterfaceError, OperationalError, ProgrammingError
 
 from django_leasejobs import actions, monitoring
+from django_leasejobs.batches import outlook
 from django_leasejobs.exceptions import InvalidOption
 from django_leasejobs.management import enqueue, output, replay
 from django_leasejobs.management.argument_types import job_id, seconds
@@ -17,8 +18,9 @@ from django_leasejobs.management.commands import runjobs
 from django_leasejobs.models import DeadLetter, Job, Queue
 from django_leasejobs.monitoring import probes, verification
 from django_leasejobs.monitoring.health_report import CHECKS, read_checks
-from django_leasejobs.monitoring.queue_names import in_use, warnings
+from django_leasejobs.monitoring.queue_names import in_use, meant, warnings
 from django_leasejobs.values.text import read_queues, suggestion
+from django_leasejobs.values.typed_names import queue_meant
 
 _Options = dict[str, Any]
 
@@ -132,7 +134,9 @@ class Command(BaseCommand):
     def _health(self, options: _Options) -> None:
         queues, checks = read_queues(options["queue"]), read_checks(options["check"])
         probe = probes.Probe(monitoring.health, logged=False)
-        health = probes.to_health(probe()).narrowed(queues, checks)
+        health = probes.to_health(probe())
+        queues = probes.queues_meant(queues, health)
+        health = health.narrowed(queues, checks)
         notes = probes.warnings(queues, health)
         if options["json"]:
             self._json(health.as_json(warnings=notes))
@@ -169,22 +173,24 @@ class Command(BaseCommand):
         replay.replay(options, self.stdout, self.stderr)
 
     def _discard(self, options: _Options) -> None:
-        count = actions.discard(replay.letters_of(options["ids"], "discarded"))
-        self.stdout.write(f"Discarded {output.counted(count, 'dead letter')}.")
+        letters = replay.letters_of(options["ids"], "discarded")
+        warning = outlook.rules_out_success(Job.objects.filter(pk__in=letters.values("job_id")))
+        self.stdout.write(f"Discarded {output.counted(actions.discard(letters), 'dead letter')}.")
+        self._warn((warning,) if warning else ())
 
     def _pause(self, options: _Options) -> None:
-        queues = read_queues(options["queues"], if_none="Name a queue.")
+        queues = list(map(meant, read_queues(options["queues"], if_none="Name a queue.")))
         for queue in queues:
             done = actions.pause(queue)
             self.stdout.write(f"Paused “{queue}”." if done else f"“{queue}” was paused already.")
         self._warn(warnings(queues, in_use()))
 
     def _resume(self, options: _Options) -> None:
-        for queue in read_queues(options["queues"], if_none="Name a queue."):
-            if actions.resume(queue):
+        paused = list(Queue.objects.exclude(paused_at=None).values_list("name", flat=True))
+        for typed in read_queues(options["queues"], if_none="Name a queue."):
+            if actions.resume(queue := queue_meant(typed, {*paused, *in_use()})):
                 self.stdout.write(f"Resumed “{queue}”.")
             else:
-                paused = Queue.objects.exclude(paused_at=None).values_list("name", flat=True)
                 self.stdout.write(f"“{queue}” was not paused.{suggestion(queue, paused)}")
 
     def _verify(self, options: _Options) -> None:

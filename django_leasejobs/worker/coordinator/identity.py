@@ -9,7 +9,7 @@ from django_leasejobs import conf, schedules
 from django_leasejobs.core import logs, registry
 from django_leasejobs.store.workers import WorkerInfo
 from django_leasejobs.values import payloads
-from django_leasejobs.values.durations import describe
+from django_leasejobs.values.durations import exactly
 from django_leasejobs.worker.config import WorkerConfig
 
 
@@ -40,8 +40,8 @@ def log_start(config: WorkerConfig, name: str) -> None:
         "all queues" if config.queues is None else ", ".join(config.queues),
         conf.alias(),
         "inline" if config.inline else f"{config.processes * config.concurrency} threads",
-        describe(config.lease),
-        describe(config.grace),
+        exactly(config.lease),
+        exactly(config.grace),
     )
     names = [handler.name for handler in registry.handlers()]
     if names:

@@ -52,7 +52,7 @@ class Coordinator:
         self._chores = ChoreScheduler()
         self._renew_at = 0.0
         self._grace_ends = math.inf
-        self._ready = self._said_stopping = False
+        self._ready = self._said_stopping = self._marked_stopping = False
         self._empty_polls = 0
 
     def run(self) -> None:
@@ -87,6 +87,10 @@ class Coordinator:
             self._claim()
             if self._leases.set_aside_refused():
                 self._chores.wake("find_work")
+        elif not self._marked_stopping:
+            mark = partial(workers.mark_stopping, self._info.name)
+            self._leases.refusals.without_a_job("stop", mark)
+            self._marked_stopping = True
 
     def stop(self) -> None:
         """Begin the grace, or end it if it has begun. Safe from any thread or signal handler."""
