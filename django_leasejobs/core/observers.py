@@ -1,5 +1,6 @@
 """Built-in middleware, which needs no setting. It watches attempts, and cannot change them."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 
@@ -16,6 +17,9 @@ FLUSH_WITHIN = 2.0
 
 class Observer:
     """It runs outside the project's middleware. A worker that lacks it still runs the job."""
+
+    #: The observer is off until the project has imported this module.
+    library = "django"
 
     def is_on(self) -> bool:
         """Whether this process has set it up. Each enqueue and each attempt asks."""
@@ -45,7 +49,11 @@ registered: list[Observer] = []
 
 
 def active() -> list[Observer]:
-    return [observer for observer in registered if observer.is_on()]
+    found = []
+    for observer in registered:  # Each job asks, and a comprehension would cost a call.
+        if observer.library in sys.modules and observer.is_on():
+            found.append(observer)
+    return found
 
 
 def report_failure(claim: Claim, outcome: Failed, error: BaseException) -> None:

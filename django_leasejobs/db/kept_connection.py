@@ -31,7 +31,7 @@ class KeptConnection:
     def _create(self) -> None:
         wrapper: Any = connections.create_connection(self.alias)
         self.wrapper = connections[self.alias] = wrapper
-        self._watch: SessionWatch | None = None
+        self.watch: SessionWatch | None = None
         self._has_connected = self._needs_check = False
         # It connected while a job had changed it, so its set-up may be that job's.
         self._tainted = False
@@ -44,16 +44,16 @@ class KeptConnection:
                 connect()
             finally:
                 self._has_connected = wrapper.connection is not None
-            if self._watch:
+            if self.watch:
                 self._watchdog.watch(wrapper)
-                self._watch.begin()
+                self.watch.begin()
                 self._watchdog.release(wrapper)
             self._save()
 
         def watched_initialize() -> None:
             if is_postgres(wrapper):
                 self._end_watch()
-                self._watch = SessionWatch(wrapper.connection)
+                self.watch = SessionWatch(wrapper.connection)
             initialize()
 
         wrapper.connect, wrapper.init_connection_state = watched_connect, watched_initialize
@@ -89,12 +89,19 @@ class KeptConnection:
             if not usable:
                 self.replace()
 
+    def is_unused(self) -> bool:
+        """Whether it has never connected and is as it was made, so that nothing needs doing."""
+        try:
+            return not self._has_connected and self._attributes == self._saved
+        except Exception:  # Not every value can be compared.
+            return False
+
     def session_is_changed(self) -> bool:
-        return self._watch is not None and (self._tainted or self._watch.is_changed())
+        return self.watch is not None and (self._tainted or self.watch.is_changed())
 
     def clean(self, *, may_connect: bool) -> bool:
         """After a job: undo what it left. Return whether that was an open transaction."""
-        wrapper, watch = self.wrapper, self._watch
+        wrapper, watch = self.wrapper, self.watch
         if not self._has_connected:
             if self._is_changed():
                 self.replace()
@@ -138,9 +145,9 @@ class KeptConnection:
         """Connect before the next job can change the wrapper, or that job too would taint it."""
         try:
             self.wrapper.ensure_connection()
-            if self._watch:
+            if self.watch:
                 self._watchdog.watch(self.wrapper)
-                self._watch.remember_search_path()
+                self.watch.remember_search_path()
         except Exception:  # The next job connects for itself, and reports the error.
             self.replace()
         else:
@@ -151,14 +158,14 @@ class KeptConnection:
         self._create()
 
     def close(self) -> None:
-        if self._watch and self._watch.is_changed():
+        if self.watch and self.watch.is_changed():
             self._watchdog.watch(self.wrapper)
-            self._watch.discard()
+            self.watch.discard()
         self._watchdog.release(self.wrapper)
         self._end_watch()
         with suppress(Exception):
             self.wrapper.close()
 
     def _end_watch(self) -> None:
-        if self._watch:
-            self._watch.end()
+        if self.watch:
+            self.watch.end()

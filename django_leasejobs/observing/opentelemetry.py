@@ -16,9 +16,11 @@ if TYPE_CHECKING:
 
 
 class OpenTelemetryObserver(Observer):
+    library = "opentelemetry.trace"
+
     def is_on(self) -> bool:
         """Whether there is a global tracer provider, or a current span from another provider."""
-        if (trace := sys.modules.get("opentelemetry.trace")) is None:
+        if (trace := sys.modules.get(self.library)) is None:
             return False
         try:
             inert = (trace.ProxyTracerProvider, trace.NoOpTracerProvider)

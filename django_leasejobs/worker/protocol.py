@@ -57,6 +57,8 @@ _OUTCOMES = {kind.__name__: kind for kind in get_args(Outcome)}
 # Length, sender, and whether more frames of this message follow.
 _HEADER = struct.Struct("HH?")
 _ROOM = getattr(select, "PIPE_BUF", 512) - _HEADER.size  # Windows has none, and uses no frames.
+# Later formats look for objects that repeat, which takes a third of the time and saves little.
+_FORMAT = 2
 
 
 def pack_outcome(outcome: Outcome) -> tuple[str, dict[str, Any]] | None:
@@ -92,7 +94,7 @@ def unpack_options(packed: dict[str, Any]) -> Options:
 
 
 def frames(messages: list[Message], sender: int = 0) -> list[bytes]:
-    data = marshal.dumps(messages)
+    data = marshal.dumps(messages, _FORMAT)
     if len(data) <= _ROOM:
         return [_HEADER.pack(len(data), sender, False) + data]
     parts = [data[start : start + _ROOM] for start in range(0, len(data), _ROOM)]

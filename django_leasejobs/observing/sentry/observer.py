@@ -16,9 +16,11 @@ class SentryObserver(Observer):
         # What the settings have put on the isolation scope, such as tags, holds for every job.
         self._first_scope = _sdk().Scope.get_isolation_scope().fork() if self.is_on() else None
 
+    library = "sentry_sdk"
+
     def is_on(self) -> bool:
         # sentry-sdk 1 has no get_client.
-        if "sentry_sdk" not in sys.modules or not hasattr(_sdk(), "get_client"):
+        if self.library not in sys.modules or not hasattr(_sdk(), "get_client"):
             return False
         # Before `init`, `get_client` would build a new client for each job.
         client = _sdk().Scope.get_global_scope().client

@@ -37,6 +37,8 @@ class ThreadCleaner:
     def __init__(self, watchdog: Watchdog, all_locals: Locals) -> None:
         self._watchdog, self._locals = watchdog, all_locals
         self._kept: list[KeptConnection] = []
+        # Tuning: those that jobs had touched when the last one ended. The rest need no care.
+        self._used: list[KeptConnection] = []
         self._used_at = 0.0
         self.thread_is_clean = True
 
@@ -57,23 +59,30 @@ class ThreadCleaner:
 
     def before_job(self, now: float) -> contextvars.Context:
         """Drop connections that no longer work, and return a context for the next job."""
-        for kept in self._kept:
+        for kept in self._used:
             kept.check(was_idle=now - self._used_at > _TRUSTED_FOR)
         return self._context.copy()
 
     def must_reset_session(self) -> bool:
         """Whether `after_job` will wait for a database, and may run the project's code."""
-        return any(map(KeptConnection.session_is_changed, self._kept))
+        for kept in self._kept:  # noqa: SIM110
+            if kept.watch and kept.session_is_changed():
+                return True
+        return False
 
     def after_job(self, claim: Claim) -> None:
         """Undo what the job left. If `thread_is_clean` is then false, replace the thread."""
         # The thread goes first, so that a new connection is not set up for this job's tenant.
         self.thread_is_clean = self._thread.clean()
+        self._used = []
         for kept in self._kept:
+            if kept.is_unused():
+                continue
+            self._used.append(kept)
             if kept.clean(may_connect=self.thread_is_clean):
                 text = f"left a transaction open on {kept.alias!r}, which is rolled back"
                 logs.log_job(claim, logging.ERROR, text)
-        self._used_at = time.monotonic()
+            self._used_at = time.monotonic()
 
     def connections_open(self) -> int:
         return sum(kept.wrapper.connection is not None for kept in self._kept)
@@ -87,4 +96,4 @@ class ThreadCleaner:
     def close(self) -> None:
         for kept in self._kept:
             kept.close()
-        self._kept = []
+        self._kept, self._used = [], []

@@ -9,6 +9,11 @@ from django_leasejobs.db.watchdog import Watchdog
 
 from .cleanup import ThreadCleaner, prepare_process
 
+# Tuning: this process's id, without a system call for each job.
+_this_process = {"pid": os.getpid()}
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: _this_process.update(pid=os.getpid()))
+
 
 def exit_on_error(loop: Callable[[int], None], argument: int) -> None:
     try:
@@ -20,7 +25,7 @@ def exit_on_error(loop: Callable[[int], None], argument: int) -> None:
 
 def exit_if_forked(pid: int, error: BaseException | None = None) -> None:
     """A handler's forked child that returns to our code must not report for the job."""
-    if os.getpid() != pid:
+    if _this_process["pid"] != pid:
         status = error.code if isinstance(error, SystemExit) else error
         os._exit(status if isinstance(status, int) else status is not None)
 

@@ -31,7 +31,7 @@ class Locals:
         gc.freeze()
 
     def update(self) -> None:
-        if self._references() - len(self._found) != self._other_references:
+        if sum(map(sys.getrefcount, self._classes)) - len(self._found) != self._other_references:
             with self._searching:
                 self._search()
 
@@ -44,12 +44,9 @@ class Locals:
             if local is not None and not _has_init(type(local))
         ]
 
-    def _references(self) -> int:
-        return sum(map(sys.getrefcount, self._classes))
-
     def _search(self) -> None:
         self._find_classes()
-        references = self._references()
+        references = sum(map(sys.getrefcount, self._classes))
         for found in gc.get_referrers(*self._classes):
             if issubclass(type(found), threading.local) and id(found) not in self._found:
                 self._add(found)
