@@ -16,18 +16,8 @@ validation:
   anchors: warn
 nav:
   - index.md
-  - quickstart.md
-  - Writing:
-      - writing-jobs.md
-      - schedules.md
-      - batches.md
-      - limits.md
-      - middleware.md
-      - order.md
-      - timing.md
-      - django-tasks.md
-      - testing.md
-      - from-celery.md
+  - Tutorial:
+      - quickstart.md
   - Recipes:
       - recipes/tenants.md
       - recipes/export-progress.md
@@ -36,20 +26,45 @@ nav:
       - recipes/debounced-reindex.md
       - recipes/debugging.md
       - recipes/testing-with-time.md
-  - Operating:
+      - from-celery.md
+      - deploying.md
+      - runbook.md
+  - Explanation:
+      - guarantees.md
+      - running-twice.md
+      - failures.md
+      - runners.md
+      - performance.md
+      - architecture.md
+  - "Reference: writing":
+      - writing-jobs.md
+      - arguments.md
+      - retries.md
+      - keys.md
+      - running-job.md
+      - decorators.md
+      - schedules.md
+      - cron.md
+      - run-time-schedules.md
+      - batches.md
+      - limits.md
+      - middleware.md
+      - order.md
+      - timing.md
+      - django-tasks.md
+      - testing.md
+      - reference.md
+  - "Reference: operating":
       - workers.md
       - Async jobs: async.md
-      - deploying.md
+      - development.md
       - admin.md
-      - monitoring.md
-      - sentry.md
-      - runbook.md
-  - Reference:
-      - reference.md
+      - actions.md
       - command-line.md
-      - guarantees.md
-      - performance.md
+      - monitoring.md
+      - metrics.md
+      - logs.md
+      - sentry.md
   - Project:
-      - architecture.md
       - contributing.md
       - changelog.md

@@ -110,7 +110,7 @@ def test_all_that_the_reference_lists_exists():
 def test_every_option_and_member_is_explained():
     members = [*vars(django_leasejobs.Handler), *vars(django_leasejobs.CurrentJob)]
     names = [*JobOptions.__annotations__, *(name for name in members if name[0] != "_")]
-    assert unmentioned(names, DOCS / "writing-jobs.md") == []
+    assert unmentioned(names, DOCS / "writing-jobs.md", DOCS / "running-job.md") == []
 
 
 def test_reference_lists_every_setting():

@@ -79,7 +79,7 @@ def test_gauges_follow_the_snapshot_and_satisfy_promtool(db, client):
     promtool("check", "metrics", text=text)
     for name in set(re.findall(r"leasejobs_\w+", RULES.read_text())):
         assert re.search(rf"^{name}\b", text, re.MULTILINE), name
-    manual = (ROOT / "docs" / "monitoring.md").read_text()
+    manual = (ROOT / "docs" / "metrics.md").read_text()
     assert [name for name in re.findall(r"# TYPE (\w+)", text) if f"`{name}`" not in manual] == []
 
 
