@@ -1,0 +1,78 @@
+"""Taking in work: knowing where jobs wait, claiming them, and giving them to the pool."""
+
+import math
+import time
+
+from django_leasejobs.execution.claim_policy import SOURCES, ClaimPolicy
+from django_leasejobs.execution.job_source import Capacity
+from django_leasejobs.store import poll
+from django_leasejobs.store.claim import ClaimingWorker
+from django_leasejobs.worker.chores.scheduler import ChoreScheduler
+from django_leasejobs.worker.config import WorkerConfig
+from django_leasejobs.worker.leases.held_leases import HeldLeases
+
+from .parts import Pool
+
+
+class Intake:
+    def __init__(
+        self,
+        config: WorkerConfig,
+        worker: ClaimingWorker,
+        pool: Pool,
+        leases: HeldLeases,
+        chores: ChoreScheduler,
+    ) -> None:
+        self._config, self._worker, self._pool = config, worker, pool
+        self._leases, self._chores = leases, chores
+        self._policy = ClaimPolicy(worker, pool.options.get)
+        self._empty_polls = 0
+
+    def jobs_wait_in(self, kind: str, queue: str, limit_key: str | None = None) -> None:
+        if kind == "scheduled":
+            self._chores.wake("promote_jobs")
+        elif kind == "line":  # A line may cross queues, so every worker advances them all.
+            self._policy.wake(kind, "", limit_key)
+        elif kind in SOURCES and self._config.serves(queue):
+            self._policy.wake(kind, queue, limit_key)
+
+    def due(self, capacity: Capacity) -> float:
+        """When a claim is next worth trying."""
+        return self._policy.due(capacity)
+
+    def claim(self) -> bool:
+        """Claim as many jobs as the pool can take. Return whether there were any."""
+        if unknown := self._worker.unknown_names:  # A newer runner may know them.
+            unknown -= self._pool.options.keys() & unknown
+        valid_until = time.monotonic() + self._config.lease
+        claims = self._policy.claim(self._pool.capacity())
+        for kind, queue in set(self._policy.take_places()):
+            self.jobs_wait_in(kind, queue)
+        if claims:
+            self._empty_polls = 0
+            self._leases.add(claims, valid_until)
+            for claim in self._pool.distribute(claims, valid_until):
+                self._leases.release_unstarted(claim)
+                self._policy.rewind(claim.queue)
+        return bool(claims)
+
+    def has_run_dry(self) -> bool:
+        """For --burst: whether nothing is due, and no worker runs a job in our queues."""
+        refused = self._leases.refusals.jobs
+        if (
+            self._leases.claims
+            or refused.new
+            or self._policy.due() < math.inf
+            or self._pool.running
+            or self._chores.handed_out
+            or self._chores.due <= time.monotonic()
+        ):
+            return False
+        if any(map(self._config.serves, poll.running_queues(refused.skipped()))):
+            self._empty_polls = 0
+            return False
+        if self._empty_polls < 2:  # The chores that the first poll wakes may create jobs.
+            self._empty_polls += 1
+            self._chores.wake("find_work")
+            return False
+        return True
