@@ -2,6 +2,7 @@
 
 from .backend.source import TaskSource
 from .batches import batch
+from .celery.source import CelerySource
 from .core import registry
 from .core.commands import command
 from .core.current_job import CurrentJob, current_job
@@ -28,4 +29,4 @@ __all__ = [
     "schedule",
 ]
 
-registry.sources.append(TaskSource())
+registry.sources.extend([TaskSource(), CelerySource()])

@@ -6,6 +6,7 @@ from django.db.models.signals import post_migrate, post_save, pre_save
 from django.utils.translation import gettext_lazy as _
 
 from . import discovery
+from .celery import source as celery_source
 from .worker.start import rerun
 
 
@@ -34,4 +35,5 @@ class LeaseJobsConfig(AppConfig):
         pre_save.connect(fixtures.replace_declared, sender=Schedule)
         post_save.connect(fixtures.plan_loaded, sender=Schedule)
         import_module("django_leasejobs.checks")
+        celery_source.install()
         discovery.import_handlers()

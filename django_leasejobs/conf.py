@@ -37,6 +37,7 @@ class Config:
     middleware: tuple[str, ...] = ()
     context_vars: tuple[str, ...] = ()
     token: str | None = None
+    celery_app: str | None = None
     # The names of schedules, or True for all.
     sentry_check_ins: bool | tuple[str, ...] = False
     # Health thresholds by queue. OTHER_QUEUES covers unlisted queues. None means no limit.
@@ -86,6 +87,12 @@ def _modules(value: object, what: str) -> tuple[str, ...]:
     return tuple(name.strip() for name in value)
 
 
+def _path(value: object, what: str) -> str:
+    if not isinstance(value, str) or not value.strip():
+        raise InvalidOption(f"{what} must be a dotted path, not {value!r:.60}.")
+    return value.strip()
+
+
 def _paths(value: object, what: str) -> tuple[str, ...]:
     if not isinstance(value, list | tuple) or not all(isinstance(path, str) for path in value):
         raise InvalidOption(f"{what} must be a list of dotted paths, not {value!r:.60}.")
@@ -124,6 +131,7 @@ _READERS: dict[str, _Reader] = {
     "MIDDLEWARE": _paths,
     "CONTEXT_VARS": _paths,
     "TOKEN": _optional(_token),
+    "CELERY_APP": _optional(_path),
     "SENTRY_CHECK_INS": _schedules,
     "MAX_AGE": _by_queue(to_seconds, DEFAULT_MAX_AGE),
     "MAX_DEPTH": _by_queue(_count, None),

@@ -24,6 +24,9 @@ class Meta(TypedDict, total=False):
     counts: dict[str, int]
     # For a task: the time that it asked for. A retry changes the job's own `run_at`.
     run_after: datetime
+    # For a Celery task: the rest of its message (`celery.messages`), and this call's time limit.
+    celery: dict[str, Any]
+    timeout: float
 
 
 def read(stored: str | None) -> Meta:

@@ -6,7 +6,7 @@ from contextvars import ContextVar
 from typing import Any, Literal
 
 from django_leasejobs.store.claim import Claim
-from django_leasejobs.store.outcomes import Outcome
+from django_leasejobs.store.outcomes import Outcome, Succeeded
 
 from .attempt_log import AttemptLog
 from .options import Options
@@ -34,6 +34,10 @@ class RunningJob:
     # For observers, once the attempt has ended. `error` is what ended it: that may be a Snooze.
     outcome: Outcome | None = None
     error: BaseException | None = None
+
+    # For a kind of handler that decides these itself: its success, or the delay of its retry.
+    success: Succeeded | None = None
+    retry_delay: float | None = None
 
     progress: tuple[int, int | None] | None = None
     batches_opened = 0

@@ -11,16 +11,20 @@ from .options import Options
 from .running_job import RunningJob, Stopped
 
 
-def job_transaction(db: Database, job: RunningJob | None) -> AbstractContextManager[None]:
+def job_transaction(
+    db: Database, job: RunningJob | None, *, read_committed: bool = False
+) -> AbstractContextManager[None]:
     """Open a transaction that cannot hold its locks for ever if this process freezes.
 
     The worker that takes over the job finds the transaction by its tag, and ends it. If no worker
     does, the server ends it after the idle timeout.
     """
     if job is None:
-        return db.transaction(idle=Options().timeout, read_committed=False)
+        return db.transaction(idle=Options().timeout, read_committed=read_committed)
     idle = LONGEST if job.options.timeout is None else job.options.timeout + 60
-    return db.transaction(idle=idle, tag=tag_for(db, *job.claim.lease), read_committed=False)
+    return db.transaction(
+        idle=idle, tag=tag_for(db, *job.claim.lease), read_committed=read_committed
+    )
 
 
 @contextmanager

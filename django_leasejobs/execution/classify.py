@@ -14,6 +14,8 @@ def classify(job: RunningJob, error: BaseException) -> tuple[Unsuccessful, BaseE
     """Return the outcome, and the exception to report for it."""
     claim, options = job.claim, job.options
     leaf = deciding_error(error, options)
+    if job.retry_delay is not None:
+        return blame.failed_with_delay(claim, options, details_of(error), job.retry_delay), error
     if isinstance(leaf, Snooze):
         return blame.snoozed(getattr(leaf, "seconds", 0.0)), leaf
     if isinstance(leaf, GiveUp):

@@ -46,6 +46,8 @@ def _call(job: RunningJob, call: Callable[[], object]) -> tuple[object, Succeede
         value, error = async_to_sync(_await)(job, value)
         if error is not None:
             raise error
+    if job.success:
+        return value, job.success
     if job.stop_noticed:
         raise Stopped
     return value, NO_RESULT if value is None else Succeeded(result=_encode_result(job, value))

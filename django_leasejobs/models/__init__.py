@@ -1,6 +1,7 @@
 from django_leasejobs.values.states import State
 
 from .batches import Batch, Trial
+from .celery import CeleryState, Chord, ChordPart
 from .failures import DeadLetter, Failure
 from .jobs import Job, Start
 from .occurrences import Occurrence
@@ -12,6 +13,9 @@ from .workflows import Event, SharedChild, Step, Wait
 
 __all__ = [
     "Batch",
+    "CeleryState",
+    "Chord",
+    "ChordPart",
     "DeadLetter",
     "Event",
     "Failure",

@@ -22,6 +22,9 @@ _TURN_ORDER = ("priority", F("turn_key").desc(), "turn_subkey", "run_at", "id")
 _MAY_EXPIRE = Q(expires_at__isnull=False, finished_at__isnull=True)
 _WATCHED_AND_ENDED = Q(watched__isnull=False, finished_at__isnull=False)
 _DEBOUNCED = Q(debounce_count__isnull=False, finished_at__isnull=True)
+_UNREPORTED = Q(state__in=["dead", "cancelled"], task_id__isnull=False) & (
+    Q(reported_token__isnull=True) | Q(reported_token__lt=F("token"))
+)
 
 
 class ResultReader(Protocol):
@@ -112,6 +115,11 @@ class Job(PinnedModel):
     cancel_reason = models.TextField(_("reason for the rollback"), null=True)
     # Set while a batch or a workflow needs to hear of this job's end: see `store.watches`.
     watched = models.BooleanField(null=True)
+    # A Celery task's id. The last attempt that may call the task, and the last token whose end
+    # Celery was told of: see `store.celery_jobs`.
+    task_id = models.TextField(_("task id"), null=True)
+    last_run_token = models.BigIntegerField(null=True)
+    reported_token = models.BigIntegerField(null=True)
 
     #: True on a job that `enqueue` returned because its key was taken.
     duplicate = False
@@ -146,6 +154,8 @@ class Job(PinnedModel):
             partial_index("leasejobs_job_watched", _WATCHED_AND_ENDED, "id"),
             partial_index("leasejobs_job_expiry", _MAY_EXPIRE, "expires_at"),
             partial_index("leasejobs_job_debounced", _DEBOUNCED, "key"),
+            partial_index("leasejobs_job_task", Q(task_id__isnull=False), "task_id", "id"),
+            partial_index("leasejobs_job_unreported", _UNREPORTED, "finished_at"),
             partial_index("leasejobs_job_prunable", _MAY_BE_PRUNED, "state", "finished_at"),
             partial_index(
                 "leasejobs_job_key_expiry", Q(key_expires_at__isnull=False), "key_expires_at"

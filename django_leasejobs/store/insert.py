@@ -54,6 +54,7 @@ class JobData(NamedTuple):
     # The values of `ordered_by`, with the scope in it, and of `fair_by`.
     line: str | None = None
     fair_value: str | None = None
+    task_id: str | None = None  # of a Celery task
 
     def for_release_2(self) -> "JobData":
         """The same job, marked so that a worker of release 1 leaves it alone."""

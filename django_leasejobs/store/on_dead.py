@@ -41,7 +41,7 @@ def enqueue(db: Database, deaths: Collection[Lease]) -> None:
         # The worker that claims it adds any `limit_by` value: see `execution.prepare`.
         limit_key = settings.name if given["limited"] else None
         new_ids: list[int] = []
-        insert.insert_many(settings, (_job_data(limit_key, *job) for job in jobs), new_ids)
+        insert.insert_many(settings, (job_data(limit_key, *job) for job in jobs), new_ids)
         pairs = zip(jobs, sorted(new_ids), strict=True)
         rows = lease_table(db, [(j[0], tokens[j[0]], new) for j, new in pairs], new_id="bigint")
         statement = f"""
@@ -51,7 +51,8 @@ def enqueue(db: Database, deaths: Collection[Lease]) -> None:
         write_joined(db, rows, statement, ids=[job[0] for job in jobs])
 
 
-def _job_data(limit_key: str | None, dead_id: int, meta: str | None, scope: str | None) -> JobData:
+def job_data(limit_key: str | None, dead_id: int, meta: str | None, scope: str | None) -> JobData:
+    """A job that is given the id of one that has ended, and inherits its context."""
     with suppress(ValueError):  # What a later release wrote goes on whole, for that release.
         entries = payloads.decode(meta or "{}")
         inherited = {name: entries[name] for name in _INHERITED if name in entries}

@@ -6,7 +6,7 @@ from django_leasejobs.db import Database, database
 from django_leasejobs.db.planner import STOP_EARLY
 from django_leasejobs.values.waits import TURN
 
-from . import batches, expire, schedules
+from . import batches, celery_jobs, expire, schedules
 from .fragments import IN_LINE, IN_TURNS, distinct
 
 _PLACES = {
@@ -47,6 +47,7 @@ def _probes(db: Database) -> dict[str, str]:
             SELECT {db.seconds_until("min(leased_until)")} FROM leasejobs_job
             WHERE state = 'leased'""",
         "fire_schedules": schedules.probe(db),
+        "report_celery_ends": celery_jobs.probe(),
         "settle_batches": batches.probe(db),
     }
 

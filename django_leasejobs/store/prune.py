@@ -9,6 +9,7 @@ from django_leasejobs.db.base import Row
 from django_leasejobs.db.planner import NO_JIT, STOP_EARLY
 from django_leasejobs.values.states import PRUNABLE
 
+from . import chords
 from .kept_members import IS_KEPT, Bookmark
 from .refusals import RefusedJobs, not_skipped, write_picked
 
@@ -130,7 +131,8 @@ def prune_records(keep: float | None, limit: int) -> int:
     if keep is not None:
         unused = f"closed_at < {db.after(str(-keep))} AND NOT {IS_KEPT}"
         outlived.append(("leasejobs_batch AS batch", unused))
-    largest = 0
+        outlived.append(("leasejobs_celerystate", f"stored_at < {db.after(str(-keep))}"))
+    largest = 0 if keep is None else chords.prune(keep, limit)
     for table, condition in outlived:
         picked = f"""
             SELECT id FROM {table} WHERE {condition}

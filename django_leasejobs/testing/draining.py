@@ -21,6 +21,7 @@ from django_leasejobs.execution.job_source import Capacity, FindOptions, JobSour
 from django_leasejobs.execution.limited_jobs import LimitedJobs, limit_requests
 from django_leasejobs.models import Job, Schedule
 from django_leasejobs.store import debounce, expire, lines, poll, promote
+from django_leasejobs.store.celery_jobs import enqueue_reports
 from django_leasejobs.store.claim import Claim, ClaimingWorker, claim_by_id
 from django_leasejobs.store.limits import LimitRequest, WaitingLimit
 from django_leasejobs.values.durations import Duration, to_seconds
@@ -146,6 +147,7 @@ def _due(
                     busy = True
                     yield claimed
         busy = busy or bool(batches.settle() + deadletters.advance_trials())
+        busy = busy or bool(enqueue_reports(options.MOST))
 
 
 def _places() -> list[tuple[str, str]]:

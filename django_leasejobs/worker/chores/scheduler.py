@@ -16,6 +16,7 @@ from . import (
     find_work,
     promote_jobs,
     prune_rows,
+    report_celery_ends,
     take_over_leases,
     write_totals,
 )
@@ -28,6 +29,7 @@ CHORES: dict[str, Callable[[ChoreContext], ChoreResult]] = {
     "expire_jobs": expire_jobs.run,
     "promote_jobs": promote_jobs.run,
     "take_over_leases": take_over_leases.run,
+    "report_celery_ends": report_celery_ends.run,
     "prune_rows": prune_rows.run,
     "write_totals": write_totals.run,
 }

@@ -1,0 +1,63 @@
+"""Finding the project's Celery app, and importing its tasks."""
+
+import threading
+from functools import cache
+from weakref import WeakSet
+
+from celery import Celery, current_app, signals
+from celery.app.utils import find_app
+from celery.fixups.django import DjangoFixup
+from django.core.exceptions import ImproperlyConfigured
+
+from django_leasejobs import conf
+
+_loaded: WeakSet[Celery] = WeakSet()
+_loading = threading.RLock()
+
+
+def get_app() -> Celery:
+    path = conf.config().celery_app
+    return _named(path) if path else current_app._get_current_object()
+
+
+def has_our_broker(app: Celery) -> bool:
+    return str(app.conf.broker_write_url).startswith("leasejobs:")
+
+
+def loaded_app() -> Celery:
+    """The app with all its tasks, as Celery's worker has it."""
+    app = get_app()
+    with _loading:
+        if app not in _loaded:
+            _disconnect_fixups(app)
+            app.loader.import_default_modules()
+            app.finalize(auto=True)
+            app.set_default()  # Every thread's current app.
+            _loaded.add(app)
+    return app
+
+
+@cache
+def _named(path: str) -> Celery:
+    try:
+        app = find_app(path)
+    except (ImportError, AttributeError) as error:
+        raise ImproperlyConfigured(
+            f"LEASEJOBS['CELERY_APP'] is {path!r}, which cannot be imported: {error}"
+        ) from error
+    if not isinstance(app, Celery):
+        raise ImproperlyConfigured(
+            f"LEASEJOBS['CELERY_APP'] is {path!r}, which is a {type(app).__name__} and not a "
+            "Celery app. Give what you pass to `celery -A`."
+        )
+    return app
+
+
+def _disconnect_fixups(app: Celery) -> None:
+    """They would set Django up a second time, and close the connections around every task."""
+    for fixup in app._fixups:
+        if isinstance(fixup, DjangoFixup):
+            for sender in (app, None):
+                signals.import_modules.disconnect(fixup.on_import_modules, sender=sender)
+            uid = getattr(fixup, "_worker_init_uid", None)
+            signals.worker_init.disconnect(fixup.on_worker_init, dispatch_uid=uid)

@@ -1,0 +1,80 @@
+"""A chord's body is enqueued by the transaction in which its last member succeeds.
+
+A member that fails keeps its place. The body then reads as failed, and its errbacks are called
+once, but a replay of that member still completes the chord.
+"""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from celery import Signature, states
+from celery.app.task import Context
+from celery.backends.base import Backend
+from celery.canvas import maybe_signature
+from celery.exceptions import ChordError
+from celery.result import AsyncResult, GroupResult, result_from_tuple
+
+from django_leasejobs.db import database
+from django_leasejobs.store import chords as store
+from django_leasejobs.store.chords import Part
+
+from . import attempt
+from .payload_text import decode, encode
+
+
+def begin(header: GroupResult | None, group_id: str) -> None:
+    nested = header is not None and any(isinstance(each, GroupResult) for each in header.results)
+    store.begin(group_id, json.dumps(header.as_tuple()) if header and nested else None)
+
+
+def end_member(backend: Backend, request: Context, state: str, result: object) -> None:
+    cause = (attempt.failure.get() or (0, 0)) if state in states.PROPAGATE_STATES else (None, None)
+    payload = encode(backend, backend.encode_result(result, state))
+    with database().transaction():
+        count = store.end_member(
+            request.group, Part(request.id, request.group_index, payload, *cause)
+        )
+        if not count.all_ended:
+            return
+        if count.failed:
+            [part] = store.parts(request.group, failed=True)
+            error = backend.exception_to_python(decode(backend, part.payload))
+            with attempt.reporting_failure(part.cause):
+                fail(backend, request.group, request.chord, part.task_id, error)
+            return
+        parts = store.parts(request.group, failed=False)
+        results = {part.task_id: decode(backend, part.payload) for part in parts}
+        store.fire(request.group)
+        if count.shape:
+            values = _nested(result_from_tuple(json.loads(count.shape), backend.app), results)
+        else:
+            values = list(results.values())
+        maybe_signature(request.chord, app=backend.app).delay(values)
+
+
+def fail(backend: Backend, group_id: str, body: Any, culprit: str, error: BaseException) -> None:
+    """Mark the body, and all that follows it, as failed."""
+    callback = maybe_signature(body, app=backend.app)
+    if not store.take_errbacks(group_id):
+        callback = Signature.from_dict(_without_errbacks(callback), app=backend.app)
+    try:
+        raise ChordError(f"Dependency {culprit} raised {error!r}") from error
+    except ChordError as chord_error:
+        backend.chord_error_from_stack(callback, chord_error)
+        options = callback.options
+        if options.get("chord") and options.get("group_id") not in {None, group_id}:
+            # The body is itself a member of a chord, which would wait for it for ever.
+            fail(backend, options["group_id"], options["chord"], callback.id, chord_error)
+
+
+def _nested(member: AsyncResult | GroupResult, results: Mapping[str, object]) -> object:
+    if isinstance(member, GroupResult):
+        return [_nested(each, results) for each in member.results]
+    return results[member.id] if member.id in results else member.result  # noqa: SIM401
+
+
+def _without_errbacks(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {k: _without_errbacks(v) for k, v in value.items() if k != "link_error"}
+    return [_without_errbacks(item) for item in value] if isinstance(value, list | tuple) else value

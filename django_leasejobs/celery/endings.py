@@ -1,0 +1,162 @@
+"""How a Celery task's attempt ends.
+
+What moves a canvas on is written in one transaction, behind the job's fence: the successors, the
+chord's count, the result, and for a success the job's own end. However often the task has run,
+only the attempt that commits this has any effect on its canvas.
+"""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from typing import Any, NoReturn
+
+from celery import group, signature
+from celery.exceptions import Retry
+
+from django_leasejobs import conf
+from django_leasejobs.core import logs
+from django_leasejobs.core.running_job import RunningJob, Stopped
+from django_leasejobs.core.transactions import job_transaction
+from django_leasejobs.db import database
+from django_leasejobs.db.errors import is_outage
+from django_leasejobs.store import celery_jobs, finish
+from django_leasejobs.store.celery_jobs import Rewrite
+from django_leasejobs.store.outcomes import NO_RESULT, Succeeded
+from django_leasejobs.values import payloads
+
+from . import failures, messages, new_jobs
+from .attempt import Attempt, reporting_failure
+from .result_backend import ResultBackend
+
+
+def succeed(this: Attempt, value: object, *, at_once: bool) -> None:
+    """Most tasks need no transaction: their worker stores many successes in one statement."""
+    request, backend = this.request, this.task.backend
+    wanted = not request.ignore_result
+    result = _encoded(value) if wanted and value is not None else None
+    fits_row = value is None or (result is not None and messages.is_plain(value))
+    ours = isinstance(backend, ResultBackend)
+    stores = wanted and not (ours and fits_row and not request.children)
+    goes_on = request.callbacks or request.chain or request.chord or this.retry or this.additions
+    if not (goes_on or at_once or (stores and ours)):
+        if stores:
+            backend.mark_as_done(request.id, value, request)
+        this.job.success = NO_RESULT if result is None else Succeeded(result=result)
+        return
+    with _finishing(this, result):
+        _send_successors(this, value)
+        if wanted and not (ours and fits_row and not request.children):
+            backend.mark_as_done(request.id, value, request)
+        elif request.chord:
+            backend.on_chord_part_return(request, "SUCCESS", value)
+
+
+def ignore(this: Attempt) -> None:
+    """The job is done, but the task has no result, and its canvas stops or is handed on."""
+    with _finishing(this, None):
+        if isinstance(backend := this.task.backend, ResultBackend):
+            backend.keep_state(this.request.id, this.job.claim.lease)
+        if this.replacement:
+            this.replacement()
+
+
+def retry(this: Attempt, reason: Retry) -> float:
+    """Give the job what `self.retry()` has sent. Return the seconds until its next attempt."""
+    request, lease, sent = this.request, this.job.claim.lease, this.retry
+    with _transaction(this):
+        if sent is None:  # The task raised Retry by itself.
+            when, held = reason.when, celery_jobs.allow_rerun(lease)
+        else:
+            settings, data = sent
+            expires = settings.expires if isinstance(settings.expires, datetime) else None
+            row = Rewrite(
+                data.args, data.kwargs, data.meta, settings.queue, settings.priority, expires
+            )
+            when, held = settings.run_at or 0, celery_jobs.rewrite(lease, row)
+        if not held:
+            lease_lost(this.job)
+        new_jobs.count_additions(this)
+        if failures.stores_errors(this.task, request):
+            traceback = failures.current_traceback()
+            this.task.backend.mark_as_retry(request.id, reason.exc, traceback, request=request)
+    if isinstance(when, datetime):
+        return max(when.timestamp() - time.time(), 0.0)
+    return float(this.task.default_retry_delay if when is None else when)
+
+
+def fail(this: Attempt, error: Exception, traceback: str) -> None:
+    """Store the exception, call the errbacks, and fail what waits for this task."""
+    claim = this.job.claim
+    try:
+        with _transaction(this), reporting_failure(claim.lease):
+            if not celery_jobs.mark_reported(claim.lease):
+                lease_lost(this.job)
+            _send_what_is_left(this)
+            failures.report(this.task, this.request, error, traceback)
+    except Exception as problem:  # The job dies of its own error, and `late_reports` tries again.
+        if not is_outage(problem):
+            logs.log_job(claim, logging.ERROR, "could not tell Celery of its failure", problem)
+
+
+def lease_lost(job: RunningJob) -> NoReturn:
+    job.stop_reason = "lost"
+    raise Stopped
+
+
+@contextmanager
+def _transaction(this: Attempt) -> Iterator[None]:
+    this.ending = True
+    try:
+        with job_transaction(database(), this.job, read_committed=True):
+            yield
+    finally:
+        this.ending = False
+
+
+@contextmanager
+def _finishing(this: Attempt, result: str | None) -> Iterator[None]:
+    """Mark the job done together with the block. If the lease is lost, the block does not run."""
+    job, committed = this.job, []
+    try:
+        with _transaction(this):
+            database().connection.on_commit(lambda: committed.append(True))
+            if not finish.succeed([(*job.claim.lease, result)], wait=True):
+                lease_lost(job)
+            _send_what_is_left(this)
+            yield
+    except Exception as error:
+        if not committed:
+            raise
+        logs.log_job(job.claim, logging.ERROR, "has committed, but an on_commit hook failed", error)
+    job.success = Succeeded(result=result, stored=True)
+
+
+def _send_what_is_left(this: Attempt) -> None:
+    new_jobs.count_additions(this)
+    if this.retry:  # The task sent a retry and went on, so in Celery it would run again too.
+        new_jobs.enqueue(this.retry)
+
+
+def _send_successors(this: Attempt, value: object) -> None:
+    request, app = this.request, this.task.app
+    options: dict[str, Any] = {"parent_id": request.id, "root_id": request.root_id}
+    if app.conf.task_inherit_parent_priority:
+        options["priority"] = request.delivery_info.get("priority")
+    callbacks = [signature(callback, app=app) for callback in request.callbacks or ()]
+    single = [callback for callback in callbacks if not isinstance(callback, group)]
+    if len(single) > 1:  # Celery's worker sends them as one group, and `children` shows that.
+        callbacks = [each for each in callbacks if isinstance(each, group)]
+        callbacks.append(group(single, app=app))
+    for callback in callbacks:
+        callback.apply_async((value,), **options)
+    if request.chain:
+        *rest, following = request.chain
+        signature(following, app=app).apply_async((value,), chain=rest, **options)
+
+
+def _encoded(value: object) -> str | None:
+    with suppress(payloads.Unstorable):
+        return payloads.encode(value, conf.config().max_payload)
+    return None

@@ -1,0 +1,58 @@
+"""Telling a task's result backend, its errbacks and its canvas that the task has failed."""
+
+import copy
+import traceback
+
+from celery import Task, states
+from celery.app.task import Context
+from celery.backends.base import Backend
+from celery.exceptions import TaskRevokedError
+
+from . import chords
+from .result_backend import ResultBackend
+
+
+def stores_errors(task: Task, request: Context) -> bool:
+    return bool(task.store_errors_even_if_ignored or not request.ignore_result)
+
+
+def current_traceback() -> str:
+    return traceback.format_exc()
+
+
+def report(task: Task, request: Context, error: BaseException, trace: str | None) -> None:
+    """Call it in a transaction. As in Celery, a task that was revoked calls no errback."""
+    backend, revoked = task.backend, isinstance(error, TaskRevokedError)
+    places: list[tuple[str, object]] = []
+    if _counts_each_end(backend):
+        # Such a counter would count the member again after a replay, so it counts successes alone.
+        request, places = _outside_chords(request)
+    backend.mark_as_failure(
+        request.id,
+        error,
+        trace,
+        request=request,
+        store_result=stores_errors(task, request),
+        call_errbacks=not revoked,
+        state=states.REVOKED if revoked else states.FAILURE,
+    )
+    for group_id, body in places:
+        chords.fail(backend, group_id, body, request.id, error)
+
+
+def _counts_each_end(backend: Backend) -> bool:
+    counts = type(backend).on_chord_part_return is not Backend.on_chord_part_return
+    return counts and not isinstance(backend, ResultBackend)
+
+
+def _outside_chords(request: Context) -> tuple[Context, list[tuple[str, object]]]:
+    """A copy in which neither the task nor its chain is in a chord, and the chords they were in."""
+    request, places = copy.copy(request), []
+    if request.chord:
+        places.append((request.group, request.chord))
+    steps = [{**step, "options": dict(step["options"])} for step in request.chain or ()]
+    for step in steps:
+        if body := step["options"].pop("chord", None):
+            places.append((step["options"].get("group_id"), body))
+    request.chord, request.chain = None, steps
+    return request, [place for place in places if place[0]]

@@ -1,0 +1,88 @@
+"""Telling Celery of a task that ended with no attempt to say so.
+
+It was cancelled, it expired, or its process was killed. A chore enqueues one report for each such
+end (`store.celery_jobs`), so the report has a lease and the task's own context, like any job.
+"""
+
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from billiard.einfo import ExceptionInfo
+from celery import Task, signals, states
+from celery.app.task import Context
+
+from django_leasejobs.core.handler_spec import HandlerSpec
+from django_leasejobs.core.running_job import running
+from django_leasejobs.core.transactions import job_transaction
+from django_leasejobs.db import database
+from django_leasejobs.store import finish
+from django_leasejobs.store.celery_jobs import REPORTER
+from django_leasejobs.store.outcomes import Succeeded
+
+from . import attempt, backends, endings, failures, hooks, messages, requests, task_states
+from .app import loaded_app
+
+if TYPE_CHECKING:
+    from django_leasejobs.models import Job
+
+
+@cache
+def handler() -> HandlerSpec:
+    return HandlerSpec(report_end, {"name": REPORTER})
+
+
+def report_end(job_id: int) -> None:
+    from django_leasejobs.models import Job
+
+    own, app = running.get(), loaded_app()
+    backends.keep_between_jobs(app)
+    ended = Job.objects.filter(pk=job_id, state__in=["dead", "cancelled"])
+    if own is None or (job := ended.first()) is None or (task := app.tasks.get(job.name)) is None:
+        return
+    request = _request(task, job)
+    error, traceback = task_states.error_of(job.pk, job.state, job.cancel_requested)
+    task.request_stack.push(request)
+    try:
+        with job_transaction(database(), own, read_committed=True):
+            if not finish.succeed([(*own.claim.lease, None)], wait=True):
+                endings.lease_lost(own)
+            # The lock keeps a replay waiting, so that this cannot overwrite what follows from one.
+            if still_ended := ended.filter(token=job.token).select_for_update().exists():
+                with attempt.reporting_failure((job.pk, job.token)):
+                    failures.report(task, request, error, traceback)
+        own.success = Succeeded(stored=True)
+        if still_ended:
+            _call_hooks(task, request, job, error)
+    finally:
+        task.request_stack.pop()
+
+
+def _request(task: Task, job: "Job") -> Context:
+    message: Any = (job.meta or {}).get("celery", {})
+    try:
+        call = messages.restore(task.app, message, job.args, job.kwargs)
+    except Exception:  # This may be what the job died of.
+        call = messages.Call(job.args, job.kwargs, {})
+    failures = job.failures - (job.state == "dead")
+    return requests.build(
+        task,
+        message,
+        call,
+        task_id=str(job.task_id),
+        queue=job.queue,
+        failures=failures,
+        redelivered=False,
+    )
+
+
+def _call_hooks(task: Task, request: Context, job: "Job", error: Exception) -> None:
+    if job.state == "cancelled":
+        terminated = job.cancel_requested and bool(job.leased_by)
+        details = {"terminated": terminated, "signum": None, "expired": not job.cancel_requested}
+        signals.task_revoked.send(sender=task, request=request, **details)
+        return
+    try:
+        raise error
+    except Exception:
+        hooks.failed(task, request, error, ExceptionInfo())
+    hooks.returned(task, request, states.FAILURE, error)

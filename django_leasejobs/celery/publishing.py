@@ -1,0 +1,115 @@
+"""A published message becomes a new job, or the next attempt of the job that is running."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from celery import Celery
+from celery.utils.time import maybe_iso8601, maybe_make_aware
+from kombu import compression
+
+from django_leasejobs import conf
+from django_leasejobs.core import meta, options
+from django_leasejobs.core.arguments import unchecked
+from django_leasejobs.core.enqueue import caller_meta
+from django_leasejobs.db import database
+from django_leasejobs.exceptions import InvalidArguments, InvalidOption
+from django_leasejobs.store import operate
+from django_leasejobs.store.insert import JobData, JobSettings
+from django_leasejobs.values import payloads
+from django_leasejobs.values.text import clean_key, clean_name, one_line
+
+from . import attempt, messages, revoked, routing, task_lookup
+from .app import get_app
+from .attempt import NewJob
+from .messages import Message, without_nulls
+from .new_jobs import count_additions, enqueue
+
+_ANY_CALL = unchecked("")
+_LONGEST_REPR = 2000
+_PROPERTIES = ("correlation_id", "reply_to", "delivery_mode", "expiration")
+# Headers that are left out when they are empty, since a request has these values anyway.
+_DEFAULTS = {"retries": 0, "replaced_task_nesting": 0, "timelimit": [None, None]}
+
+
+def publish(sent: dict[str, Any], exchange: str, routing_key: str) -> None:
+    running, headers = attempt.current.get(), sent["headers"]
+    if running and _is_retry_of(running, headers):
+        # A request's count of retries includes the job's failures, and a replay clears those.
+        before = headers["retries"] - running.job.claim.failures - 1
+        sent = sent | {"headers": headers | {"retries": before}}
+        running.retry = _new_job(sent, exchange, routing_key, running.job.claim.meta)
+        return
+    job = _new_job(sent, exchange, routing_key, caller_meta())
+    if running and running.additions:
+        with database().transaction():  # Or the chord might wait for a member that is never sent.
+            count_additions(running)
+            enqueue(job)
+    elif running and running.ending and revoked.is_remembered(headers["id"]):
+        operate.cancel([enqueue(job)])
+    else:
+        enqueue(job)
+
+
+def _is_retry_of(running: attempt.Attempt, headers: dict[str, Any]) -> bool:
+    request = running.request
+    same = (headers["id"], headers["task"]) == (request.id, running.task.name)
+    return same and not running.ending and (headers.get("retries") or 0) > request.retries
+
+
+def _new_job(sent: dict[str, Any], exchange: str, routing_key: str, origin: str | None) -> NewJob:
+    app, headers = get_app(), dict(sent["headers"])
+    name = clean_name(headers["task"], "A task's name")
+    task_id = headers["id"] = clean_key(str(headers["id"]), f"{name}: task_id")
+    for key in ("argsrepr", "kwargsrepr"):
+        headers[key] = headers.get(key) and one_line(headers[key], _LONGEST_REPR)
+    body = sent["body"].encode() if isinstance(sent["body"], str) else sent["body"]
+    if method := headers.pop("compression", None):
+        body = compression.decompress(body, method)
+    if len(body) > (limit := conf.config().max_payload):
+        raise InvalidArguments(f"{name}: {payloads.too_large(limit).about('the message')}")
+    call, kept_body = messages.store(app, body, sent["content_type"], sent["content_encoding"])
+    message = Message(
+        headers={k: v for k, v in without_nulls(headers).items() if v != _DEFAULTS.get(k)},
+        properties=without_nulls({key: sent["properties"].get(key) for key in _PROPERTIES}),
+        delivery={"exchange": exchange, "routing_key": routing_key, "priority": sent["priority"]},
+    )
+    if kept_body:
+        message["body"] = kept_body
+    elif call.embed:
+        message["embed"] = call.embed
+    entries = meta.read(origin) | {"celery": dict(message)}
+    entries.pop("timeout", None)
+    spec = task_lookup.find_imported(app, name)
+    hard_limit = (headers.get("timelimit") or [None])[0]
+    if hard_limit and not (spec and spec.options.timeout == hard_limit):
+        entries["timeout"] = options.read({"timeout": hard_limit}).timeout or 0.0
+    try:
+        stored = payloads.encode(entries, limit * 2)
+    except payloads.Unstorable as error:
+        raise InvalidArguments(f"{name}: {error.about('the message', skip=1)}") from None
+    if spec:
+        data = spec.job_data(call.args, call.kwargs, stored)
+    else:
+        texts = _ANY_CALL.encode(call.args, call.kwargs)
+        data = JobData(*texts, meta=stored, scope=meta.scope_of(stored)).for_release_2()
+    settings = JobSettings(
+        name,
+        (),
+        routing.queue_of(app, name, exchange, routing_key),
+        routing.priority_of(app, name, sent["priority"]),
+        "finished",
+        run_at=_instant(app, headers.get("eta"), f"{name}: eta"),
+        expires=_instant(app, headers.get("expires"), f"{name}: expires"),
+    )
+    return NewJob(settings, data._replace(task_id=task_id))
+
+
+def _instant(app: Celery, value: object, what: str) -> datetime | None:
+    """As in Celery's worker, a naive time is in the app's time zone."""
+    if not value:
+        return None
+    try:
+        moment = maybe_make_aware(maybe_iso8601(value), app.timezone)
+    except (TypeError, ValueError):
+        raise InvalidOption(f"{what} must be a datetime, not {value!r:.60}.") from None
+    return options.instant(moment.astimezone(UTC), what)
