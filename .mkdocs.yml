@@ -28,6 +28,8 @@ nav:
       - recipes/testing-with-time.md
       - from-celery.md
       - deploying.md
+      - failover.md
+      - scaling.md
       - runbook.md
   - Explanation:
       - guarantees.md

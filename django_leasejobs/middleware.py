@@ -26,6 +26,7 @@ class HealthMiddleware:
             f"{under}/health": views.health,
             f"{under}/health/live": views.live,
             f"{under}/metrics": views.metrics,
+            f"{under}/demand": views.demand,
         }
         self._is_async = iscoroutinefunction(get_response)
         if self._is_async:

@@ -8,4 +8,5 @@ urlpatterns = [
     path("health/", views.health, name="health"),
     path("health/live/", views.live, name="live"),
     path("metrics/", views.metrics, name="metrics"),
+    path("demand/", views.demand, name="demand"),
 ]

@@ -1,5 +1,6 @@
 """Connections that a worker or a probe keeps for itself, and questions about any connection."""
 
+import os
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -15,6 +16,8 @@ from django_leasejobs import conf
 from .sockets import readable
 
 _OPEN_OR_FAILED = {2, 3}  # libpq's PQTRANS_INTRANS and PQTRANS_INERROR
+# Each new connection waits this long for each dead host that is listed before the primary.
+_CONNECT_TO_ONE_OF_MANY = 3
 
 
 def private_connection(
@@ -38,8 +41,9 @@ def worker_settings(settings: dict[str, Any], timeout: float) -> dict[str, Any]:
     options = {name: value for name, value in settings["OPTIONS"].items() if name != "pool"}
     if vendor_of(settings) == "postgresql":
         seconds = min(max(2, round(timeout / 2)), 60)
+        listed = count_hosts(settings) > 1
         options = {
-            "connect_timeout": seconds,
+            "connect_timeout": min(seconds, _CONNECT_TO_ONE_OF_MANY) if listed else seconds,
             "keepalives_idle": seconds,
             "keepalives_interval": max(1, seconds // 3),
             "keepalives_count": 3,
@@ -95,8 +99,20 @@ def longest_connect(settings: dict[str, Any], timeout: float) -> float:
     options = worker_settings(settings, timeout)["OPTIONS"]
     if vendor_of(settings) == "sqlite":
         return float(options.get("timeout", 5))
-    hosts = str(settings.get("HOST") or options.get("host", "")).count(",") + 1
-    return hosts * float(options.get("connect_timeout") or 130)  # psycopg's own limit
+    return count_hosts(settings) * float(options.get("connect_timeout") or 130)  # psycopg's limit
+
+
+def count_hosts(settings: dict[str, Any]) -> int:
+    """How many PostgreSQL hosts an entry of DATABASES lists. libpq tries them in turn."""
+    options = settings["OPTIONS"]
+    hosts = settings.get("HOST") or options.get("host") or options.get("hostaddr")
+    return str(hosts).count(",") + 1
+
+
+def asks_for_primary(settings: dict[str, Any]) -> bool:
+    """Whether libpq passes over the standbys among the hosts of an entry of DATABASES."""
+    wanted = settings["OPTIONS"].get("target_session_attrs") or os.getenv("PGTARGETSESSIONATTRS")
+    return wanted in {"read-write", "primary"}
 
 
 def is_postgres(connection: BaseDatabaseWrapper) -> bool:
@@ -140,6 +156,12 @@ def in_transaction(connection: BaseDatabaseWrapper) -> bool:
     if is_postgres(connection):
         return connection.connection.pgconn.transaction_status in _OPEN_OR_FAILED
     return bool(getattr(connection.connection, "in_transaction", False))
+
+
+def is_read_only(connection: BaseDatabaseWrapper) -> bool:
+    """Whether PostgreSQL has reported that this session cannot write. This sends it nothing."""
+    reported = connection.connection.pgconn.parameter_status
+    return b"on" in (reported(b"in_hot_standby"), reported(b"default_transaction_read_only"))
 
 
 def may_be_closed(connection: BaseDatabaseWrapper) -> bool:

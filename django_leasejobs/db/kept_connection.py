@@ -7,7 +7,16 @@ from typing import Any
 from django.apps import apps
 from django.db import connections
 
-from .connections import in_transaction, is_in_memory, is_postgres, may_be_closed
+from django_leasejobs import conf
+
+from .connections import (
+    asks_for_primary,
+    in_transaction,
+    is_in_memory,
+    is_postgres,
+    is_read_only,
+    may_be_closed,
+)
 from .session_watch import SessionWatch
 from .watchdog import Watchdog
 
@@ -33,6 +42,9 @@ class KeptConnection:
         self.wrapper = connections[self.alias] = wrapper
         self.watch: SessionWatch | None = None
         self._has_connected = self._needs_check = False
+        self._must_write = is_postgres(wrapper) and (
+            self.alias == conf.alias() or asks_for_primary(wrapper.settings_dict)
+        )
         # It connected while a job had changed it, so its set-up may be that job's.
         self._tainted = False
         connect, initialize = wrapper.connect, wrapper.init_connection_state
@@ -88,6 +100,10 @@ class KeptConnection:
             self._watchdog.release(wrapper)
             if not usable:
                 self.replace()
+                return
+        # After a failover, the old primary may go on answering, and refuse every job's writes.
+        if self._must_write and is_read_only(wrapper):
+            self.replace()
 
     def is_unused(self) -> bool:
         """Whether it has never connected and is as it was made, so that nothing needs doing."""

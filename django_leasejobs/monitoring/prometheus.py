@@ -9,6 +9,7 @@ from django_leasejobs.models import Total
 from django_leasejobs.models.totals import BUCKETS
 from django_leasejobs.values.states import QUEUED
 
+from .demand import free_slots
 from .health_report import CHECKS
 from .snapshot_types import QueueStatus, Snapshot
 from .take_snapshot import snapshot
@@ -78,6 +79,8 @@ def _of_system(state: Snapshot) -> Iterator["Metric"]:
     failing = [(check, check in state.health.failing) for check in CHECKS]
     yield _gauge("check_failing", "1 while a health check fails.", "check", failing)
     yield _gauge("workers", "Live workers.", "", [(len(state.live_workers),)])
+    text = "How many more jobs the live workers could start now."
+    yield _gauge("free_slots", text, "", [(free_slots(state),)])
     text = "Lines in which jobs wait behind a dead letter, counted up to 100."
     yield _gauge("held_lines", text, "", [(len(state.health.held_lines),)])
     text = "1 while an old transaction or a replication slot holds up vacuum."
@@ -90,6 +93,8 @@ def _of_queues(state: Snapshot) -> Iterator["Metric"]:
     for name, text, read in _QUEUE_GAUGES:
         rows = [(queue.name, number) for queue in queues if (number := read(queue)) is not None]
         yield _gauge(f"queue_{name}", text, "queue", rows)
+    free = [(queue.name, free_slots(state, [queue.name])) for queue in queues]
+    yield _gauge("queue_free_slots", "Free slots of the workers that serve it.", "queue", free)
     depths = []
     for queue in queues:
         depths += [(queue.name, waiting, getattr(queue, waiting).value) for waiting in QUEUED]

@@ -78,6 +78,8 @@ class WorkerStatus:
     # Whether its heartbeat is current. In its shutdown grace it is also `stopping`.
     live: bool
     stopping: bool = False
+    # Its room for async jobs, beside its threads. None when async jobs use the threads.
+    async_slots: int | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -149,6 +149,7 @@ def _workers(now: datetime, leases: _Leases) -> Iterator[WorkerStatus]:
             version=row.version,
             queues=None if row.queues is None else tuple(row.queues),
             threads=row.threads,
+            async_slots=row.async_slots,
             grace=row.grace,
             jobs=leased[row.name],
             started_at=row.started_at,

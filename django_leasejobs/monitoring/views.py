@@ -19,9 +19,10 @@ from django_leasejobs.exceptions import InvalidOption
 from django_leasejobs.values.text import read_queues
 
 from . import probes, prometheus
+from .demand import read as read_demand
 from .health_report import Health, read_checks
 
-__all__ = ["health", "live", "metrics"]
+__all__ = ["demand", "health", "live", "metrics"]
 
 _View = Callable[[HttpRequest], HttpResponse]
 # HAProxy sends OPTIONS by default.
@@ -31,6 +32,7 @@ _MOST_LOGGED = 100
 
 # Prometheus waits ten seconds by default.
 _metrics = probes.Probe(prometheus.render, deadline=8.0)
+_demand = probes.Probe(read_demand)
 _logged: set[str] = set()
 
 
@@ -83,10 +85,7 @@ def live(request: HttpRequest) -> HttpResponse:
 @_for_monitors
 def metrics(request: HttpRequest) -> HttpResponse:
     """The metrics, in Prometheus's text format."""
-    trusted = _has_token(request)
-    if not (trusted or (_has_session(request) and probes.liveness().ok and _is_staff(request))):
-        refusal = _text("Send LEASEJOBS['TOKEN'] as a bearer token, or log in as staff.", 401)
-        refusal["WWW-Authenticate"] = "Bearer"
+    if refusal := _refuse_strangers(request):
         return refusal
     if find_spec("prometheus_client") is None:
         return _text("The metrics need the prometheus extra: pip install prometheus-client.", 501)
@@ -94,6 +93,34 @@ def metrics(request: HttpRequest) -> HttpResponse:
     if isinstance(answer, probes.Unavailable):
         return _text(str(answer), 503)
     return HttpResponse(answer, content_type=prometheus.CONTENT_TYPE)
+
+
+@_for_monitors
+def demand(request: HttpRequest) -> HttpResponse:
+    """How much work there is, as JSON for an autoscaler."""
+    if refusal := _refuse_strangers(request):
+        return refusal
+    try:
+        queues = read_queues(request.GET.getlist("queue"))
+    except InvalidOption as error:
+        return JsonResponse({"error": str(error)}, status=400)
+    answer = _demand()
+    if isinstance(answer, probes.Unavailable):  # Not 0, which would stop every worker.
+        return JsonResponse({"error": str(answer)}, status=503)
+    warnings = probes.warnings(queues, answer.state.health)
+    for warning in warnings:
+        _log_once(warning)
+    return JsonResponse({**answer.as_json(queues), "warnings": warnings})
+
+
+def _refuse_strangers(request: HttpRequest) -> HttpResponse | None:
+    if _has_token(request) or (
+        _has_session(request) and probes.liveness().ok and _is_staff(request)
+    ):
+        return None
+    refusal = _text("Send LEASEJOBS['TOKEN'] as a bearer token, or log in as staff.", 401)
+    refusal["WWW-Authenticate"] = "Bearer"
+    return refusal
 
 
 def _log_once(warning: str) -> None:

@@ -38,7 +38,7 @@ class Connection:
         self._down_since: float | None = None
         self._outage: Outage | None = None
         self._logged = ""
-        self._has_worked = self._refused = False
+        self._refused = False
         # None behind a pooler, where nothing can be learnt about a session.
         self._session: session.Session | None = None
         self._cut_at: float | None = None
@@ -89,8 +89,7 @@ class Connection:
         self._session, self._cut_at = opened, None
         if self._down_since is not None:
             self._outage, now = "silent" if silent else "error", time.monotonic()
-            if self._has_worked:
-                self.others_back_at = now + min(self._config.lease, max(now - self._down_since, 3))
+            self.others_back_at = now + min(self._config.lease, max(now - self._down_since, 3))
 
     def _packets_were_lost(self) -> bool:
         """Whether the watchdog cut the last connection for lost packets, not a slow statement."""
@@ -117,7 +116,7 @@ class Connection:
         if self._down_since is not None:
             waited = describe(time.monotonic() - self._down_since)
             self._log(logging.WARNING, "The database is back, after %s.", waited)
-        self._down_since, self._has_worked, self._logged = None, True, ""
+        self._down_since, self._logged = None, ""
 
     def disconnect(self) -> None:
         with suppress(Error):

@@ -121,7 +121,7 @@ class Coordinator:
             self._chores.wake("find_work")
             if outage == "silent":  # The other connections are probably dead too, with no error.
                 self._pool.reconnect()
-                self._listener.reconnect()
+            self._listener.reconnect()  # It may be left on an old primary, where nothing is sent.
 
     def _renew_if_due(self) -> None:
         if (began := time.monotonic()) < self._renew_at:

@@ -20,6 +20,11 @@ def write(label="", wait=False):
         Effect.objects.create(label=f"{label} again", job_id=current_job().id)
 
 
+@job
+def read():
+    return Effect.objects.count()
+
+
 @job(atomic=True, max_attempts=1)
 def write_atomically(label="", wait=False):
     write(label, wait)
