@@ -71,7 +71,11 @@ class TaskSpec(HandlerSpec):
         given = with_defaults(task, getattr(task_backends[alias], "retry_options", {}))
         given |= {"name": name, "queue": task.queue_name, "priority": int(task.priority)}
         super().__init__(functools.wraps(task.func)(functools.partial(self._run)), given)
-        self.options = replace(self.options, crash_counts_at_once=False)
+        self.options = replace(
+            self.options,
+            crash_counts_at_once=False,
+            is_async=inspect.iscoroutinefunction(task.func),
+        )
 
     def accepted(self) -> Accepted:
         # Use the decorator's own signature, since it may supply arguments itself.

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from asgiref.sync import sync_to_async
 from django.db import connections
 
 from django_leasejobs import conf
@@ -119,6 +120,10 @@ class CurrentJob:
                 connections[alias].on_commit(partial(self._job.store_checkpoint, text))
                 return
         self._job.store_checkpoint(text)
+
+    async def asave_checkpoint(self, value: object) -> None:
+        """`save_checkpoint` for an async handler. The loop goes on while it is stored."""
+        await sync_to_async(self.save_checkpoint)(value)
 
 
 def current_job() -> CurrentJob:

@@ -3,8 +3,11 @@
 import copy
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
 from typing import Any, Self
+
+from asgiref.sync import iscoroutinefunction
 
 from django_leasejobs.exceptions import InvalidArguments, InvalidOption
 from django_leasejobs.store.insert import JobData, JobSettings
@@ -48,7 +51,7 @@ class HandlerSpec:
             self.receiver = _receiver(self.qualname, accepted.signature)
             advice = f" It is a method. {METHOD}" if self.receiver else ""
             self.parameters = parameters = Parameters(self.name, accepted, advice)
-            self.options = checked = options.read(given)
+            self.options = checked = replace(options.read(given), is_async=_is_async(func))
             declared = Parameters(self.name, exactly(signature_of(func)))
             self.key_function = key_function(checked.key, "key", parameters, declared)
             self.limit_function = key_function(checked.limit_by, "limit_by", parameters, declared)
@@ -173,6 +176,10 @@ class HandlerSpec:
                 yield self.job_data((), call if type(call) is dict else dict(call), meta)
             except (InvalidArguments, InvalidOption) as error:
                 raise type(error)(f"{error} This is item {number}; none was stored.") from None
+
+
+def _is_async(func: Callable[..., Any]) -> bool:
+    return iscoroutinefunction(func) or iscoroutinefunction(type(func).__call__)
 
 
 def _receiver(qualname: str, signature: inspect.Signature) -> str | None:

@@ -91,6 +91,13 @@ class Options:
     # Whether `give_up_on` names JobTimeout or JobLost, for a coordinator, which has no classes.
     timeout_is_final: bool = False
     crash_is_final: bool = False
+    # Not a keyword either: whether the handler is an `async def`.
+    is_async: bool = False
+
+    @property
+    def needs_no_thread(self) -> bool:
+        """Whether its jobs can wait on a loop alone. An atomic one keeps a connection throughout."""
+        return self.is_async and not self.atomic
 
     @property
     def limited(self) -> bool:

@@ -1,7 +1,9 @@
 """The state of one attempt, for the package's own use. Handlers see it through `CurrentJob`."""
 
+import asyncio
 import logging
 from collections.abc import Callable, Mapping
+from concurrent.futures import Future
 from contextvars import ContextVar
 from typing import Any, Literal
 
@@ -56,6 +58,12 @@ class RunningJob:
     # For an async handler: how to cancel it, and the thread of its event loop.
     cancel_task: Callable[[], object] | None = None
     loop_thread: int | None = None
+    # Its task while it is awaited, and the tasks and executor calls that it has started.
+    task: asyncio.Task[Any] | None = None
+    side_work: set[asyncio.Task[Any] | Future[Any]] | None = None
+    # When it came to the shared loop, or 0. A handler that has blocked that gets its own instead.
+    on_loop_since = 0.0
+    own_loop = False
     # Given the handler's error: if the worker was short of something, the seconds to a free retry.
     check_shortage: Callable[["RunningJob", BaseException], float | None] | None = None
     caused_shortage = False

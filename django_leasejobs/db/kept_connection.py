@@ -30,6 +30,13 @@ def copy_containers(value: Any) -> Any:
     return set(value) if type(value) is set else value
 
 
+def warm(wrapper: Any) -> None:
+    """Fill the wrapper's cached attributes, so that using them does not look like a change."""
+    for cached in ("wrap_database_errors", "timezone", "timezone_name"):
+        with suppress(Exception):  # A bad setting fails in the job that uses it.
+            getattr(wrapper, cached)
+
+
 class KeptConnection:
     """This thread's wrapper for one alias, with a copy of its attributes to compare and restore."""
 
@@ -70,9 +77,7 @@ class KeptConnection:
 
         wrapper.connect, wrapper.init_connection_state = watched_connect, watched_initialize
         wrapper.kept_by_runner = True
-        for cached in ("wrap_database_errors", "timezone", "timezone_name"):
-            with suppress(Exception):  # A bad setting fails in the job that uses it.
-                getattr(wrapper, cached)
+        warm(wrapper)
         self._save()
 
     def _save(self) -> None:
@@ -111,6 +116,14 @@ class KeptConnection:
             return not self._has_connected and self._attributes == self._saved
         except Exception:  # Not every value can be compared.
             return False
+
+    def open(self, *, was_idle: bool) -> None:
+        """Make sure that it has a working session, for a `BorrowedConnection`."""
+        self.check(was_idle=was_idle)
+        if self.wrapper.connection is None:
+            self.wrapper.connect()
+            if self.watch:
+                self.watch.remember_search_path()
 
     def session_is_changed(self) -> bool:
         return self.watch is not None and (self._tainted or self.watch.is_changed())

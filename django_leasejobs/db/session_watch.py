@@ -93,8 +93,20 @@ class SessionWatch:
             self.note_other()
         return bool(self._changes)
 
+    def only_search_path_is_changed(self) -> bool:
+        return self._changes == {"search_path"}
+
+    def search_path(self) -> str:
+        [(path,)] = self._send(b"SHOW search_path")
+        return path
+
+    def set_search_path(self, path: str) -> None:
+        self._changes.add("search_path")
+        statement = sql.SQL("SELECT set_config('search_path', {}, false)")
+        self._send(statement.format(path).as_bytes(self.driver))
+
     def remember_search_path(self) -> None:
-        [(self._search_path,)] = self._send(b"SHOW search_path")
+        self._search_path = self.search_path()
 
     def undo(self) -> bool:
         """Return whether the session is as it was set up. If not, it must be closed.
@@ -103,9 +115,8 @@ class SessionWatch:
         put back in place.
         """
         with suppress(psycopg.Error):
-            if self._changes == {"search_path"} and self._search_path is not None:
-                restore = sql.SQL("SELECT set_config('search_path', {}, false)")
-                self._send(restore.format(self._search_path).as_bytes(self.driver))
+            if self.only_search_path_is_changed() and self._search_path is not None:
+                self.set_search_path(self._search_path)
                 self._changes.clear()
         return not self._changes
 

@@ -3,6 +3,7 @@
 A *loss* is an attempt whose process died. After two losses a job is a *suspect*: it runs
 *isolated*, in a runner of its own, so a further death of that runner is its own fault, and counts.
 So does the death of its whole worker, unless the evidence points elsewhere.
+A loop's *crowd* of jobs first runs in ever smaller groups: see `worker.pool.halves`.
 A snooze or a replay clears a job's losses.
 """
 
@@ -17,6 +18,8 @@ from django_leasejobs.store.outcomes import Dead, ErrorDetails, Failed, Released
 
 # From this many losses on, nothing clears a suspect, so a job cannot kill workers for ever.
 MOST_LOSSES = 10
+# More jobs than this on one loop are a crowd, which is too many to isolate one by one.
+FEW = 4
 
 
 def snoozed(seconds: float) -> Released:
@@ -77,6 +80,16 @@ def lost(claim: Claim, options: Options, error: ErrorDetails, *, seen_alone: boo
     if isinstance(outcome, Retrying) and not is_suspect(claim):
         outcome = replace(outcome, delay=0.0)  # The machine is the likelier cause, so no backoff.
     return replace(outcome, losses=losses, isolated=claim.isolated or losses >= SUSPECT_AFTER)
+
+
+def lost_in_crowd(claim: Claim, error: ErrorDetails) -> Retrying:
+    """Any job of the crowd may be the cause. Each loss halves the group that this one runs in."""
+    return Retrying(error=error, counted=False, losses=claim.losses + 1)
+
+
+def killed_in_crowd(error: ErrorDetails) -> Retrying:
+    """The runner was killed because of a job that is known, and that one is isolated."""
+    return Retrying(error=error, counted=False)
 
 
 def is_cleared(claim: Claim, worker: str, others: Collection[Loss]) -> bool:

@@ -7,6 +7,7 @@ from django_leasejobs.exceptions import GiveUp, Retry, Snooze
 from django_leasejobs.store.outcomes import Released, Unsuccessful
 
 from . import blame
+from .awaiting import was_held_up
 from .error_details import details_of, timeout_error
 
 
@@ -21,6 +22,8 @@ def classify(job: RunningJob, error: BaseException) -> tuple[Unsuccessful, BaseE
     if isinstance(leaf, GiveUp):
         return blame.failed(claim, options, details_of(error), final=True), error
     if job.stop_reason == "timeout":
+        if was_held_up(job):
+            return Released(started=True), error
         timeout = timeout_error(options).with_traceback(leaf.__traceback__ or error.__traceback__)
         timeout.__cause__ = None if isinstance(leaf, Stopped) else error
         return blame.timed_out(claim, options, details_of(timeout, "timeout")), timeout

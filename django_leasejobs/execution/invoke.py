@@ -1,14 +1,10 @@
 """The second part of an attempt: call the handler, in a transaction if it is atomic."""
 
-import asyncio
 import inspect
 import logging
-import threading
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import Callable
 from dataclasses import replace
 
-from asgiref.sync import async_to_sync
 from django.core.exceptions import ImproperlyConfigured
 from django.db import DEFAULT_DB_ALIAS
 
@@ -23,6 +19,7 @@ from django_leasejobs.store.outcomes import NO_RESULT, Succeeded
 from django_leasejobs.values import payloads
 from django_leasejobs.values.text import one_line
 
+from .awaiting import await_from_thread
 from .kept_logs import log_text
 
 
@@ -42,10 +39,7 @@ def invoke(job: RunningJob, call: Callable[[], object]) -> tuple[object, Succeed
 def _call(job: RunningJob, call: Callable[[], object]) -> tuple[object, Succeeded]:
     value = call()
     if value is not None and inspect.isawaitable(value):
-        # The coroutine's ORM calls come back to this thread, and so to this thread's transaction.
-        value, error = async_to_sync(_await)(job, value)
-        if error is not None:
-            raise error
+        value = await_from_thread(job, value)
     if job.success:
         return value, job.success
     if job.stop_noticed:
@@ -74,32 +68,6 @@ def _call_atomically(job: RunningJob, call: Callable[[], object]) -> tuple[objec
             raise
         logs.log_job(job.claim, logging.ERROR, "has committed, but an on_commit hook failed", error)
     return value, Succeeded(result=success.result, stored=True)
-
-
-async def _await(
-    job: RunningJob, coroutine: Awaitable[object]
-) -> tuple[object, BaseException | None]:
-    """Await the handler so that a request to stop cancels it. Return its value or its error."""
-    loop, task = asyncio.get_running_loop(), asyncio.current_task()
-
-    def cancel() -> None:
-        if job.cancel_task and task and not job.stop_noticed:
-            job.stop_noticed = True
-            task.cancel()
-
-    def cancel_from_any_thread() -> None:
-        with suppress(RuntimeError):  # The loop has just closed.
-            loop.call_soon_threadsafe(cancel)
-
-    job.loop_thread, job.cancel_task = threading.get_ident(), cancel_from_any_thread
-    if job.stop_reason:
-        cancel_from_any_thread()
-    try:
-        return await coroutine, None
-    except BaseException as error:  # Returned, since SystemExit would tear the loop down.
-        return None, error
-    finally:
-        job.cancel_task = None
 
 
 def _encode_result(job: RunningJob, value: object) -> str | None:

@@ -22,6 +22,8 @@ class Capacity(NamedTuple):
     # Whether it can take a job that needs a runner of its own, and whether that may be a suspect.
     isolated: bool
     suspect: bool
+    # Async jobs that it can take beside those: see `worker.coordinator.lanes`.
+    on_loop: int = 0
 
 
 def pause_after(seconds: float) -> float:

@@ -49,7 +49,11 @@ def released(job: RunningJob, error: BaseException) -> None:
     elif job.stop_reason is None and isinstance(error, Exception):
         text = "runs again at no cost, since its worker was short of room"
     else:
-        whys = {"cancel": "it was cancelled", "shutdown": "the worker is stopping"}
+        whys = {
+            "cancel": "it was cancelled",
+            "shutdown": "the worker is stopping",
+            "timeout": "another job blocked the event loop until its timeout",
+        }
         text = f"has stopped, since {whys.get(job.stop_reason or '', 'its lease was lost')}"
     logs.log_job(job.claim, logging.INFO, text)
 

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, contextmanager
 
 from django_leasejobs import conf
@@ -18,6 +18,9 @@ from .kept_logs import with_log
 from .prepare import prepare
 
 OnOutcome = Callable[[RunningJob, Outcome, BaseException | None], object]
+Call = Callable[[], object]
+# An attempt that pauses once. It yields the handler's call, and is sent the call to invoke.
+Steps = Generator[Call, Call, Outcome]
 
 
 def run_job(job: RunningJob, handler: HandlerSpec, on_outcome: OnOutcome) -> Outcome:
@@ -45,12 +48,39 @@ def run_job(job: RunningJob, handler: HandlerSpec, on_outcome: OnOutcome) -> Out
     return outcome
 
 
-def _prepare_untraced(job: RunningJob, handler: HandlerSpec) -> Callable[[], object] | Released:
+def steps_of_attempt(job: RunningJob, handler: HandlerSpec, on_outcome: OnOutcome) -> Steps:
+    """`run_job`, for a caller that makes the handler's call itself: see `split_attempt`."""
+    job.options, watching = handler.options, observers.active()
+    try:
+        call = (_prepare_untraced if watching else prepare)(job, handler)
+    except BaseException as raised:
+        return _failed(job, raised, on_outcome)
+    if isinstance(call, Released):
+        return call
+    running.set(job)
+    if not watching:
+        return (yield from _steps_in_middleware(job, call, on_outcome))
+    with ExitStack() as stack:
+        for observer in watching:
+            stack.enter_context(_observed(observer, job))
+        job.outcome = outcome = yield from _steps_in_middleware(job, call, on_outcome)
+    return outcome
+
+
+def resume(steps: Steps, call: Call) -> Outcome:
+    try:
+        steps.send(call)
+    except StopIteration as ended:
+        outcome: Outcome = ended.value
+    return outcome
+
+
+def _prepare_untraced(job: RunningJob, handler: HandlerSpec) -> Call | Released:
     with observers.untraced():
         return prepare(job, handler)
 
 
-def _attempt(job: RunningJob, call: Callable[[], object], on_outcome: OnOutcome) -> Outcome:
+def _attempt(job: RunningJob, call: Call, on_outcome: OnOutcome) -> Outcome:
     began = time.monotonic()
     try:
         reporting.started(job.claim)
@@ -63,22 +93,30 @@ def _attempt(job: RunningJob, call: Callable[[], object], on_outcome: OnOutcome)
     return success
 
 
-def _attempt_in_middleware(
-    job: RunningJob, call: Callable[[], object], on_outcome: OnOutcome
-) -> Outcome:
+def _attempt_in_middleware(job: RunningJob, call: Call, on_outcome: OnOutcome) -> Outcome:
+    steps = _steps_in_middleware(job, call, on_outcome)
+    try:
+        next(steps)
+    except StopIteration as ended:
+        outcome: Outcome = ended.value
+        return outcome
+    return resume(steps, call)
+
+
+def _steps_in_middleware(job: RunningJob, call: Call, on_outcome: OnOutcome) -> Steps:
     """`_attempt`, inside each `around`. They see the handler's error, but cannot undo it."""
     began = time.monotonic()
     # An outcome that no later error changes: the first failure, or a success that has committed.
     settled: Outcome | None = None
-    first_error = None
+    first_error, has_middleware = None, bool(conf.config().middleware)
     try:
         with ExitStack() as stack:
             try:
-                in_transaction = around.enter_all(job, stack)
+                in_transaction = has_middleware and around.enter_all(job, stack)
                 if job.changed_limit and (limit_key := job.changed_limit()):
                     return Released(started=False, limit_key=limit_key)
                 reporting.started(job.claim)
-                value, success = invoke(job, call)
+                value, success = invoke(job, (yield call))
             except BaseException as raised:
                 settled, first_error = _failed(job, raised, on_outcome), raised
                 raise
@@ -88,7 +126,7 @@ def _attempt_in_middleware(
                 if not in_transaction:
                     on_outcome(job, success, None)
                 reporting.succeeded(job, value, began)
-                if settled is None and job.withdraw_outcome:
+                if settled is None and has_middleware and job.withdraw_outcome:
                     job.withdraw_outcome(job)  # An `around` may still fail.
     except BaseException as raised:
         if settled is None:

@@ -81,10 +81,18 @@ class ClaimingWorker:
     declined_shapes: set[str] = field(default_factory=set)
     # Where to put the jobs whose claim the database refuses. With None, the claim raises.
     refused: RefusedJobs | None = None
+    # If there are any, it takes only the jobs of these handlers.
+    only_names: frozenset[str] = frozenset()
 
     def params(self) -> dict[str, Any]:
         unknown, declined = list(self.unknown_names), list(self.declined_shapes)
-        return {"worker": self.name, "lease": self.lease, "unknown": unknown, "declined": declined}
+        return {
+            "worker": self.name,
+            "lease": self.lease,
+            "unknown": unknown,
+            "declined": declined,
+            "only": list(self.only_names),
+        }
 
 
 def claim(
@@ -150,6 +158,8 @@ def may_take(db: Database, worker: ClaimingWorker) -> str:
         WHERE paused.name = %(queue)s AND paused_at IS NOT NULL)"""
     if worker.unknown_names:
         condition += f" AND name NOT IN ({db.listed('%(unknown)s', 'text')})"
+    if worker.only_names:
+        condition += f" AND name IN ({db.listed('%(only)s', 'text')})"
     if worker.declined_shapes:
         condition += f" AND coalesce(declined, '') NOT IN ({db.listed('%(declined)s', 'text')})"
     return condition

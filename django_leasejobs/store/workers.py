@@ -20,6 +20,7 @@ class WorkerInfo(NamedTuple):
     schedules: str
     threads: int
     grace: float
+    async_slots: int | None = None
 
 
 def heartbeat(info: WorkerInfo, lease: float) -> None:

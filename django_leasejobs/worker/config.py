@@ -7,6 +7,8 @@ from dataclasses import dataclass
 class WorkerConfig:
     queues: tuple[str, ...] | None = None
     concurrency: int = 8
+    # The async jobs that each runner holds on its loop. With None, they count as any other job.
+    async_concurrency: int | None = None
     processes: int = 1
     lease: float = 30.0
     grace: float = 25.0
@@ -19,6 +21,10 @@ class WorkerConfig:
 
     def serves(self, queue: str) -> bool:
         return self.queues is None or queue in self.queues
+
+    @property
+    def async_slots(self) -> int | None:
+        return self.async_concurrency and self.async_concurrency * self.processes
 
     @property
     def db_timeout(self) -> float:

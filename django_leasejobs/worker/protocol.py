@@ -14,6 +14,7 @@ from django_leasejobs.core.options import Options, Rate
 from django_leasejobs.store.outcomes import NO_RESULT, ErrorDetails, Outcome
 
 Message = tuple[Any, ...]
+PackedOutcome = tuple[str, dict[str, Any]] | None
 
 # A job that has waited this long for a thread is released, so that another worker can have it.
 START_WITHIN = 1.0
@@ -25,20 +26,26 @@ RECALL = 2  # start nothing more, and release the jobs that wait
 SAVED = 3  # lease, any refusal by the database: its checkpoint is stored, or never will be
 RECONNECT = 4  # the network has failed, so trust no open connection
 EXIT = 5
+LOOP_JOBS = 6  # as JOBS, for async jobs that get no thread of their own
+BLOCKERS = 7  # names: the handlers whose jobs each get a loop of their own
 LIMIT = 9  # threads, whether the worker runs one job at a time, the limit on connections
 
 # To the coordinator.
 STARTED = 10  # lease, monotonic time, thread
+STARTED_ON_LOOP = 12  # leases, monotonic time
 FINISHED = 11  # lease, packed outcome, seconds
 PROGRESS = 13  # lease, done, total
 CHECKPOINT = 14  # lease, text
-STOPPING = 15  # lease, threads: the answer to STOP, with the thread of an async handler's loop
+STOPPING = 15  # lease, threads: the answer to STOP, with the thread of a loop that is the job's own
 READY = 16  # the packed options of its handlers, by name
 FULL = 17  # why: the runner has reached --max-jobs or --max-memory
 SHORT = 25  # what ran out, when the job began, whether it keeps meeting shortages
 RETURNED = 20  # lease, packed outcome: the handler has ended, but its thread is not yet free
 WITHDRAWN = 26  # lease: middleware may still change the outcome that RETURNED gave
 LOG_LINES = 27  # lease, text: what a running job has logged so far
+BLOCKED = 22  # since when, by which lease, the loop's leases, whether it imports, thread, stack
+UNBLOCKED = 23
+THREADS_HELD = 24  # how many threads the jobs on the loop are holding on to
 OPTIONS = 21  # name, packed options or None: for a handler that READY did not list
 
 # To the project process, which also takes EXIT, and sends READY and OPTIONS.
@@ -61,7 +68,7 @@ _ROOM = getattr(select, "PIPE_BUF", 512) - _HEADER.size  # Windows has none, and
 _FORMAT = 2
 
 
-def pack_outcome(outcome: Outcome) -> tuple[str, dict[str, Any]] | None:
+def pack_outcome(outcome: Outcome) -> PackedOutcome:
     """The outcome as plain values. The commonest one is None, which costs nothing to send."""
     if outcome is NO_RESULT:
         return None
@@ -71,7 +78,7 @@ def pack_outcome(outcome: Outcome) -> tuple[str, dict[str, Any]] | None:
     return type(outcome).__name__, fields
 
 
-def unpack_outcome(packed: tuple[str, dict[str, Any]] | None) -> Outcome:
+def unpack_outcome(packed: PackedOutcome) -> Outcome:
     if packed is None:
         return NO_RESULT
     kind, fields = packed

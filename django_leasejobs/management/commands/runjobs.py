@@ -35,6 +35,8 @@ class Command(BaseCommand):
         add("--queues", nargs="+", action="extend", metavar="A,B", help="default: all queues")
         text = "threads per runner (8)"
         add("--concurrency", type=int, default=_Default(WorkerConfig.concurrency), help=text)
+        text = "async jobs per runner, beside its threads (without it, each takes a thread)"
+        add("--async-concurrency", type=int, metavar="N", help=text)
         add("--processes", type=int, default=WorkerConfig.processes, help="runner processes (1)")
         add("--lease", type=signed_seconds, metavar="SECONDS", help="how long a claim lasts (30)")
         text = "how long a job may take to stop, at shutdown or after its timeout (25)"
@@ -151,6 +153,8 @@ def _config(options: dict[str, Any]) -> WorkerConfig:
         for name in ("max_jobs", "max_memory")
         if options[name] is not None
     }
+    if (slots := options["async_concurrency"]) is not None:
+        limits["async_concurrency"] = whole_number(slots, "--async-concurrency", most=50_000)
     if (queues := options["queues"]) is not None:
         problem = "--queues names no queue. Leave it out to serve them all."
         queues = tuple(read_queues(queues, "--queues", if_none=problem))
@@ -172,6 +176,8 @@ def _refuse_flags_of_runners(options: dict[str, Any]) -> None:
     for name in ("concurrency", "processes"):
         if options[name] != 1 and not isinstance(options[name], _Default):
             raise InvalidOption(f"--inline runs one job at a time, so it takes no --{name}.")
+    if options["async_concurrency"] is not None:
+        raise InvalidOption("--inline runs one job at a time, so it takes no --async-concurrency.")
     for name in ("max-jobs", "max-memory"):
         if options[name.replace("-", "_")] is not None:
             raise InvalidOption(f"--inline has no runner to replace, so it takes no --{name}.")

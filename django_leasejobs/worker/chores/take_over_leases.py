@@ -1,6 +1,7 @@
 """Take over expired leases, and record each as a loss, so that its job can run again."""
 
 import time
+from collections import Counter
 from dataclasses import replace
 
 from django_leasejobs.core.options import UNKNOWN_HANDLER
@@ -10,7 +11,7 @@ from django_leasejobs.execution import blame
 from django_leasejobs.execution.error_details import details_of
 from django_leasejobs.store import deaths, leases
 from django_leasejobs.store.claim import Claim
-from django_leasejobs.store.outcomes import Released, Retrying
+from django_leasejobs.store.outcomes import Failed, Released, Retrying
 from django_leasejobs.store.refusals import write_accepted
 
 from .base import BATCH, ChoreContext, ChoreResult
@@ -44,6 +45,8 @@ def run(context: ChoreContext) -> ChoreResult:
     # Before the leases are held: one that is held with no outcome would be renewed for ever.
     cleared = {claim for claim, holder in lost_by.items() if _is_cleared(claim, holder)}
     held.add(claims)
+    on_loop = {c for c in claims if context.options.get(c.name, UNKNOWN_HANDLER).needs_no_thread}
+    crowds = Counter(lost_by[claim] for claim in on_loop)
     for claim, holder in lost_by.items():
         held.totals.add(claim, "expired")
         options = context.options.get(claim.name, UNKNOWN_HANDLER)
@@ -52,17 +55,24 @@ def run(context: ChoreContext) -> ChoreResult:
             continue
         error = JobLost(f"Its lease expired: the worker {holder} died or froze.")
         details = details_of(error, "expired")._replace(worker=holder)
-        outcome = (
-            blame.cleared(claim, details)
-            if claim in cleared
-            else blame.lost(claim, options, details, seen_alone=False)
-        )
+        outcome: Failed
+        if claim in cleared:
+            outcome = blame.cleared(claim, details)
+        elif claim in on_loop and crowds[holder] > blame.FEW and _may_be_grouped(claim):
+            outcome = blame.lost_in_crowd(claim, details)
+        else:
+            outcome = blame.lost(claim, options, details, seen_alone=False)
         if isinstance(outcome, Retrying):
             outcome = replace(outcome, keeps_age=True)
         held.interrupted(claim, options, outcome, error)  # This also ends its transactions.
     missed = holders.keys() - refused.keys() - {(claim.id, claim.token - 1) for claim in claims}
     unlocked = bool(missed) and leases.unlock_expired(missed)
     return ChoreResult(again_in=0.0 if claims else 0.02 if unlocked else 0.5)
+
+
+def _may_be_grouped(claim: Claim) -> bool:
+    """Groups tell nothing if a job kills its whole worker, so in the end each is isolated."""
+    return not claim.isolated and claim.losses < blame.MOST_LOSSES // 2
 
 
 def _is_cleared(claim: Claim, holder: str) -> bool:

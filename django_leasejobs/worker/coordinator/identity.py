@@ -30,7 +30,13 @@ def worker_info(config: WorkerConfig) -> WorkerInfo:
         schedules=payloads.encode(schedules.declared_names()),
         threads=config.concurrency * config.processes,
         grace=config.grace,
+        async_slots=config.async_slots,
     )
+
+
+def _size(config: WorkerConfig) -> str:
+    threads = "inline" if config.inline else f"{config.processes * config.concurrency} threads"
+    return f"{threads} and {config.async_slots:,} async slots" if config.async_slots else threads
 
 
 def log_start(config: WorkerConfig, name: str) -> None:
@@ -39,7 +45,7 @@ def log_start(config: WorkerConfig, name: str) -> None:
         name,
         "all queues" if config.queues is None else ", ".join(config.queues),
         conf.alias(),
-        "inline" if config.inline else f"{config.processes * config.concurrency} threads",
+        _size(config),
         exactly(config.lease),
         exactly(config.grace),
     )

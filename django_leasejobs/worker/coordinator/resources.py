@@ -14,6 +14,7 @@ _LARGEST_ON_MACOS = 10_240
 _SPARE_DESCRIPTORS = 24
 # The coordinator's own connection, and the one for LISTEN.
 _OWN_CONNECTIONS = 2
+_FLAGS = "--concurrency or --processes"
 
 
 def fit_process_limits(config: WorkerConfig) -> None:
@@ -25,9 +26,13 @@ def fit_process_limits(config: WorkerConfig) -> None:
                 unchanged = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
                 resource.setrlimit(resource.RLIMIT_NOFILE, (int(raised), unchanged))
                 soft = raised
-    # A thread has a connection and a file or socket. The coordinator has four for each runner.
-    needed = _SPARE_DESCRIPTORS + max(2 * config.concurrency, 4 * config.processes)
-    _warn_if_over(needed, soft, "file descriptors in a process", "`ulimit -n`")
+    # A thread has a connection and a file or socket, and an async job has a socket.
+    # The coordinator has four for each runner.
+    needed = _SPARE_DESCRIPTORS + max(
+        2 * config.concurrency + (config.async_concurrency or 0), 4 * config.processes
+    )
+    flags = "--async-concurrency" if config.async_concurrency else _FLAGS
+    _warn_if_over(needed, soft, "file descriptors in a process", "`ulimit -n`", flags)
     threads = (config.concurrency + 2) * config.processes
     _warn_if_over(threads, _limits(resource.RLIMIT_NPROC)[0], "threads", "`ulimit -u`")
 
@@ -37,7 +42,8 @@ def check_connection_limit(config: WorkerConfig) -> int | None:
     if (limit := connection_limit()) is None:
         return None
     most, whose = limit
-    needed = config.concurrency * config.processes + _OWN_CONNECTIONS
+    spare_threads = config.processes if config.async_concurrency else 0
+    needed = config.concurrency * config.processes + spare_threads + _OWN_CONNECTIONS
     _warn_if_over(needed, most, "database connections", f"the {whose}")
     return most
 
@@ -46,7 +52,7 @@ def _limits(kind: int) -> list[float]:
     return [float("inf") if n == resource.RLIM_INFINITY else n for n in resource.getrlimit(kind)]
 
 
-def _warn_if_over(needed: int, most: float, what: str, whose: str) -> None:
+def _warn_if_over(needed: int, most: float, what: str, whose: str, flags: str = _FLAGS) -> None:
     if needed > most:
-        text = "This worker may need %d %s, but %s allows %d. Lower --concurrency or --processes."
-        logs.logger.warning(text, needed, what, whose, most)
+        text = "This worker may need %d %s, but %s allows %d. Lower %s."
+        logs.logger.warning(text, needed, what, whose, most, flags)

@@ -74,6 +74,9 @@ class InlinePool:
         # Every job runs alone here, so that suits those that must run isolated too.
         return Capacity(jobs=int(self.empty), prefetch=0, isolated=self.empty, suspect=self.empty)
 
+    def handlers_on_loop(self) -> frozenset[str]:
+        return frozenset()
+
     def distribute(self, claims: list[Claim], valid_until: float) -> list[Claim]:
         self._attempt = self._runner.give(claims[0])
         return claims[1:]

@@ -44,11 +44,21 @@ class OverlapGuard:
     def _run(self) -> None:
         wait = _TICK
         while not self._closed.wait(wait):
-            asked_at: dict[Lease, float] = {}
-            for runner in list(self._runners):
-                asked_at |= self._guard(runner)
-            self._asked_at = asked_at
-            wait = _TICK if asked_at or self._safe_until else notice(self._lease) / 2
+            if self._has_cause_to_look():
+                asked_at: dict[Lease, float] = {}
+                for runner in list(self._runners):
+                    asked_at |= self._guard(runner)
+                self._asked_at = asked_at
+            wait = _TICK if self._asked_at or self._safe_until else notice(self._lease) / 2
+
+    def _has_cause_to_look(self) -> bool:
+        """A runner may hold thousands of jobs, so it is searched only when one may have to stop."""
+        if lost := [runner for runner in list(self._runners) if runner.has_lost_job]:
+            for runner in lost:
+                runner.has_lost_job = False
+            return True
+        first_end = min(list(self._safe_until.values()), default=math.inf)
+        return bool(self._asked_at) or time.monotonic() >= first_end - notice(self._lease)
 
     def _end_of(self, lease: Lease) -> float:
         end = self._safe_until.get(lease)

@@ -19,7 +19,9 @@ from django_leasejobs.worker.start import child, launch
 from . import orphans
 
 _PIPE_SIZE = 1 << 20
-_IN_ASYNC_HANDLER = re.compile(r"hread 0x(\w+) .*\n(?:  .*\n)*?  .*invoke\.py.* in _await\n")
+_IN_ASYNC_HANDLER = re.compile(
+    r"hread 0x(\w+) .*\n(?:  .*\n)*?  .*awaiting\.py.* in await_handler\n"
+)
 _RUNNER = "django_leasejobs.worker.runner.main.main"
 
 
@@ -130,14 +132,14 @@ class RunnerProcess:
     def _dump(self) -> str:
         return os.pread(self._stacks.fileno(), _PIPE_SIZE, 0).decode(errors="replace")
 
-    def stack(self, threads: list[int], *, alone: bool) -> str:
+    def stack(self, threads: tuple[int, ...], *, alone: bool) -> str:
         """Where a job's threads were when the runner crashed, or was asked for its stacks.
 
         If the job ran `alone`, any event loop that was inside a handler belongs to it.
         """
         dump = self._dump()
         loops = [int(thread, 16) for thread in _IN_ASYNC_HANDLER.findall(dump)] if alone else []
-        return "".join(_stack_of(thread, dump) for thread in dict.fromkeys(threads + loops))
+        return "".join(_stack_of(thread, dump) for thread in dict.fromkeys([*threads, *loops]))
 
     def kill(self) -> None:
         with suppress(ProcessLookupError, PermissionError):

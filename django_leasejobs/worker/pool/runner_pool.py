@@ -9,18 +9,20 @@ from django_leasejobs.core.options import Options
 from django_leasejobs.core.running_job import StopReason
 from django_leasejobs.execution.blame import is_suspect
 from django_leasejobs.execution.job_source import Capacity
-from django_leasejobs.store.claim import Claim, Lease
+from django_leasejobs.store.claim import SUSPECT_AFTER, Claim, Lease
 from django_leasejobs.values.durations import describe
 from django_leasejobs.worker import protocol
 from django_leasejobs.worker.config import WorkerConfig
 from django_leasejobs.worker.leases.held_leases import HeldLeases
 
-from .prefetch import Prefetch, claim_size
-from .supervisor import Supervisor
+from .halves import Halves
+from .placement import Placement
+from .prefetch import LARGEST_CLAIM, Prefetch, claim_size
+from .supervisor import Role, Supervisor
 from .throttle import Throttle
 
-# Runners for isolated jobs come on top of --processes, and exist only while they are needed.
-_MOST_ISOLATED = 4
+# Runners for isolated jobs and for groups come on top of --processes, and only while needed.
+_MOST_ISOLATED = _MOST_GROUPS = 4
 _ISOLATED_IDLE_LIMIT = 10.0
 MOST_FAILED_STARTS = 5
 # A runner that dies after this long did not die of a fault in its start-up.
@@ -32,6 +34,19 @@ def restart_delay(deaths: int) -> float:
     return 0.0 if deaths < 2 else min(0.25 * 2.0 ** min(deaths - 2, 7), 30.0)
 
 
+def _spread(
+    claims: list[Claim], loads: dict[Supervisor, int], valid_until: float, *, on_loop: bool
+) -> list[Claim]:
+    """Even out the runners' loads. Some jobs are left if a runner was ended during the claim."""
+    level = math.ceil((len(claims) + sum(loads.values())) / max(len(loads), 1))
+    for runner in sorted(loads, key=loads.__getitem__):
+        count = max(level - loads[runner], 0)
+        share, claims = claims[:count], claims[count:]
+        if share:
+            runner.give(share, valid_until, on_loop=on_loop)
+    return claims
+
+
 class RunnerPool:
     def __init__(self, config: WorkerConfig, leases: HeldLeases) -> None:
         self.runners: list[Supervisor] = []
@@ -41,6 +56,7 @@ class RunnerPool:
         self._config, self._leases = config, leases
         self._prefetch = Prefetch(config.concurrency * config.processes)
         self.throttle = Throttle(config.concurrency, config.processes)
+        self._placement, self._halves = Placement(), Halves(config.async_concurrency or 0)
         self._failed_starts = self._idle_deaths = 0
         self._spawn_at = 0.0
 
@@ -77,22 +93,35 @@ class RunnerPool:
                 self.runners.remove(runner)
                 if runner.crashed and not self.closing and not (runner.ready and was_busy):
                     self._back_off(started=runner.ready, lived=now - runner.born_at)
-            elif runner.isolated and runner.load:
+            elif not runner.shared and runner.load:
                 runner.active_at = now
-            elif runner.isolated and now - runner.active_at > _ISOLATED_IDLE_LIMIT:
+            elif not runner.shared and now - runner.active_at > _ISOLATED_IDLE_LIMIT:
                 runner.retire()
         self.throttle.apply(self.runners, now)
-        serving = sum(not (runner.isolated or runner.retired) for runner in self.runners)
+        serving = sum(runner.shared and not runner.retired for runner in self.runners)
         if serving < self._config.processes and not self.closing:
             if now >= self._spawn_at:
-                self._spawn(isolated=False)
+                self._spawn("shared")
             due = min(due, self._spawn_at)
-        return due
+        self._run_groups(now)
+        return min(due, self._halves.due)
 
-    def _spawn(self, *, isolated: bool) -> Supervisor | None:
-        config = replace(self._config, concurrency=1) if isolated else self._config
+    def _run_groups(self, now: float) -> None:
+        while self._halves.has_group(now) and not self.closing:
+            theirs = [runner for runner in self.runners if runner.role == "group"]
+            runner = next((r for r in theirs if r.accepting_on_loop and not r.load), None)
+            if runner is None and len(theirs) < _MOST_GROUPS and now >= self._spawn_at:
+                runner = self._spawn("group")
+            if runner is None:
+                return
+            runner.give(self._halves.take_group(), self._leases.valid_until, on_loop=True)
+
+    def _spawn(self, role: Role) -> Supervisor | None:
+        config = self._config if role == "shared" else replace(self._config, concurrency=1)
+        if role == "isolated":
+            config = replace(config, async_concurrency=None)
         try:
-            runner = Supervisor(config, self._leases, self._prefetch, isolated=isolated)
+            runner = Supervisor(config, self._leases, self._prefetch, self._placement, role)
         except OSError as error:
             logs.logger.error("Could not start a runner: %s", error)
             self._back_off(started=False, lived=0)
@@ -112,13 +141,13 @@ class RunnerPool:
 
     def capacity(self) -> Capacity:
         now, concurrency = time.monotonic(), self._config.concurrency
-        shared = [runner for runner in self.runners if not runner.isolated]
+        shared = [runner for runner in self.runners if runner.shared]
         paused = now < self.throttle.paused_until
         threads = 0 if paused else sum(runner.threads for runner in shared if runner.accepting)
         prefetch = self._prefetch.size(now) if threads and not self.throttle.one_at_a_time else 0
         # Jobs that a retired runner is still finishing count against the concurrency.
-        load = sum(runner.load for runner in shared if runner.accepting or runner.retired)
-        isolated = [claim for r in self.runners if r.isolated for claim in r.claims()]
+        load = sum(r.thread_load + r.threads_held for r in shared if r.accepting or r.retired)
+        isolated = [claim for r in self.runners if r.role == "isolated" for claim in r.claims()]
         may_isolate = len(isolated) < min(_MOST_ISOLATED, concurrency) and now >= self._spawn_at
         may_isolate = may_isolate and not paused
         return Capacity(
@@ -126,23 +155,49 @@ class RunnerPool:
             prefetch=prefetch,
             isolated=may_isolate,
             suspect=may_isolate and not any(map(is_suspect, isolated)),
+            on_loop=0 if paused else self._free_slots(),
         )
+
+    def handlers_on_loop(self) -> frozenset[str]:
+        """Only a job on a thread can be found to be the cause of a shortage."""
+        if not self._config.async_concurrency or self.throttle.one_at_a_time:
+            return frozenset()
+        return self._placement.on_loop
+
+    def _free_slots(self) -> int:
+        if not (slots := self._config.async_concurrency):
+            return 0
+        taking = [runner for runner in self.runners if runner.shared and runner.accepting_on_loop]
+        # Jobs that other runners are finishing, and those that wait for a group, hold slots too.
+        others = (r for r in self.runners if r.retired or not r.shared)
+        load = sum(runner.loop_load for runner in (*taking, *others)) + len(self._halves.claims)
+        free = self.throttle.scaled(slots) * len(taking) - load
+        # A loop that is behind with starting its jobs gets no more, or they would miss their start.
+        can_start = sum(2 * LARGEST_CLAIM - len(runner.for_loop.claims) for runner in taking)
+        return max(min(free, can_start, LARGEST_CLAIM), 0)
 
     def distribute(self, claims: list[Claim], valid_until: float) -> list[Claim]:
         """Give jobs to the runners with the least load. Return those that must be released."""
-        runners = [r for r in self.runners if r.accepting and r.threads and not r.isolated]
         refused: list[Claim] = []
-        if any(claim.isolated or claim.losses for claim in claims):
+        if any_lost := any(claim.isolated or claim.losses for claim in claims):
             for claim in [claim for claim in claims if claim.isolated]:
                 self._isolate(claim, valid_until)
-            claims, refused = self._screen_lost([c for c in claims if not c.isolated], runners)
-        level = math.ceil((len(claims) + sum(r.load for r in runners)) / max(len(runners), 1))
-        for runner in sorted(runners, key=lambda runner: runner.load):
-            count = max(level - runner.load, 0)
-            share, claims = claims[:count], claims[count:]
-            if share:
-                runner.give(share, valid_until)
-        return refused + claims  # Some are left if a runner was ended during the claim.
+            claims = [claim for claim in claims if not claim.isolated]
+        if names := self.handlers_on_loop():
+            refused = self._give_to_loops([c for c in claims if c.name in names], valid_until)
+            claims = [claim for claim in claims if claim.name not in names]
+        loads = {r: r.thread_load for r in self.runners if r.shared and r.accepting and r.threads}
+        if any_lost:
+            claims, lost = self._screen_lost(claims, list(loads))
+            refused += lost
+        return refused + _spread(claims, loads, valid_until, on_loop=False)
+
+    def _give_to_loops(self, claims: list[Claim], valid_until: float) -> list[Claim]:
+        if suspected := [claim for claim in claims if claim.losses >= SUSPECT_AFTER]:
+            self._halves.add(suspected, time.monotonic())
+            claims = [claim for claim in claims if claim.losses < SUSPECT_AFTER]
+        loads = {r: r.loop_load for r in self.runners if r.shared and r.accepting_on_loop}
+        return _spread(claims, loads, valid_until, on_loop=True)
 
     def _screen_lost(
         self, claims: list[Claim], runners: list[Supervisor]
@@ -153,18 +208,20 @@ class RunnerPool:
         """
         if lost := [claim for claim in claims if claim.losses]:
             self._prefetch.pause(time.monotonic())
-            if len(claims) > sum(runner.threads - runner.load for runner in runners):
+            if len(claims) > sum(runner.threads - runner.thread_load for runner in runners):
                 return [claim for claim in claims if not claim.losses], lost
         return claims, []
 
     def _isolate(self, claim: Claim, valid_until: float) -> None:
-        idle = (r for r in self.runners if r.isolated and r.accepting and not r.load)
-        if runner := next(idle, None) or self._spawn(isolated=True):
+        idle = (r for r in self.runners if r.role == "isolated" and r.accepting and not r.load)
+        if runner := next(idle, None) or self._spawn("isolated"):
             runner.give([claim], valid_until)
         else:
             self._leases.release_unstarted(claim)
 
     def stop_job(self, lease: Lease, reason: StopReason) -> None:
+        if claim := self._halves.claims.pop(lease, None):
+            self._leases.release_unstarted(claim)
         for runner in self.runners:
             runner.stop_job(lease, reason)
 
@@ -179,6 +236,8 @@ class RunnerPool:
 
     def wind_down(self, *, grace_is_over: bool) -> None:
         self.closing = True
+        while self._halves.claims:
+            self._leases.release_unstarted(self._halves.claims.popitem()[1])
         for runner in self.runners:
             runner.retire()
             if grace_is_over:

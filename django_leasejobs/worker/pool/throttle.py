@@ -34,6 +34,10 @@ class Throttle:
     def one_at_a_time(self) -> bool:
         return self.limit == 1 and self._raise_at < math.inf
 
+    def scaled(self, slots: int) -> int:
+        """A loop's slots, lowered in the same proportion as the threads."""
+        return math.ceil(slots * self.limit / self._threads)
+
     def lower(self, lacks: str, began: float, now: float, *, again: bool = False) -> None:
         """A job that started at `began` met a shortage. `again`: that job keeps meeting one."""
         if now - self._seen_at.get(lacks, -math.inf) > _QUIET_FOR:
@@ -59,10 +63,10 @@ class Throttle:
             return
         self.raise_if_due(now)
         alone = self.one_at_a_time and sum(runner.load for runner in runners) <= 1
-        shared = [runner for runner in runners if not (runner.isolated or runner.retired)]
+        shared = [runner for runner in runners if runner.shared and not runner.retired]
         threads = dict(zip(shared, shares(self.limit, len(shared)), strict=True))
         for runner in runners:
-            most = 1 if runner.isolated else self._concurrency
+            most = self._concurrency if runner.shared else 1
             runner.limit(min(threads.get(runner, 1), most), self.connection_limit, alone=alone)
 
     def raise_if_due(self, now: float) -> None:

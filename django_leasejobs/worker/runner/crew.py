@@ -6,6 +6,7 @@ import traceback
 from collections.abc import Callable
 
 from django_leasejobs.db.watchdog import Watchdog
+from django_leasejobs.execution.awaiting import exit_forked_child
 
 from .cleanup import ThreadCleaner, prepare_process
 
@@ -26,24 +27,31 @@ def exit_on_error(loop: Callable[[int], None], argument: int) -> None:
 def exit_if_forked(pid: int, error: BaseException | None = None) -> None:
     """A handler's forked child that returns to our code must not report for the job."""
     if _this_process["pid"] != pid:
-        status = error.code if isinstance(error, SystemExit) else error
-        os._exit(status if isinstance(status, int) else status is not None)
+        exit_forked_child(error)
 
 
 class Crew:
-    """Threads numbered from 1 to `size`. Each calls `work`, which returns when it must end."""
+    """Threads numbered from 1 to `size`. Each calls `work`, which returns when it must end.
+
+    With `spare`, there is a thread 0 too.
+    """
 
     def __init__(
-        self, size: int, db_timeout: float, work: Callable[[int, ThreadCleaner], None]
+        self,
+        size: int,
+        db_timeout: float,
+        work: Callable[[int, ThreadCleaner], None],
+        *,
+        spare: bool,
     ) -> None:
-        self.size = size
+        self.size, self._first = size, 0 if spare else 1
         self.cleaners: dict[int, ThreadCleaner] = {}
         self._work = work
         self._watchdog, self._locals = Watchdog(db_timeout), prepare_process()
 
     def fill(self) -> bool:
         """Start the threads that are missing. Return False if the system refuses one."""
-        for number in range(1, self.size + 1):
+        for number in range(self._first, self.size + 1):
             if number not in self.cleaners:
                 self.cleaners[number] = ThreadCleaner(self._watchdog, self._locals)
                 if not self._start(number):

@@ -5,6 +5,7 @@ from typing import Any
 
 from django.db import connections
 
+from django_leasejobs.execution import event_loop
 from django_leasejobs.execution.lifespan import Lifespan
 from django_leasejobs.worker.config import WorkerConfig
 
@@ -17,6 +18,7 @@ def main(startup: dict[str, Any]) -> None:
     """Run until told to exit. Django is set up, and `startup` comes from `start.launch`."""
     config = WorkerConfig(**startup["config"])
     breakpoints.refuse()
+    event_loop.add_executor_threads(config.concurrency)
     lifespan = Lifespan()
     lifespan.start()
     connections.close_all()

@@ -57,15 +57,15 @@ class Shortages:
         self._connection_limit, self._alone = connection_limit, object() if alone else None
 
     def checker(
-        self, cleaner: ThreadCleaner, began: float
+        self, cleaner: ThreadCleaner | None, began: float
     ) -> Callable[[RunningJob, BaseException], float | None]:
-        """The `check_shortage` of a job that is about to start."""
-        before = self._usage(cleaner) if (alone := self._alone) else None
+        """The `check_shortage` of a job that is about to start. One on the loop has no cleaner."""
+        before = self._usage(cleaner) if (alone := self._alone) and cleaner else None
         return partial(self._check, cleaner, began, alone, before)
 
     def _check(
         self,
-        cleaner: ThreadCleaner,
+        cleaner: ThreadCleaner | None,
         began: float,
         alone: object,
         before: Usage | None,
@@ -75,7 +75,7 @@ class Shortages:
         if os.getpid() != self._pid or (lacks := lacking(error)) is None:
             return None
         job_id, cause = job.claim.id, "worker"
-        if before and alone is self._alone:
+        if before and cleaner and alone is self._alone:
             cause = self._cause(job_id, lacks, before, self._usage(cleaner))
         if cause == "job":
             job.caused_shortage = True

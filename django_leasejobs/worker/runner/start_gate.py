@@ -28,5 +28,8 @@ class StartGate:
         if seconds > _SLOW_JOB:
             self._stale = time.monotonic() + START_WITHIN - _STALE_AFTER
 
+    def is_withdrawn(self, lease: Lease) -> bool:
+        return lease in self._withdrawn
+
     def is_open(self, lease: Lease, start_by: float) -> bool:
         return start_by > self._stale and lease not in self._withdrawn

@@ -8,8 +8,12 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
+from asgiref.sync import SyncToAsync
+
 # Set when a thread runs the `__init__` of a subclass of `threading.local`.
 _marks = threading.local()
+
+LocalValues = list[tuple[threading.local, dict[str, Any]]]
 
 
 class Locals:
@@ -35,11 +39,11 @@ class Locals:
             with self._searching:
                 self._search()
 
-    def this_threads_values(self) -> list[dict[str, Any]]:
+    def this_threads_values(self) -> LocalValues:
         """The dict in which each keeps this thread's values, unless asking would run `__init__`."""
         alive = [reference() for reference in list(self._found.values())]
         return [
-            threading.local.__getattribute__(local, "__dict__")
+            (local, _values_of(local))
             for local in alive
             if local is not None and not _has_init(type(local))
         ]
@@ -65,6 +69,17 @@ class Locals:
                 _mark_on_init(cls)
                 self.generation += 1
         self._classes = classes
+
+
+def _values_of(local: threading.local) -> dict[str, Any]:
+    values: dict[str, Any] = threading.local.__getattribute__(local, "__dict__")
+    return values
+
+
+def restore_values(carried: LocalValues) -> None:
+    """Give this thread what `ThreadState.values` found on another."""
+    for local, values in carried:
+        _values_of(local).update(values)
 
 
 def _has_init(cls: Any) -> bool:
@@ -102,9 +117,22 @@ class ThreadState:
             self._reset()
         return (self._thread, sys.gettrace(), sys.getprofile()) == self._at_start
 
+    def can_be_cleaned(self) -> bool:
+        """Whether all that a job has stored in any `threading.local` can be found."""
+        self._locals.update()
+        return not vars(_marks) and self._generation == self._locals.generation
+
+    def values(self) -> LocalValues:
+        """A copy of what a job has stored. asgiref stores its own again for each call."""
+        return [
+            (local, dict(values))
+            for local, values in self._locals.this_threads_values()
+            if values and local is not SyncToAsync.threadlocal
+        ]
+
     def _reset(self) -> None:
         self._version = self._locals.version
-        everything = self._locals.this_threads_values()
+        everything = [values for _, values in self._locals.this_threads_values()]
         for values in everything:
             values.clear()
         self._set_up()

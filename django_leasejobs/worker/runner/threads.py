@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
@@ -16,44 +17,55 @@ from django_leasejobs.core import default_output, registry
 from django_leasejobs.core.handler_spec import HandlerSpec
 from django_leasejobs.core.running_job import RunningJob
 from django_leasejobs.execution.lifespan import Lifespan
+from django_leasejobs.execution.loop_blocks import LOOK_EVERY
 from django_leasejobs.execution.run_job import run_job
 from django_leasejobs.store.claim import Claim, Lease
-from django_leasejobs.store.outcomes import Outcome, Released
 from django_leasejobs.worker import protocol
 from django_leasejobs.worker.config import WorkerConfig
 from django_leasejobs.worker.protocol import Message
 
+from .block_reports import BlockReports
 from .checkpoints import Checkpoints
 from .cleanup import ThreadCleaner
 from .crew import Crew, exit_if_forked
 from .log_sender import LogSender
+from .loop_jobs import LoopJobs
+from .reports import NOT_STARTED, Reports
+from .shared_threads import SharedThreads
 from .shortages import Shortages
 from .start_gate import StartGate
 
 _PROGRESS_EVERY = 0.5
 _QUICK_JOB = 0.0001
 _YIELD_FOR = 0.02
-_NOT_STARTED = protocol.pack_outcome(Released(started=False))
+# In place of a job: async jobs have work for a thread.
+_SERVE_THE_LOOP = ()
 
 
 class Runner:
     def __init__(self, config: WorkerConfig, reports: int, lifespan: Lifespan) -> None:
-        self._lifespan = lifespan
-        self._config, self._reports, self._pid = config, reports, os.getpid()
+        self._config, self._lifespan, self._pid = config, lifespan, os.getpid()
+        self.reports = Reports(reports)
+        self._send, self._send_one = self.reports.send_as, self.reports.send
         # Each job with the monotonic time by which it must start. None only wakes a thread.
-        self._waiting: SimpleQueue[tuple[float, Claim] | None] = SimpleQueue()
-        self._running: dict[Lease, RunningJob] = {}
-        self._checkpoints, self._gate = Checkpoints(self._send_one), StartGate()
+        self._waiting: SimpleQueue[tuple[float, Claim] | tuple[()] | None] = SimpleQueue()
+        self.running: dict[Lease, RunningJob] = {}
+        self._checkpoints, self.gate = Checkpoints(self._send_one), StartGate()
         self._progress_sent: dict[Lease, object] = {}
         self._logs = LogSender(self._send_one)
-        self._crew = Crew(config.concurrency, config.db_timeout, self._work)
+        spare = bool(config.async_concurrency)
+        self._crew = Crew(config.concurrency, config.db_timeout, self._work, spare=spare)
+        invite = partial(self._waiting.put, _SERVE_THE_LOOP)
+        self._shared_threads = SharedThreads(lambda: self._crew.size, invite, self._waiting.qsize)
+        self._loop_jobs = LoopJobs(self, self._shared_threads) if spare else None
+        self._block_reports, self._threads_held = BlockReports(self.reports, self.running), 0
+        self._blockers: set[str] = set()
         self._shortages = Shortages(self._crew, self._send_one)
         # The handlers whose options the coordinator has been told.
         self._handlers = {name: registry.require(name) for name in registry.names()}
         self._starts = itertools.count(1)
         self._accepting = True
         self._quick_thread, self._quick_at = 0, 0.0
-        self._sending, self._sending_large = threading.Lock(), threading.Lock()
 
     # The main thread.
 
@@ -61,10 +73,10 @@ class Runner:
         self._staff()
         options = {name: protocol.pack_options(h.options) for name, h in self._handlers.items()}
         self._send_one((protocol.READY, options))
-        reader, poll, progress_due = protocol.Reader(), select.poll(), 0.0
+        reader, poll, progress_due, look_due = protocol.Reader(), select.poll(), 0.0, 0.0
         poll.register(commands, select.POLLIN)
         while True:
-            if poll.poll(_PROGRESS_EVERY * 1000):
+            if poll.poll(max(min(progress_due, look_due) - time.monotonic(), 0) * 1000):
                 if not (data := os.read(commands, 1 << 20)):
                     os.killpg(0, signal.SIGKILL)  # The coordinator is gone, and so are the leases.
                 for message in reader.feed(data):
@@ -74,8 +86,19 @@ class Runner:
             if time.monotonic() >= progress_due:
                 progress_due = time.monotonic() + _PROGRESS_EVERY
                 self._send_progress()
-                self._logs.send_changed(self._running.copy().values())
+                self._logs.send_changed(self.running.copy().values())
                 self._staff()
+            if time.monotonic() >= look_due:
+                self._look_at_loop()
+                look_due = time.monotonic() + LOOK_EVERY
+
+    def _look_at_loop(self) -> None:
+        if self._loop_jobs:
+            self._loop_jobs.flush()
+            if (held := self._shared_threads.held()) != self._threads_held:
+                self._threads_held = held
+                self._send_one((protocol.THREADS_HELD, held))
+        self._block_reports.look()
 
     def _staff(self) -> None:
         """Bring the number of threads to the crew's size."""
@@ -90,13 +113,17 @@ class Runner:
             case (protocol.JOBS, start_by, rows):
                 for row in rows:
                     self._waiting.put((start_by, tuple.__new__(Claim, row)))
+            case (protocol.LOOP_JOBS, start_by, rows):
+                self._give_to_loop(start_by, [tuple.__new__(Claim, row) for row in rows])
+            case (protocol.BLOCKERS, names):
+                self._blockers = names
             case (protocol.STOP, lease, reason):
-                self._gate.withdraw(lease)
-                if job := self._running.get(lease):
+                self.gate.withdraw(lease)
+                if job := self.running.get(lease):
                     job.request_stop(reason)
                     if reason == "lost":
                         self._checkpoints.answer(lease, None)
-                    loop_threads = [job.loop_thread] if job.loop_thread else []
+                    loop_threads = (job.loop_thread,) if job.own_loop and job.loop_thread else ()
                     self._send_one((protocol.STOPPING, lease, loop_threads))
             case (protocol.SAVED, lease, refusal):
                 self._checkpoints.answer(lease, refusal)
@@ -113,15 +140,34 @@ class Runner:
                 for cleaner in list(self._crew.cleaners.values()):
                     cleaner.cut_jobs_connection()
 
+    def _give_to_loop(self, start_by: float, claims: list[Claim]) -> None:
+        assert self._loop_jobs is not None
+        jobs = []
+        for claim in claims:
+            # Another runner may have found the handler, or have other code for it.
+            handler = self._handlers.get(claim.name) or self._find(claim.name)
+            if handler and handler.options.needs_no_thread:
+                jobs.append((claim, handler))
+            else:
+                self._send_one((protocol.FINISHED, claim.lease, NOT_STARTED, 0.0))
+        self._loop_jobs.give(start_by, jobs)
+
+    def job_for_loop(self, claim: Claim, began: float) -> RunningJob:
+        job = RunningJob(claim, self._checkpoints.store)
+        job.check_shortage = self._shortages.checker(None, began)
+        job.withdraw_outcome = self.reports.withdraw
+        return job
+
     def _release_waiting(self) -> None:
-        with suppress(Empty):
-            while True:
+        for _ in range(self._waiting.qsize()):
+            with suppress(Empty):
                 if waiting := self._waiting.get_nowait():
-                    _, claim = waiting
-                    self._send_one((protocol.FINISHED, claim.lease, _NOT_STARTED, 0.0))
+                    self._send_one((protocol.FINISHED, waiting[1].lease, NOT_STARTED, 0.0))
+                elif waiting is not None:
+                    self._waiting.put(waiting)
 
     def _send_progress(self) -> None:
-        now = {lease: job.progress for lease, job in self._running.copy().items()}
+        now = {lease: job.progress for lease, job in self.running.copy().items()}
         for lease, progress in now.items():
             if progress and progress != self._progress_sent.get(lease):
                 self._send_one((protocol.PROGRESS, lease, *progress))
@@ -130,56 +176,70 @@ class Runner:
     # The other threads: each runs one job after another.
 
     def _work(self, number: int, cleaner: ThreadCleaner) -> None:
+        if number == 0:
+            self._shared_threads.serve_as_spare(cleaner)
+            return
         thread = threading.get_ident()
         unsent: list[Message] = []
-        gate = self._gate
+        gate = self.gate
         while cleaner.thread_is_clean and number <= self._crew.size:
             try:
                 waiting = self._waiting.get(block=not unsent)
             except Empty:
                 self._send(unsent, number)
                 continue
-            if waiting is None:
-                time.sleep(_YIELD_FOR)  # Leave the other wake-ups to the other threads.
+            if not waiting:
+                if unsent:
+                    self._send(unsent, number)
+                if waiting is None:
+                    time.sleep(_YIELD_FOR)  # Leave the other wake-ups to the other threads.
+                else:
+                    self._shared_threads.serve(cleaner)
                 continue
             start_by, claim = waiting
             lease, began = claim.lease, time.monotonic()
-            if began <= start_by and gate.is_open(lease, start_by) and self._may_start(unsent):
-                job = self._running[lease] = RunningJob(claim, self._checkpoints.store)
+            if began <= start_by and gate.is_open(lease, start_by) and self.may_start(unsent):
+                job = self.running[lease] = RunningJob(claim, self._checkpoints.store)
                 # One write carries the last outcome and this start. The clock is read again after
                 # it, so a job that the coordinator has not heard of by `start_by` never starts.
                 unsent.append((protocol.STARTED, lease, began, thread))
                 self._send(unsent, number)
                 if time.monotonic() <= start_by and gate.is_open(lease, start_by):
                     self._run(job, cleaner, began, unsent)
-                    del self._running[lease]
+                    del self.running[lease]
                     self._yield_if_quick(number, began, unsent)
                     continue
-                del self._running[lease]
-            unsent.append((protocol.FINISHED, lease, _NOT_STARTED, 0.0))
+                del self.running[lease]
+            unsent.append((protocol.FINISHED, lease, NOT_STARTED, 0.0))
         self._send(unsent, number)
 
     def _run(
         self, job: RunningJob, cleaner: ThreadCleaner, began: float, unsent: list[Message]
     ) -> None:
         if (handler := self._handlers.get(job.claim.name) or self._find(job.claim.name)) is None:
-            unsent.append((protocol.FINISHED, job.claim.lease, _NOT_STARTED, 0.0))
+            unsent.append((protocol.FINISHED, job.claim.lease, NOT_STARTED, 0.0))
             return
         context = cleaner.before_job(began)
         job.check_shortage = self._shortages.checker(cleaner, began)
-        job.withdraw_outcome = self._withdraw
+        job.withdraw_outcome = self.reports.withdraw
+        if self._blockers:
+            job.own_loop = job.claim.name in self._blockers
         if job.claim.isolated:
             job.after_logging = self._logs.send_at_once
-        outcome = context.run(run_job, job, handler, self._report_early)
+        outcome = context.run(run_job, job, handler, self.reports.returned)
         exit_if_forked(self._pid)
         if not job.outcome_sent and cleaner.must_reset_session():
-            self._report_early(job, outcome, None)
+            self.reports.returned(job, outcome, None)
         cleaner.after_job(job.claim)
         seconds, lease = time.monotonic() - began, job.claim.lease
-        self._gate.job_took(seconds)
+        self.gate.job_took(seconds)
         if job.progress:
             unsent.append((protocol.PROGRESS, lease, *job.progress))
         unsent.append((protocol.FINISHED, lease, protocol.pack_outcome(outcome), seconds))
+        if self._config.max_memory:
+            self.check_memory(unsent)
+
+    def check_memory(self, unsent: list[Message]) -> None:
         if (limit := self._config.max_memory) and self._accepting and _megabytes() > limit:
             self._retire(unsent, f"uses more than {limit} MB")
 
@@ -193,14 +253,6 @@ class Runner:
             default_output.show_info(handler.func.__module__, self._config.verbosity)
         return handler
 
-    def _report_early(self, job: RunningJob, outcome: Outcome, error: BaseException | None) -> None:
-        exit_if_forked(self._pid, error)
-        job.outcome_sent = True
-        self._send_one((protocol.RETURNED, job.claim.lease, protocol.pack_outcome(outcome)))
-
-    def _withdraw(self, job: RunningJob) -> None:
-        self._send_one((protocol.WITHDRAWN, job.claim.lease))
-
     def _yield_if_quick(self, number: int, began: float, unsent: list[Message]) -> None:
         """Tuning: with very quick jobs, threads only pass the GIL around, so all but one pause."""
         now = time.monotonic()
@@ -212,7 +264,7 @@ class Runner:
             self._send(unsent, number)
             time.sleep(_YIELD_FOR)
 
-    def _may_start(self, unsent: list[Message]) -> bool:
+    def may_start(self, unsent: list[Message]) -> bool:
         if self._accepting and (limit := self._config.max_jobs):
             if (number := next(self._starts)) == limit:
                 self._retire(unsent, f"has started {limit:,} jobs")
@@ -222,21 +274,6 @@ class Runner:
     def _retire(self, unsent: list[Message], why: str) -> None:
         self._accepting = False
         unsent.append((protocol.FULL, why))
-
-    def _send_one(self, message: Message) -> None:
-        """Send from a thread that has no sender number of its own."""
-        with self._sending:
-            self._send([message], 0)
-
-    def _send(self, messages: list[Message], sender: int) -> None:
-        frames = protocol.frames(messages, sender)
-        if len(frames) == 1:
-            os.write(self._reports, frames[0])
-        else:
-            with self._sending_large:  # So the coordinator holds one unfinished message at most.
-                for frame in frames:
-                    os.write(self._reports, frame)
-        messages.clear()
 
 
 def _megabytes() -> float:
