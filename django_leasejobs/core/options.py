@@ -96,7 +96,7 @@ class Options:
 
     @property
     def needs_no_thread(self) -> bool:
-        """Whether its jobs can wait on a loop alone. An atomic one keeps a connection throughout."""
+        """Whether its jobs can wait on the loop. An atomic job keeps a connection throughout."""
         return self.is_async and not self.atomic
 
     @property

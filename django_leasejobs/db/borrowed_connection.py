@@ -6,7 +6,6 @@ while they await. So the wrapper is the job's own, and only the driver's connect
 
 import sys
 from contextlib import suppress
-from functools import cache
 from threading import get_ident
 from typing import Any
 from weakref import WeakSet
@@ -127,7 +126,7 @@ class BorrowedConnection:
         """After `give_back`: whether the job has neither changed it nor kept a reference to it."""
         ours = vars(self.wrapper)
         for name in ours.keys() - self._blank.keys():
-            if _is_cached(type(self.wrapper), name):
+            if isinstance(getattr(type(self.wrapper), name, None), cached_property):
                 self._blank[name] = ours[name]
         with suppress(Exception):  # Not every value can be compared.
             unchanged = self._search_path is None and not self._lost and ours == self._blank
@@ -137,8 +136,3 @@ class BorrowedConnection:
 
 def _is_closed(cursor: Any) -> bool:
     return getattr(cursor.cursor, "closed", False) is True
-
-
-@cache
-def _is_cached(cls: type, name: str) -> bool:
-    return isinstance(getattr(cls, name, None), cached_property)

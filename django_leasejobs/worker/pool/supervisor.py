@@ -203,10 +203,10 @@ class Supervisor:
                     self._alarms.changed.append(job.claim.lease)
             case (protocol.BLOCKED, since, by, on_loop, imports, thread, stack):
                 self._blocked = BlockedLoop(since, by, frozenset(on_loop))
-                if (job := self.running.get(by)) and thread not in job.threads:
-                    job.threads += (thread,)
-                if job and not imports and self.role != "isolated":
-                    self._placement.blocks_the_loop(job.claim, stack)
+                if (blocker := self.running.get(by)) and thread not in blocker.threads:
+                    blocker.threads += (thread,)
+                if blocker and not imports and self.role != "isolated":
+                    self._placement.blocks_the_loop(blocker.claim, stack)
             case (protocol.UNBLOCKED,) if not self._ended_for:
                 self._blocked = None
             case (protocol.THREADS_HELD, count):

@@ -22,9 +22,8 @@ class MovingState:
         was_idle = cleaner.was_idle()
         for kept in cleaner.kept:
             if (alias := kept.alias) not in self._connections:
-                self._connections[alias] = cleaner.blanks.pop(alias, None) or BorrowedConnection(
-                    alias
-                )
+                blank = cleaner.blanks.pop(alias, None)
+                self._connections[alias] = blank or BorrowedConnection(alias)
             self._connections[alias].move_to(kept, was_idle=was_idle)
         restore_values(self._values)
 

@@ -15,7 +15,7 @@ from django_leasejobs.store.claim import Claim
 from .cleanup import ThreadCleaner
 from .moving_state import MovingState
 
-# How long a thread works for async jobs while a sync job waits, and how long they wait for the spare.
+# How long a thread works for async jobs while a sync job waits. The spare waits as long to help.
 _TURN = 0.05
 # A thread that has been with one job for this long is not counted on for sync jobs.
 _HELD_AFTER = 0.25
