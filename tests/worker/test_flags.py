@@ -15,6 +15,9 @@ pytestmark = pytest.mark.django_db
     ("flags", "told"),
     [
         (["--concurrency=0"], "--concurrency must be a whole number from 1 to 1,000"),
+        (["--async-concurrency=0"], "--async-concurrency must be a whole number from 1 to 50,000"),
+        (["--async-concurrency=50001"], "--async-concurrency must be a whole number from 1 to"),
+        (["--inline", "--async-concurrency=9"], "takes no --async-concurrency"),
         (["--processes=257"], "--processes must be a whole number from 1 to 256"),
         (["--processes=two"], "--processes: invalid int value"),
         (["--lease=0.5"], "--lease must be between 1 seconds"),

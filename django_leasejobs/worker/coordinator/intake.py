@@ -11,6 +11,7 @@ from django_leasejobs.worker.chores.scheduler import ChoreScheduler
 from django_leasejobs.worker.config import WorkerConfig
 from django_leasejobs.worker.leases.held_leases import HeldLeases
 
+from .lanes import Lanes
 from .parts import Pool
 
 
@@ -25,7 +26,11 @@ class Intake:
     ) -> None:
         self._config, self._worker, self._pool = config, worker, pool
         self._leases, self._chores = leases, chores
-        self._policy = ClaimPolicy(worker, pool.options.get)
+        self._policy = (
+            Lanes(worker, pool.options.get, pool.handlers_on_loop)
+            if config.async_concurrency
+            else ClaimPolicy(worker, pool.options.get)
+        )
         self._empty_polls = 0
 
     def jobs_wait_in(self, kind: str, queue: str, limit_key: str | None = None) -> None:
