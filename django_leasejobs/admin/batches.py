@@ -9,6 +9,7 @@ from django.utils.translation import gettext_lazy
 
 from django_leasejobs import batches
 from django_leasejobs.batches.actions import cancel
+from django_leasejobs.batches.outlook import outlook
 from django_leasejobs.db.time_limits import TooSlow, within
 from django_leasejobs.models import Batch
 
@@ -52,7 +53,7 @@ class BatchAdmin(ReadOnlyAdmin):
         for batch in found:
             batch.buttons = self.buttons(request, self.actions_row, batch)
         views = [(_("all"), self.url(), not show), (_("unsettled"), self.url(show="open"), show)]
-        context = page.context(self.url, form) | {"batches": found, "views": views}
+        context = page.context(self.url, form) | {"batches": found, "views": views, "show": show}
         return self.render(request, "batches", _("Batches"), live=True, **context)
 
     def detail_page(self, request: HttpRequest, row: Batch) -> HttpResponse:
@@ -64,7 +65,9 @@ class BatchAdmin(ReadOnlyAdmin):
         ]
         callbacks = [callback for callback in callbacks if callback[1]]
         title, live = _("Batch #%(id)s") % {"id": row.pk}, row.closed_at is None
-        return self.render(request, "batch", title, row, live=live, batch=row, callbacks=callbacks)
+        counts = getattr(row, "counts", None)
+        context = {"batch": row, "callbacks": callbacks, "outlook": counts and outlook(row, counts)}
+        return self.render(request, "batch", title, row, live=live, **context)
 
     @operation("cancel", _CANCEL, "cancel_batch", when=lambda b: b.can_be_cancelled, danger=True)
     def leasejobs_cancel_batch(self, request: HttpRequest, batch: Batch) -> Confirmation:
@@ -77,5 +80,8 @@ class BatchAdmin(ReadOnlyAdmin):
             ),
             _("Yes, cancel"),
             lambda data: done if cancel(batch) else None,
+            warning=lambda: (
+                _("The on_success callback will never run.") if batch.on_success else ""
+            ),
             facts=[(_("Handler"), batch.name), (_("Members"), f"{batch.total:,}")],
         )

@@ -1,6 +1,7 @@
 """The operations on dead letters: replay, edit and replay, try a few, and discard."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from django.http import HttpRequest
@@ -8,12 +9,17 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext
 
 from django_leasejobs import actions
+from django_leasejobs.batches.outlook import rules_out_success
 from django_leasejobs.core import registry
+from django_leasejobs.db import database
 from django_leasejobs.deadletters.actions import trial_replay
 from django_leasejobs.models import DeadLetter, Job
+from django_leasejobs.models.batches import TrialLetter
+from django_leasejobs.monitoring.lines import holds_up
 from django_leasejobs.values.durations import exactly
 from django_leasejobs.values.text import one_line
 
+from . import place
 from .calls import Call
 from .filters import LetterFilters
 from .forms import (
@@ -27,7 +33,7 @@ from .forms import (
 from .job_details import job_call, progress_facts
 from .operations import Confirm, Confirmation, operation
 from .read_only_admin import GoBack, ReadOnlyAdmin
-from .selection import Selection, read_selection
+from .selection import Selection, batch_warning, read_selection
 
 _REPLAY, _DISCARD = gettext_lazy("Replay"), gettext_lazy("Discard")
 _EDIT = gettext_lazy("Edit and replay")
@@ -61,7 +67,9 @@ class DeadLetterOperations(ReadOnlyAdmin):
 
     @operation("discard", _DISCARD, "discard_deadletter", when=_is_open, danger=True)
     def leasejobs_discard_letter(self, request: HttpRequest, letter: DeadLetter) -> Confirmation:
-        return self._one(request, letter, _confirm_discard)
+        page = self._one(request, letter, _confirm_discard)
+        page.warning = partial(rules_out_success, Job.objects.filter(pk=letter.job_id))
+        return page
 
     @operation("replay/", _REPLAY, "replay_deadletter")
     def leasejobs_replay_letters(self, request: HttpRequest) -> Confirmation:
@@ -69,11 +77,14 @@ class DeadLetterOperations(ReadOnlyAdmin):
 
     @operation("trial/", gettext_lazy("Try a few"), "replay_deadletter")
     def leasejobs_try_letters(self, request: HttpRequest) -> Confirmation:
-        return self._many(request, _confirm_trial, form=TrialForm, success_url=self.url())
+        success_url = self.back_url(request, self.url())
+        return self._many(request, _confirm_trial, form=TrialForm, success_url=success_url)
 
     @operation("discard/", _DISCARD, "discard_deadletter", danger=True)
     def leasejobs_discard_letters(self, request: HttpRequest) -> Confirmation:
-        return self._many(request, _confirm_discard, form=DiscardForm)
+        letters, filters = DeadLetter.objects.open(), LetterFilters(request.GET)
+        warning = partial(batch_warning, request, letters, filters, "job_id")
+        return self._many(request, _confirm_discard, form=DiscardForm, warning=warning)
 
     @operation("edit", _EDIT, "edit_deadletter", "replay_deadletter", when=_is_open)
     def leasejobs_edit_letter(self, request: HttpRequest, letter: DeadLetter) -> Confirmation:
@@ -103,6 +114,7 @@ class DeadLetterOperations(ReadOnlyAdmin):
             ),
             _("Save and replay"),
             act,
+            success_url=self.url(letter.pk, back=place.of_the_list(request)),
             form=ArgumentsAndProgressForm if progress else ArgumentsForm,
             initial={"args": as_json(job.args), "kwargs": as_json(job.kwargs)},
             facts=[(_("Handler"), signature), (_("Error"), letter.error), *progress],
@@ -116,20 +128,20 @@ class DeadLetterOperations(ReadOnlyAdmin):
             (_("Arguments"), call.preview),
             (_("Error"), letter.error),
         ]
+        if line := holds_up(job):
+            facts.append((_("Line"), line))
         return confirm(Selection([letter.pk], _("job #%(id)s") % {"id": job.pk}), facts=facts)
 
     def _many(self, request: HttpRequest, confirm: Confirm, **rest: Any) -> Confirmation:
         form = LetterFilters(request.GET)
         selection = read_selection(request, DeadLetter.objects.open(), form, "job_id")
-        if "cause" in form.chosen:
-            same_cause = DeadLetter.objects.open().filter(cause=form.chosen["cause"])
-            latest = same_cause.order_by("-died_at").values_list("name", "exception").first()
-            which = ", ".join((*(latest or ()), selection.description))
-            selection = replace(selection, description=which)
+        if "cause" in form.chosen and selection.job_ids:
+            selection = replace(selection, description=form.cause_in_words)
         back_to = {} if "all" in request.GET else {"show": "open", **form.column_filters()}
         return confirm(
             selection,
-            subject=_("Dead letters (%(which)s)") % {"which": selection.description},
+            subject=lambda: _("Dead letters (%(which)s)") % {"which": selection.which()},
+            changed=selection.changed,
             back_url=self.url(**back_to),
             facts=selection.facts,
             **rest,
@@ -164,8 +176,12 @@ def _confirm_replay(selection: Selection, **rest: Any) -> Confirmation:
 
 def _confirm_trial(selection: Selection, **rest: Any) -> Confirmation:
     def act(data: dict[str, Any]) -> str | None:
-        if (trial := trial_replay(selection, data["sample"])) is None:
-            return None
+        # One transaction, so that no worker releases the trial's letters before they are read.
+        with database().transaction():
+            if (trial := trial_replay(selection, data["sample"])) is None:
+                return None
+            held = TrialLetter.objects.filter(trial=trial).values_list("letter_id", flat=True)
+            selection.note_changed(list(held))
         text = _("Began trial #%(id)s with %(few)s of %(n)s dead letters (%(which)s).")
         return selection.report(text, trial.total, id=trial.pk, few=len(trial.sample_job_ids))
 
@@ -173,6 +189,7 @@ def _confirm_trial(selection: Selection, **rest: Any) -> Confirmation:
         "A few are replayed now, at least one of each cause. Once all of those are done, workers "
         "replay the rest. If one dies again, the rest stay here."
     )
+    rest["if_nothing"] = _("No trial began: each of those letters is closed, or in another trial.")
     return Confirmation(_("Try a few first?"), text, _("Begin the trial"), act, **rest)
 
 

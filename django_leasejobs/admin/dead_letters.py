@@ -1,23 +1,23 @@
 """The pages of dead letters: grouped by cause, as a list, and one at a time."""
 
+from functools import partial
 from typing import Any
 
+from django.core.paginator import Paginator
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext as _
 
 from django_leasejobs.db.time_limits import TooSlow
-from django_leasejobs.models import DeadLetter, Trial
+from django_leasejobs.models import DeadLetter, Job
 from django_leasejobs.monitoring.lines import holds_up
 
-from . import causes
+from . import causes, no_matches, trials
 from .dead_letter_operations import DeadLetterOperations, get_job
 from .filters import LETTER_STATES, Filters, LetterFilters, suggestions
 from .job_details import job_context
-from .pagination import IndexedQueries, find_page
+from .pagination import PAGE_SIZE, IndexedQueries, find_page
 from .search import Search
-
-_MAX_TRIALS = 5
 
 
 def _indexed_queries(chosen: dict[str, Any]) -> IndexedQueries | None:
@@ -41,6 +41,8 @@ def _indexed_queries(chosen: dict[str, Any]) -> IndexedQueries | None:
 class DeadLetterAdmin(DeadLetterOperations):
     def list_page(self, request: HttpRequest) -> HttpResponse:
         form = LetterFilters(request.GET)
+        if form.chosen.get("show") == "trials":
+            return self._trials_page(request, form)
         if form.chosen.keys() <= {"queue", "skip"} and not form.errors:
             try:
                 return self._causes_page(request, form)
@@ -57,6 +59,7 @@ class DeadLetterAdmin(DeadLetterOperations):
         ]
         for value, label in LETTER_STATES:
             views.append((label, self.url(**rest | {"show": value}), value == chosen.get("show")))
+        views.append((_("trial replays"), self.url(show="trials"), chosen.get("show") == "trials"))
         context = {"form": form, "chosen": chosen, "views": views}
         return context | suggestions()
 
@@ -65,7 +68,10 @@ class DeadLetterAdmin(DeadLetterOperations):
         groups = causes.count_by_cause(queue)
         shown = groups[skip : skip + causes.PAGE_SIZE]
         causes.add_samples(shown, queue, self.reveals(request))
+        held, recent = trials.held_by_cause(queue), trials.open_and_recent()
+        trials.add_reasons(recent, self.reveals(request))
         for group in shown:
+            group["held"] = held.get(group["cause"])
             filters = {"cause": group["cause"], "queue": queue}
             group["url"] = self.url(**filters)
             group["buttons"] = self.buttons(request, self.actions_list, all=1, **filters)
@@ -78,10 +84,26 @@ class DeadLetterAdmin(DeadLetterOperations):
             causes=shown,
             cause_count=len(groups),
             letter_count=sum(group["count"] for group in groups),
-            trials=Trial.objects.defer("error").order_by("-pk")[:_MAX_TRIALS],
+            trials=recent,
+            trial_count=trials.newest_first().count(),
+            why_none=partial(no_matches.about_letters, form.chosen),
             for_all=self.buttons(request, self.actions_list, all=1, queue=queue),
             next_url=more and self.url(queue=queue, skip=skip + causes.PAGE_SIZE),
             first_url=skip and self.url(queue=queue),
+            **self._common_context(request, form),
+        )
+
+    def _trials_page(self, request: HttpRequest, form: Filters) -> HttpResponse:
+        page = Paginator(trials.newest_first(), PAGE_SIZE).get_page(request.GET.get("page"))
+        trials.add_reasons(page, self.reveals(request))
+        return self.render(
+            request,
+            "trials",
+            _("Trial replays"),
+            live=True,
+            trials=page,
+            next_url=page.has_next() and self.url(show="trials", page=page.number + 1),
+            first_url=page.has_previous() and self.url(show="trials"),
             **self._common_context(request, form),
         )
 
@@ -96,7 +118,11 @@ class DeadLetterAdmin(DeadLetterOperations):
         page = find_page(rows, search, _indexed_queries(chosen), chosen)
         letters = page.load(causes.for_lists(DeadLetter.objects.all()))
         causes.add_summaries(letters, reveal)
+        trials.mark_held(letters)
+        first_in_line = Job.objects.filter(pk__in=[row.job_id for row in letters], behind=False)
+        holders = set(first_in_line.values_list("pk", flat=True))
         for letter in letters:
+            letter.holds_line = is_open and letter.job_id in holders
             letter.buttons = self.buttons(request, self.actions_row, letter)
         offered = self.actions_list if is_open else ()
         offer_all = letters and not search and not form.errors
@@ -106,6 +132,7 @@ class DeadLetterAdmin(DeadLetterOperations):
             _("Dead letters"),
             filters=filters,
             letters=letters,
+            why_none=partial(no_matches.about_letters, chosen),
             for_ticked=self.buttons(request, offered),
             for_all=self.buttons(request, offered, all=1, **filters) if offer_all else (),
             **page.context(self.url, form),
@@ -119,6 +146,7 @@ class DeadLetterAdmin(DeadLetterOperations):
     def detail_page(self, request: HttpRequest, row: DeadLetter) -> HttpResponse:
         context = job_context(request, job := get_job(row), self.reveals(request))
         context.update(holds_up=row.closed_at is None and holds_up(job))
+        trials.mark_held([row])
         context.update(cause_url=self.url(cause=row.cause))
         title = _("Dead letter of job #%(id)s") % {"id": row.job_id}
         return self.render(request, "letter", title, row, letter=row, **context)

@@ -13,10 +13,13 @@ from django_leasejobs.core.handler_spec import HandlerSpec
 from django_leasejobs.core.handlers import Handler
 from django_leasejobs.exceptions import InvalidArguments, InvalidOption
 from django_leasejobs.models.payload_input import PayloadInput
+from django_leasejobs.monitoring import queue_names
 
+from . import place
 from .filters import suggestions
 from .forms import SecondsInput
-from .operations import ADDED, CHANGED, Confirmation
+from .history import ADDED, CHANGED
+from .operations import Confirmation
 from .read_only_admin import ReadOnlyAdmin
 
 
@@ -62,6 +65,9 @@ class EnqueueForm(forms.Form):
         except InvalidOption as error:
             raise ValidationError(str(error)) from None
 
+    def clean_queue(self) -> str:
+        return (typed := self.cleaned_data["queue"]) and queue_names.meant(typed)
+
 
 def confirm_enqueue(admin: ReadOnlyAdmin, request: HttpRequest) -> Confirmation:
     def act(data: dict[str, Any]) -> str:
@@ -73,7 +79,7 @@ def confirm_enqueue(admin: ReadOnlyAdmin, request: HttpRequest) -> Confirmation:
         if job.duplicate and handler.options.debounce is None:
             text = _("Nothing was enqueued: %(job)s (%(state)s) holds the same key.")
             raise InvalidArguments(text % {"job": job, "state": job.get_state_display()})
-        page.subject, page.success_url = job, admin.url(job.pk)
+        page.subject, page.success_url = job, admin.url(job.pk, back=place.of_the_list(request))
         if job.duplicate:
             page.log_flag = CHANGED
             return _("Merged into %(job)s, which now has these arguments.") % {"job": job}

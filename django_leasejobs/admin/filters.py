@@ -1,15 +1,24 @@
 """The query parameters of the lists. A list ignores any parameter that its form lacks."""
 
 from collections.abc import Mapping
-from functools import partial
+from contextlib import suppress
+from functools import cached_property, partial
 from typing import Any
 
 from django import forms
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from django_leasejobs.core import middleware, registry
-from django_leasejobs.models import DeadLetter, State, Total
+from django_leasejobs.db.time_limits import TooSlow, within
+from django_leasejobs.models import DeadLetter, Queue, State, Total
+from django_leasejobs.monitoring import queue_names
+from django_leasejobs.monitoring.health_checks import MOST_LETTERS
+from django_leasejobs.store import reports
+from django_leasejobs.values.typed_names import queue_meant
+
+_CLOSED_CAUSE_TIMEOUT = 0.5
 
 id_field = partial(forms.IntegerField, required=False, min_value=0, max_value=2**63 - 1)
 _text_field = partial(forms.CharField, required=False, max_length=1000)
@@ -38,6 +47,8 @@ class Filters(forms.Form):
         self.is_valid()
         # The parameters that are given and valid. The page shows the errors of the others.
         self.chosen = {k: v for k, v in self.cleaned_data.items() if v not in ("", None)}
+        if (queue := self.chosen.get("queue")) and queue not in queue_names.declared():
+            self.chosen["queue"] = queue_meant(queue, known_queues())
 
     @property
     def offers_scope(self) -> bool:
@@ -47,7 +58,19 @@ class Filters(forms.Form):
         return {key: self.chosen[key] for key in self.columns if key in self.chosen}
 
     def apply(self, rows: QuerySet[Any]) -> QuerySet[Any]:
-        return rows.filter(**{self.columns[k]: v for k, v in self.column_filters().items()})
+        filters = self.column_filters()
+        if (name := filters.get("name")) and name not in suggestions()["handler_names"]:
+            del filters["name"]  # It may lack its module, or be in another case.
+            rows = rows.filter(Q(name__iexact=name) | Q(name__iendswith=f".{name}"))
+        return rows.filter(**{self.columns[key]: value for key, value in filters.items()})
+
+    def in_words(self) -> str:
+        """The filters, for a confirmation and the log."""
+        filters = self.column_filters().items()
+        return ", ".join(f"{self[key].label}: {self.shown(key, value)}" for key, value in filters)
+
+    def shown(self, key: str, value: object) -> object:
+        return value
 
     def without_position(self) -> dict[str, Any]:
         return {k: v for k, v in self.chosen.items() if k not in ("before", "skip", "further")}
@@ -56,11 +79,13 @@ class Filters(forms.Form):
 class JobFilters(Filters):
     columns = {"state": "state", "queue": "queue", "name": "name"}
     columns |= {"batch": "batch_id", "worker": "leased_by", "scope": "scope"}
+    columns |= {"schedule": "meta__schedule"}
     changing = ("state", "worker")
 
     state = _choice_field(choices=State.choices, label=_("State"))
     batch = id_field(label=_("Batch"))
     worker = _text_field(label=_("Worker"))
+    schedule = _text_field(label=_("Schedule"))
 
 
 class LetterFilters(Filters):
@@ -69,11 +94,37 @@ class LetterFilters(Filters):
 
     cause = _text_field(label=_("Cause"))
     batch = id_field(label=_("Batch"))
-    show = _choice_field(choices=LETTER_STATES)
+    show = _choice_field(choices=[*LETTER_STATES, ("trials", _("trial replays"))], label=_("Show"))
+
+    @cached_property
+    def cause_in_words(self) -> str:
+        return describe_cause(self.chosen["cause"])
+
+    def shown(self, key: str, value: object) -> object:
+        return self.cause_in_words if key == "cause" else value
 
 
 class BatchFilters(Filters):
-    show = _choice_field(choices=[("open", _("unsettled"))])
+    show = _choice_field(choices=[("open", _("unsettled"))], label=_("Show"))
+
+
+def describe_cause(cause: str) -> str:
+    """A cause is stored as a hash. This names its exception, its handler and its frame."""
+    letters = DeadLetter.objects.filter(cause=cause).values_list("exception", "name", "frame")
+    found = letters.filter(closed_at=None).order_by("-died_at").first()
+    if found is None:  # No index has the causes of closed letters.
+        with suppress(TooSlow), within(_CLOSED_CAUSE_TIMEOUT):
+            found = letters.order_by("-pk").first()
+    if found is None:
+        return gettext("one that no open dead letter has (%(id).20s)") % {"id": cause}
+    exception, name, frame = found
+    text = gettext("%(error)s from %(name)s") % {"error": exception, "name": name}
+    return text + (gettext(", raised in %(frame)s") % {"frame": frame} if frame else "")
+
+
+def known_queues() -> set[str]:
+    paused = Queue.objects.values_list("name", flat=True)
+    return {*queue_names.in_use(), *paused, *reports.open_letters(MOST_LETTERS)}
 
 
 def suggestions() -> dict[str, list[str]]:

@@ -28,7 +28,7 @@ class SecondsInput(forms.CharField):
         super().__init__(required=False, max_length=40, **options)
 
     def clean(self, value: Any) -> float | None:
-        if not (text := super().clean(value).lower()):
+        if not (text := super().clean(value).lower().removeprefix("every ")):
             return None
         if (seconds := parse(text)) is None:
             raise ValidationError(_("Write a duration such as 90s, 15m, 2h or 1d."))

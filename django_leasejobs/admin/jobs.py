@@ -1,5 +1,6 @@
 """The pages of jobs, with the operations "Enqueue a job", "Run now" and "Cancel"."""
 
+from functools import partial
 from typing import Any
 
 from django.db.models import F, QuerySet
@@ -8,9 +9,11 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext
 
 from django_leasejobs import actions
+from django_leasejobs.batches.outlook import rules_out_success
 from django_leasejobs.models import Batch, DeadLetter, Job, State
 from django_leasejobs.values.states import UNFINISHED
 
+from . import no_matches
 from .enqueue import confirm_enqueue
 from .filters import JobFilters, suggestions
 from .job_details import job_call, job_context
@@ -19,7 +22,7 @@ from .operations import Confirm, Confirmation, operation
 from .pagination import ALL_IDS, IndexedQueries, find_page
 from .read_only_admin import ReadOnlyAdmin
 from .search import Search
-from .selection import Selection, read_selection
+from .selection import Selection, batch_warning, read_selection
 
 _FOR_MANY = ("leasejobs_run_jobs", "leasejobs_cancel_jobs")
 _LARGE_COLUMNS = ("args", "kwargs", "meta", "checkpoint", "result", "log")
@@ -101,6 +104,7 @@ class JobAdmin(ReadOnlyAdmin):
             chosen=chosen,
             filters=filters,
             jobs=jobs,
+            why_none=partial(no_matches.about_jobs, chosen),
             views=[
                 (label, self.url(**rest | {"state": value}), value == state)
                 for value, label in ((None, _("all")), *State.choices)
@@ -136,12 +140,16 @@ class JobAdmin(ReadOnlyAdmin):
         danger=True,
     )
     def leasejobs_cancel_job(self, request: HttpRequest, job: Job) -> Confirmation:
-        return self._one(request, job, _confirm_cancel)
+        page = self._one(request, job, _confirm_cancel)
+        page.warning = partial(rules_out_success, Job.objects.filter(pk=job.pk, finished_at=None))
+        return page
 
     @operation("cancel/", gettext_lazy("Cancel"), "cancel_job", danger=True)
     def leasejobs_cancel_jobs(self, request: HttpRequest) -> Confirmation:
         rows = Job.objects.filter(state__in=UNFINISHED, cancel_requested=False)
-        return self._many(request, rows, _confirm_cancel)
+        page = self._many(request, rows, _confirm_cancel)
+        page.warning = partial(batch_warning, request, rows, JobFilters(request.GET), "pk")
+        return page
 
     def _one(self, request: HttpRequest, job: Job, confirm: Confirm) -> Confirmation:
         facts = [
@@ -156,7 +164,8 @@ class JobAdmin(ReadOnlyAdmin):
         selection = read_selection(request, rows, filters)
         return confirm(
             selection,
-            subject=_("Jobs (%(which)s)") % {"which": selection.description},
+            subject=lambda: _("Jobs (%(which)s)") % {"which": selection.which()},
+            changed=selection.changed,
             back_url=self.url(**filters.column_filters()),
             facts=selection.facts,
         )

@@ -1,13 +1,12 @@
 """What a button does: GET shows a confirmation page, and POST acts once and logs it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import wraps
+from functools import partial, wraps
 from typing import Any
 
 from django import forms
 from django.contrib import messages
-from django.contrib.admin.options import get_content_type_for_model
 from django.core.exceptions import PermissionDenied
 from django.db.models import Model
 from django.http import (
@@ -21,13 +20,13 @@ from django.utils.translation import gettext as _
 
 from django_leasejobs.exceptions import InvalidArguments, InvalidOption
 
+from . import history
 from .confirmation_token import FIELD, Token
-from .masking import subject_secrets
+from .history import CHANGED
 from .read_only_admin import ReadOnlyAdmin
 
 Act = Callable[[dict[str, Any]], str | None]
 _Facts = Iterable[tuple[str, object]]
-CHANGED, ADDED, DELETED = 2, 1, 3  # The flags of LogEntry, which `_report` imports late.
 
 
 @dataclass
@@ -40,8 +39,9 @@ class Confirmation:
     # Takes the form's data. Returns a message that says what it did, or None if it did nothing.
     # The message goes into the log, so it must not contain the value of a job's argument.
     act: Act
-    # What the log entry is about, and where "Go back" leads. Both default to the operation's row.
-    subject: Model | str | Callable[[], Model] | None = None
+    # What the log entry is about, and where "Go back" leads if the user's place is not known. Both
+    # default to the operation's row.
+    subject: Model | str | Callable[[], Model | str] | None = None
     back_url: str = ""
     success_url: str = ""
     form: type[forms.Form] = forms.Form
@@ -50,6 +50,12 @@ class Confirmation:
     facts: _Facts | Callable[[], _Facts] = ()
     context: Callable[[], dict[str, Any]] = dict
     log_flag: int = CHANGED
+    # A consequence that the user may not expect. It is called only if the page is shown.
+    warning: Callable[[], str] = str
+    # The message when `act` returns None, if "done already" would not be true.
+    if_nothing: str = ""
+    # For a bulk action: the ids of the rows that `act` has changed.
+    changed: Sequence[int] = ()
 
 
 Confirm = Callable[..., Confirmation]
@@ -66,6 +72,14 @@ class Outdated(Exception):
     ) -> None:
         super().__init__(text)
         self.values, self.notes = values or {}, notes or {}
+
+
+class AskAgain(Exception):
+    """Raised by an action that first shows what it would do. `values` go into hidden fields."""
+
+    def __init__(self, text: str, verb: str, values: dict[str, str]) -> None:
+        super().__init__(text)
+        self.verb, self.values = verb, values
 
 
 def operation(
@@ -96,13 +110,15 @@ def operation(
             if token.is_used():
                 if request.method == "POST":
                     return _sent_already(admin, request)
-                urls = {"back_url": admin.url(pk), "again_url": token.url(named=False)}
+                back_url = admin.back_url(request, admin.url(pk))
+                urls = {"back_url": back_url, "again_url": token.url(named=False)}
                 return admin.render(request, "confirmed", str(title), None, inner=True, **urls)
 
             def respond() -> HttpResponse:
                 row = None if pk is None else admin.get_row(request, pk)
                 page = method(admin, request) if row is None else method(admin, request, row)
-                page.subject, page.back_url = page.subject or row, page.back_url or admin.url(pk)
+                page.subject = page.subject or row
+                page.back_url = admin.back_url(request, page.back_url or admin.url(pk))
                 return _confirm(admin, request, page, danger)
 
             return admin.run_view(request, respond)
@@ -143,8 +159,19 @@ def _confirm(
     form.fields[FIELD] = forms.CharField(widget=forms.HiddenInput, required=False)
     (form.initial if posted is None else posted)[FIELD] = signed
     context = {"confirmation": page, "form": form, "danger": danger, **page.context()}
+    _focus_on_first_error(form)
     context["remembers"] = token.shown is not None
     return admin.render(request, "confirm", page.title, inner=True, **context)
+
+
+def _focus_on_first_error(form: forms.Form) -> None:
+    """The browser scrolls to what has the focus. An error of the whole form takes it first."""
+    if form.errors:
+        for each in form.fields.values():
+            each.widget.attrs.pop("autofocus", None)
+    if not form.non_field_errors():
+        for invalid in [each for each in form.visible_fields() if each.errors][:1]:
+            invalid.field.widget.attrs["autofocus"] = True
 
 
 def _act(
@@ -166,6 +193,10 @@ def _act(
             form.add_error(name, note)
         posted.update(error.values)
         return False
+    except AskAgain as question:
+        page.verb, page.warning = question.verb, partial(str, question)
+        posted.update(question.values)
+        return False
     _report(admin, request, page, done)
     return True
 
@@ -178,20 +209,15 @@ def _sent_already(admin: ReadOnlyAdmin, request: HttpRequest) -> HttpResponse:
 def _report(
     admin: ReadOnlyAdmin, request: HttpRequest, page: Confirmation, done: str | None
 ) -> None:
-    from django.contrib.admin.models import LogEntry  # Importable only with the admin installed.
-
     if done is None:
         text = _("Nothing was changed: that had been done already, or no longer applies.")
-        admin.message_user(request, text, messages.WARNING)
+        admin.message_user(request, page.if_nothing or text, messages.WARNING)
         return
     subject = page.subject() if callable(page.subject) else page.subject
-    mask = subject_secrets(request).mask  # The log is also read by users who may not see secrets.
-    LogEntry.objects.create(
-        user_id=request.user.pk,  # type: ignore[misc]
-        content_type_id=get_content_type_for_model(admin.model).pk,
-        object_id=str(subject.pk) if isinstance(subject, Model) else "",
-        object_repr=mask(str(subject))[:200],
-        action_flag=page.log_flag,
-        change_message=mask(done),
-    )
+    if len(page.changed) == 1:
+        subject = admin.model.objects.filter(pk=page.changed[0]).first() or subject
+    else:
+        history.write_for_each(request, admin.model, page.changed, done)
+        done = f"{done} {history.note_on_limit(len(page.changed))}".rstrip()
+    history.write(request, admin.model, subject, done, page.log_flag)
     admin.message_user(request, done, messages.SUCCESS)

@@ -12,6 +12,7 @@ from django_leasejobs.models import Queue
 from django_leasejobs.monitoring import snapshot
 from django_leasejobs.values.text import clean_name
 
+from . import no_matches
 from .charts import charts
 from .filters import Filters
 from .handler_times import handler_times
@@ -29,10 +30,12 @@ class QueueAdmin(ReadOnlyAdmin):
 
     def list_page(self, request: HttpRequest) -> HttpResponse:
         state, only = snapshot(), Filters(request.GET).chosen.get("queue")
+        every_queue = (*state.queues, *state.idle_queues)
         queues = [
             (queue, self.buttons(request, [self.actions_list[queue.paused]], queue=queue.name))
-            for queue in state.queues
+            for queue in every_queue
         ]
+        stopping = sum(worker.stopping for worker in state.workers)
         handlers = handler_times(state.taken_at, only, state.live_workers)
         return self.render(
             request,
@@ -43,10 +46,14 @@ class QueueAdmin(ReadOnlyAdmin):
             problems=state.health.problems[:_MAX_PROBLEMS],
             more_problems=len(state.health.problems[_MAX_PROBLEMS:]),
             queues=queues,
+            pauses=state.health.paused_queues,
+            working=len(state.live_workers) - stopping,
+            stopping=stopping,
+            unknown=no_matches.unknown_names({"queue": only} if only else {}),
             any_dead=any(queue.dead for queue in state.queues),
             only=only,
             views=[(_("all queues"), self.url(), not only)]
-            + [(q, self.url(queue=q), q == only) for q in sorted(q.name for q in state.queues)],
+            + [(q, self.url(queue=q), q == only) for q in sorted(q.name for q in every_queue)],
             periods=[
                 (_("Last hour"), _("a minute"), charts("minute", state.taken_at, only)),
                 (_("Last day"), _("an hour"), charts("hour", state.taken_at, only)),

@@ -22,6 +22,7 @@ from django_leasejobs.db import clock
 from django_leasejobs.models import Batch, DeadLetter, Job, Queue, Schedule, Worker
 from django_leasejobs.values.masking import Secrets
 
+from . import history, place
 from .masking import set_subject, subject_secrets
 
 if TYPE_CHECKING:
@@ -104,12 +105,26 @@ class ReadOnlyAdmin(ActionsModelAdmin):
             request, lambda: self.detail_page(request, self.get_row(request, object_id))
         )
 
+    def history_view(
+        self, request: HttpRequest, object_id: str, extra_context: Any = None
+    ) -> HttpResponse:
+        def respond() -> HttpResponse:
+            row = self.get_row(request, object_id)
+            title = _("History of %(row)s") % {"row": row}
+            context = history.page_context(request, row)
+            context["back_url"] = self.back_url(request, self.url(row.pk))
+            return self.render(request, "history", title, inner=True, **context)
+
+        if not self.may(request):
+            raise PermissionDenied
+        return self.run_view(request, respond)
+
     def run_view(self, request: HttpRequest, view: Callable[[], HttpResponse]) -> HttpResponse:
         try:
             return view()
         except GoBack as warning:
             self.message_user(request, str(warning), messages.WARNING)
-            return HttpResponseRedirect(self.url())
+            return HttpResponseRedirect(self.list_url(request))
 
     def get_row(self, request: HttpRequest, pk: int | str) -> Any:
         """Load the row that the request is about. Its secrets are masked in the whole answer."""
@@ -135,11 +150,21 @@ class ReadOnlyAdmin(ActionsModelAdmin):
             return self.reverse(f"{prefix}_changelist", **query)
         return self.reverse(f"{prefix}_change", pk, **query)
 
+    def list_url(self, request: HttpRequest) -> str:
+        """The list as the user left it."""
+        return self.url() + place.of_the_list(request).removesuffix("?")
+
+    def back_url(self, request: HttpRequest, default: str) -> str:
+        """The page on which the user pressed a button, or `default` if the address does not say."""
+        back = place.came_from(request)
+        return self.url() + back.removesuffix("?") if back else default
+
     def buttons(
         self, request: HttpRequest, names: Iterable[str], row: Any = None, /, **query: object
     ) -> list[Button]:
         """A button for each named operation that this user may use and that applies to `row`."""
         args = () if row is None else (row.pk,)
+        query[place.PARAMETER] = place.of_this_page(request, self.url())
         return [
             Button(view.short_description, self.reverse(name, *args, **query), view.danger)
             for name in names
@@ -170,6 +195,8 @@ class ReadOnlyAdmin(ActionsModelAdmin):
             "tabs": tabs,
             "now": clock(),
             "list_url": self.url(),
+            "list_as_left": self.list_url(request),
+            "place": place.of_this_page(request, self.url()),
             "crumbs_are_a_list": django.VERSION >= (6, 1),
             **context,
         }

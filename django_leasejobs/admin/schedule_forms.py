@@ -1,15 +1,18 @@
 """The forms of schedules. They parse what users type, and the model decides what is valid."""
 
-import re
 from datetime import datetime, time, tzinfo
 from typing import Any
 
 from django import forms
 from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
-from django.utils.dateparse import parse_date, parse_datetime
+from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from django_leasejobs.core.typed_calls import find_handler
+from django_leasejobs.exceptions import InvalidOption
 from django_leasejobs.models import Schedule
+from django_leasejobs.monitoring import queue_names
+from django_leasejobs.values.typed_times import parse_instant
 
 from .forms import ArgumentsForm, SecondsInput, as_json
 
@@ -27,8 +30,17 @@ class ScheduleForm(ArgumentsForm):
     cron = _text_field(
         _("Cron expression"), _("Such as 30 2 * * mon-fri. Give this or an interval.")
     )
-    every = SecondsInput(label=_("Every"), help_text=_("Such as 90s, 15m or 6h."))
-    timezone = _text_field(_("Time zone"), _("Such as Europe/Berlin. Empty means the project's."))
+    every = SecondsInput(
+        label=_("Every"),
+        help_text=_(
+            "Such as 90s, 15m or 6h. An interval ignores the time zone: it counts from 1970 in "
+            "UTC, so 1d means midnight UTC. For a time of day, give a cron expression."
+        ),
+    )
+    timezone = _text_field(
+        _("Time zone"),
+        _("For the cron expression, such as Europe/Berlin. Empty means the project's."),
+    )
     queue = _text_field(_("Queue"), _("Empty means the handler's."), list="lj-queues")
     priority = forms.IntegerField(
         required=False, label=_("Priority"), help_text=_("Empty means the handler's.")
@@ -47,6 +59,16 @@ class ScheduleForm(ArgumentsForm):
         values |= {name: as_json(values[name]) for name in ("args", "kwargs")}
         values |= {name: _duration_text(values[name]) for name in ("every", "late_after")}
         return values | {"schedule": schedule}
+
+    def clean_handler(self) -> str:
+        try:
+            return find_handler(self.cleaned_data["handler"]).name
+        except InvalidOption as error:
+            raise ValidationError(str(error)) from None
+
+    def clean_queue(self) -> str:
+        typed = self.cleaned_data["queue"]
+        return queue_names.meant(typed) if typed and "queue" in self.changed_data else typed
 
     def clean(self) -> dict[str, Any]:
         if self.errors:
@@ -81,6 +103,8 @@ class BackfillForm(forms.Form):
     end = _text_field(
         _("To"), _("Inclusive. A date alone means the end of that day."), required=True
     )
+    # The range and the count that the page has shown. Until they fit, the form only counts.
+    counted = forms.CharField(required=False, widget=forms.HiddenInput)
 
     def clean_start(self) -> datetime:
         return _parse_instant(self.cleaned_data["start"], time.min, self.initial["zone"])
@@ -90,11 +114,11 @@ class BackfillForm(forms.Form):
 
 
 def _parse_instant(text: str, of_day: time, zone: tzinfo) -> datetime:
-    try:
-        day = parse_date(text) if re.fullmatch(r"[\d-]+", text) else None
-        found = datetime.combine(day, of_day) if day else parse_datetime(text)
-    except ValueError:
-        found = None
-    if found is None or not 1970 <= found.year < 9999:
-        raise ValidationError(_("Write a date such as 2027-01-31, or 2027-01-31 02:30."))
-    return found if found.tzinfo else found.replace(tzinfo=zone)
+    if (found := parse_instant(text, [zone, timezone.get_current_timezone()], of_day)) is None:
+        raise ValidationError(
+            _(
+                "Write a date such as 2027-01-31, or 2027-01-31 02:30. A zone after the time must "
+                "be the schedule's, UTC, or an offset such as +01:00."
+            )
+        )
+    return found

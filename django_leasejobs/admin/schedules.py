@@ -10,7 +10,7 @@ from django.db.models import F, Q
 from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy, ngettext
+from django.utils.translation import gettext_lazy
 
 from django_leasejobs.core import registry
 from django_leasejobs.cron import get_zone, warning_about
@@ -19,15 +19,17 @@ from django_leasejobs.db.errors import table_with_taken_id
 from django_leasejobs.exceptions import InvalidOption
 from django_leasejobs.models import Schedule
 from django_leasejobs.schedules import actions
-from django_leasejobs.values.durations import format_instant
 
+from . import place
+from .backfill import confirm_backfill
 from .calls import Call, captured_rows
 from .filters import Filters, suggestions
-from .operations import ADDED, DELETED, Act, Confirmation, operation
+from .history import ADDED, DELETED
+from .operations import Act, Confirmation, operation
 from .pagination import PAGE_SIZE
 from .read_only_admin import ReadOnlyAdmin
 from .schedule_changes import unless_changed
-from .schedule_forms import BackfillForm, ScheduleForm
+from .schedule_forms import ScheduleForm
 
 _MAX_OUTCOMES = 30
 
@@ -91,7 +93,8 @@ class ScheduleAdmin(ReadOnlyAdmin):
         _add_badges(list(page))
         for schedule in page:
             schedule.buttons = self.buttons(request, self.actions_row, schedule)
-        add = (_("Add schedule"), self.reverse(f"{self.opts.app_label}_schedule_add"), False)
+        back = place.of_this_page(request, self.url()).removesuffix("?")
+        add_url = self.reverse(f"{self.opts.app_label}_schedule_add", back=back)
         return self.render(
             request,
             "schedules",
@@ -99,7 +102,9 @@ class ScheduleAdmin(ReadOnlyAdmin):
             form=form,
             live=True,
             schedules=page,
-            buttons=[add] if self.has_add_permission(request) else [],
+            buttons=[(_("Add schedule"), add_url, False)]
+            if self.has_add_permission(request)
+            else [],
             next_url=page.has_next() and self.url(q=query, page=page.number + 1),
             first_url=page.has_previous() and self.url(q=query),
         )
@@ -144,21 +149,7 @@ class ScheduleAdmin(ReadOnlyAdmin):
 
     @operation("backfill", gettext_lazy("Backfill"), "backfill_schedule")
     def leasejobs_backfill_schedule(self, request: HttpRequest, row: Schedule) -> Confirmation:
-        def act(data: dict[str, Any]) -> str | None:
-            count = actions.backfill(row, data["start"], data["end"])
-            text = ngettext(
-                "Added %(n)s job for occurrences from %(start)s to %(end)s.",
-                "Added %(n)s jobs for occurrences from %(start)s to %(end)s.",
-                count,
-            )
-            with timezone.override(zone):
-                ends = {end: format_instant(data[end]) for end in ("start", "end")}
-            return text % {"n": f"{count:,}", **ends} if count else None
-
-        zone = _zone(row.timezone)
-        text = _("A job is added for each past occurrence in this range that never had one.")
-        rest = {"form": BackfillForm, "initial": {"zone": zone}, "facts": [(_("Time zone"), zone)]}
-        return _confirm(row, _("Backfill"), text, unless_changed(request, row, act), **rest)
+        return confirm_backfill(request, row, _zone(row.timezone))
 
     @operation("edit", gettext_lazy("Edit"), "change_schedule", when=lambda s: not s.declared)
     def leasejobs_edit_schedule(self, request: HttpRequest, row: Schedule) -> Confirmation:
@@ -175,7 +166,9 @@ class ScheduleAdmin(ReadOnlyAdmin):
             return text % {"name": row.name, "fields": ", ".join(names)}
 
         title = _("Edit %(name)s") % {"name": row.name}
-        return _form_page(title, before, unless_changed(request, row, act, editing=True))
+        page = _form_page(title, before, unless_changed(request, row, act, editing=True))
+        page.if_nothing = _("Nothing was saved, because no field was changed.")
+        return page
 
     @operation("add", gettext_lazy("Add schedule"), "add_schedule")
     def add_view(self, request: HttpRequest) -> Confirmation:
@@ -183,7 +176,7 @@ class ScheduleAdmin(ReadOnlyAdmin):
 
         def act(data: dict[str, Any]) -> str:
             _save(row)
-            page.success_url = self.url(row.pk)
+            page.success_url = self.url(row.pk, back=place.of_the_list(request))
             return _("Added the schedule “%(name)s”.") % {"name": row.name}
 
         page = _form_page(_("Add schedule"), ScheduleForm.initial_for(row), act)
@@ -199,7 +192,7 @@ class ScheduleAdmin(ReadOnlyAdmin):
         rows = Schedule.objects.filter(pk=row.pk)
         act = unless_changed(request, row, lambda data: done if rows.delete()[0] else None)
         page = _confirm(row, _("Delete"), text, act)
-        page.success_url, page.log_flag = self.url(), DELETED
+        page.success_url, page.log_flag = self.list_url(request), DELETED
         return page
 
 

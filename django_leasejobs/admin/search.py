@@ -2,9 +2,11 @@
 
 import json
 import re
+from functools import reduce
+from operator import and_, or_
 from typing import Any
 
-from django.db.models import Q, QuerySet, TextField
+from django.db.models import F, Q, QuerySet, TextField, Value
 from django.db.models.functions import Cast
 from django.db.models.lookups import IContains, IRegex
 
@@ -14,13 +16,14 @@ from django_leasejobs.values.secret_names import MASK, is_secret, leaves
 
 from .calls import Call
 from .masking import secrets_of
+from .search_terms import Reading, Term, as_one_term, part_pattern, readings
 
 _CHUNK_SIZE = 60
 _JSON_LITERAL = re.compile(r"-?\d+(\.\d+)?|true|false|null", re.IGNORECASE)
 
 
 class Search:
-    """Finds `4`, `#4`, a key, a handler, an argument's value, or `account=4`.
+    """Finds `4`, `#4`, a key, a handler, an argument's value, or pairs such as `account=4`.
 
     Only users who may see secrets can search for part of a text. For other users, even the time
     that such a search takes would reveal a secret, letter by letter. `prefix` is the lookup path
@@ -30,46 +33,64 @@ class Search:
     def __init__(self, text: str, reveal: bool, prefix: str = "", scope: str | None = None) -> None:
         self._stored_key = scoped(scope, text)
         self.text, self.reveal, self.prefix = text, reveal, prefix
-        pair = re.fullmatch(r"([^\W\d]\w*)\s*=\s*(.+)", text, re.DOTALL)
-        self.name: str | None = pair[1] if pair else None
-        value = pair[2] if pair else text
-        quoted = len(value) > 2 and value[0] + value[-1] in ('""', "''", "“”")
-        self.value = value[1:-1] if quoted else value
         number = re.fullmatch(r"#?\s*([0-9]{1,18}|[0-9]{1,3}(?:,[0-9]{3}){1,5})", text)
         self.job_id = int(number[1].replace(",", "")) if number else None
         self.only_id = bool(number) and text.startswith("#")
-        self._searches_names = not pair and not _JSON_LITERAL.fullmatch(self.value)
-        self._matches_parts = reveal and self._searches_names
+        name, value = as_one_term(text)
+        # Text that may be part of something longer. A number must be a whole value.
+        self._part = value if name is None and not _JSON_LITERAL.fullmatch(value) else ""
+        self._readings = [
+            reading
+            for reading in readings(text)
+            if reveal or not any(term.name and is_secret(term.name) for term in reading.terms)
+        ]
 
-    def _condition(self) -> Q:
-        stored = json.dumps(self.value, ensure_ascii=False)
-        found = Q(**{f"{self.prefix}key": self.text})
-        if self.name and is_secret(self.name) and not self.reveal:
-            return found
-        if self._searches_names:
-            found |= Q(**{f"{self.prefix}name__icontains": self.value})
-        if self._matches_parts:
-            found |= Q(**{f"{self.prefix}key__icontains": self.value})
-            found |= Q(error__icontains=self.value) if self.prefix else Q()
-        for column in ("args", "kwargs"):
-            column_text = Cast(self.prefix + column, TextField())
-            found |= Q(IContains(column_text, stored[1:-1] if self._matches_parts else stored))
-            if _JSON_LITERAL.fullmatch(self.value):
-                whole = rf"[:,\[]{re.escape(self.value)}[\],}}]"
-                found |= Q(IContains(column_text, self.value), IRegex(column_text, whole))
+    def _arguments(self) -> list[Cast]:
+        return [Cast(self.prefix + column, TextField()) for column in ("args", "kwargs")]
+
+    def _has_part(self) -> Q:
+        """The rows that contain the text. They need no further check."""
+        found = Q(**{f"{self.prefix}name__icontains": self._part})
+        if self.reveal:
+            stored = json.dumps(self._part, ensure_ascii=False)[1:-1]
+            texts: list[tuple[Any, str]] = [(column, stored) for column in self._arguments()]
+            texts += [(F("error"), self._part)] if self.prefix else []
+            for column, part in texts:
+                pattern = part_pattern(part)
+                found |= Q(IContains(column, part), *([IRegex(column, pattern)] if pattern else []))
+            in_key = {f"{self.prefix}key__icontains": self._part}
+            if pattern := part_pattern(self._part):
+                in_key[f"{self.prefix}key__iregex"] = pattern
+            found |= Q(**in_key)
         return found
+
+    def _may_have(self, term: Term) -> Q:
+        found = Q()
+        for column in self._arguments():
+            found |= Q(IContains(column, json.dumps(term.value, ensure_ascii=False)))
+            if _JSON_LITERAL.fullmatch(term.value):
+                whole = rf"[:,\[]{re.escape(term.value)}[\],}}]"
+                found |= Q(IContains(column, term.value), IRegex(column, whole))
+        return found
+
+    def _may_fit(self, reading: Reading) -> Q:
+        named = Q(**{f"{self.prefix}name__icontains": reading.handler}) if reading.handler else Q()
+        return reduce(and_, map(self._may_have, reading.terms), named)
 
     def newest_ids(self, rows: QuerySet[Any], limit: int) -> list[int]:
         """The ids of the newest `limit` rows that match."""
-        rows = rows.filter(self._condition()).order_by("-pk")
-        if self._matches_parts:
-            return list(rows.values_list("pk", flat=True)[:limit])
+        by_key = Q(**{f"{self.prefix}key": self.text})
+        has_part = self._has_part() if self._part else Q()
+        rows = rows.filter(reduce(or_, map(self._may_fit, self._readings), by_key | has_part))
+        rows = rows.annotate(has_part=has_part or Value(False)).order_by("-pk")
         columns = [self.prefix + column for column in ("id", "name", "args", "kwargs", "key")]
         found: list[int] = []
         rest = rows
         while len(found) < limit:
-            chunk = list(rest.values_list("pk", *columns)[:_CHUNK_SIZE])
-            found += [pk for pk, *job in chunk if self._matches(*job)]
+            chunk = list(rest.values_list("pk", "has_part")[:_CHUNK_SIZE])
+            unsure = rows.model.objects.filter(pk__in=[pk for pk, sure in chunk if not sure])
+            fitting = {pk for pk, *job in unsure.values_list("pk", *columns) if self._matches(*job)}
+            found += [pk for pk, sure in chunk if sure or pk in fitting]
             if len(chunk) < _CHUNK_SIZE:
                 break
             rest = rows.filter(pk__lt=chunk[-1][0])
@@ -78,19 +99,24 @@ class Search:
     def _matches(
         self, job_id: int, name: str, args: object, kwargs: object, key: str | None
     ) -> bool:
-        if self._searches_names and self.value.lower() in name.lower():
-            return True
-        found = [self.text] if key == self.text else []
-        for label, argument in Call(name, args, kwargs, self.reveal).named:
-            if self.name in (None, label):
-                texts = set(map(_as_typed, leaves(argument))) - {MASK}
-                found += [text for text in texts if text.lower() == self.value.lower()]
-        if self.reveal or not found:
-            return bool(found)
+        values = {
+            (label, text.lower()): text
+            for argument_name, argument in Call(name, args, kwargs, self.reveal).named
+            for text in set(map(_as_typed, leaves(argument))) - {MASK}
+            for label in (None, argument_name.lower())
+        }
+        # For each way in which the job matches, the stored texts that make it match.
+        matches = [[self.text]] if key == self.text else []
+        for terms, handler in self._readings:
+            wanted = [(term.name, term.value.lower()) for term in terms]
+            if handler.lower() in name.lower() and all(pair in values for pair in wanted):
+                matches.append([values[pair] for pair in wanted])
+        if self.reveal or not matches:
+            return bool(matches)
         # The same secrets as on the job's page, so that a search finds only what that page shows.
         job = Job.objects.filter(pk=job_id).first()
-        secrets = secrets_of(job)
-        return job is not None and any(secrets.mask(text) == text for text in found)
+        mask = secrets_of(job).mask
+        return job is not None and any(list(map(mask, texts)) == texts for texts in matches)
 
     def indexed_ids(self, rows: QuerySet[Any]) -> list[int]:
         """The ids of the rows that match by job id or by held key. Indexes find them at any age."""

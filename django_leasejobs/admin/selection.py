@@ -17,12 +17,15 @@ from django.http import HttpRequest
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
+from django_leasejobs.batches.outlook import rules_out_success
 from django_leasejobs.core.selection import Listed
 from django_leasejobs.db.time_limits import TooSlow, within
 from django_leasejobs.models import Job
 
+from . import place
 from .confirmation_token import FIELD, Token
 from .filters import Filters
+from .pagination import QUERY_TIMEOUT
 from .read_only_admin import GoBack
 
 MAX_TICKED = 500
@@ -39,11 +42,14 @@ class Selection(Listed):
 
     # Each id's distance from the one before. These small numbers compress well.
     gaps: Sequence[int]
-    description: str  # For the confirmation page and the log.
+    description: str  # For the confirmation page and the log. `which` adds the ticked rows.
     # Whether more rows matched than one confirmation can hold.
     more: bool = False
     # Values that a job's columns must still have, since the confirmation named them.
     still: dict[str, Any] = field(default_factory=dict)
+    # For ticked rows: the job id of each, and the job ids of those that the action does not fit.
+    job_ids: Sequence[int] = ()
+    left_out: Sequence[int] = ()
     # The rows that the action has changed so far.
     changed: list[int] = field(default_factory=list)
 
@@ -67,18 +73,28 @@ class Selection(Listed):
                 batch = sorted(pk for pk, *values in rows if values == wanted)
             yield batch
 
+    def which(self) -> str:
+        """Words for the rows. Once the action has changed ticked rows, they name only those."""
+        changed, ticked = set(self.changed), zip(accumulate(self.gaps), self.job_ids, strict=False)
+        named = _listed(job_id for pk, job_id in ticked if pk in changed or not changed)
+        return ", ".join(filter(None, (self.description, named)))
+
     def facts(self) -> list[tuple[str, object]]:
         count = f"{len(self):,}"
         if self.more:
             text = _("The oldest %(n)s. More match, so repeat this afterwards for the rest.")
             count = text % {"n": count}
-        return [(_("Selection"), self.description), (_("How many"), count)]
+        facts: list[tuple[str, object]] = [(_("Selection"), self.which()), (_("How many"), count)]
+        if self.left_out:
+            text = _("%(ids)s. This action does not apply to them.")
+            facts.append((_("Left out"), text % {"ids": _listed(self.left_out)}))
+        return facts
 
     def report(self, text: str, count: int, **values: object) -> str | None:
         """The message for an action that changed `count` rows. `text` may use `n` and `which`."""
         if not count:
             return None
-        sentences = [text % {"n": f"{count:,}", "which": self.description, **values}]
+        sentences = [text % {"n": f"{count:,}", "which": self.which(), **values}]
         if left := len(self) - count:
             note = ngettext(
                 "%(n)s other no longer applied, and was left alone.",
@@ -104,34 +120,53 @@ def read_selection(
     return Selection(**Token.of(request).remember(read))
 
 
+def batch_warning(request: HttpRequest, rows: QuerySet[Any], form: Filters, job_id: str) -> str:
+    """What it means for batches if the chosen ones among `rows` are cancelled or discarded."""
+    chosen = form.apply(rows) if "all" in request.GET else rows.filter(pk__in=_ticked_ids(request))
+    try:
+        with within(QUERY_TIMEOUT):
+            return rules_out_success(Job.objects.filter(pk__in=chosen.values(job_id)))
+    except TooSlow:
+        return _("If any of these is a member of a batch, that batch can no longer succeed.")
+
+
+def _listed(job_ids: Iterable[int]) -> str:
+    return ", ".join(f"#{pk}" for pk in sorted(job_ids))
+
+
 def _unclear() -> GoBack:
     return GoBack(_("That selection is not understood, so nothing was changed."))
 
 
 def _matching(request: HttpRequest, rows: QuerySet[Any], form: Filters) -> Selection:
     # Ignoring a bad filter would make the action change more rows than the user chose.
-    if form.errors or set(request.GET) - {"all", FIELD, *form.columns}:
+    if form.errors or set(request.GET) - {"all", FIELD, place.PARAMETER, *form.columns}:
         raise _unclear()
     filters = form.column_filters()
     found = _read_gaps(form.apply(rows))
     gaps = _fit_in_a_request(found[:MAX_ROWS])
     return Selection(
         gaps,
-        ", ".join(f"{form[key].label}: {value}" for key, value in filters.items()) or _("all"),
+        form.in_words() or _("all"),
         more=len(found) > len(gaps),
         still={form.columns[key]: filters[key] for key in form.changing if key in filters},
     )
 
 
-def _ticked(request: HttpRequest, rows: QuerySet[Any], job_id: str) -> Selection:
+def _ticked_ids(request: HttpRequest) -> list[int]:
     if not (ticked := request.GET.getlist("id")):
         raise GoBack(_("Tick at least one row first."))
     if len(ticked) > MAX_TICKED or not all(pk.isdecimal() and len(pk) < 19 for pk in ticked):
         raise _unclear()
-    ids = [int(pk) for pk in ticked]
+    return [int(pk) for pk in ticked]
+
+
+def _ticked(request: HttpRequest, rows: QuerySet[Any], job_id: str) -> Selection:
+    ids = _ticked_ids(request)
     jobs = dict(rows.filter(pk__in=ids).order_by("pk").values_list("pk", job_id))
-    description = ", ".join(f"#{pk}" for pk in sorted(jobs.values()))
-    return Selection(_gaps(jobs), description or _("none of the ticked rows still applies"))
+    others = rows.model.objects.filter(pk__in=set(ids) - set(jobs)).values_list(job_id, flat=True)
+    description = "" if jobs else _("none of the ticked rows")
+    return Selection(_gaps(jobs), description, job_ids=[*jobs.values()], left_out=[*others])
 
 
 def _gaps(ids: Iterable[int]) -> list[int]:

@@ -83,7 +83,7 @@ class PausedQueue:
         since = format_instant(self.since)
         text %= {"queue": self.queue, "time": describe(self.seconds), "since": since}
         if self.waited is None:
-            return f"{text} {_('No job in it is due.')}"
+            return text + " " + _("No job in it is due.")
         wait = _("Its oldest due job, #%(id)s, has waited %(age)s.")
         return f"{text} {wait % {'id': self.job_id, 'age': describe(self.waited)}}"
 

@@ -44,6 +44,12 @@ def masked(context: Any, content: str, secrets: Secrets) -> str:
 
 
 @register.filter
+def is_public(text: str, secrets: Secrets | None) -> bool:
+    """Whether the text may stand in an address, where `masked` does not reach."""
+    return secrets is None or secrets.mask(text) == text
+
+
+@register.filter
 def duration(seconds: object) -> str:
     return describe(seconds) if isinstance(seconds, int | float) else _NOTHING
 
@@ -107,6 +113,13 @@ def link(context: Any, model: str, text: object, pk: object = None, **query: Any
         url += f"{pk}/change/"
     given = {key: value for key, value in query.items() if value not in (None, "")}
     return format_html('<a href="{}">{}</a>', f"{url}?{urlencode(given)}" if given else url, text)
+
+
+@register.simple_tag(takes_context=True)
+def row_url(context: Any, pk: object) -> str:
+    """The address of a row of this list. It remembers the list's search, filters and page."""
+    query = f"?{urlencode({'back': place})}" if (place := context["place"]) != "?" else ""
+    return f"{context['list_url']}{pk}/change/{query}"
 
 
 @register.simple_tag(takes_context=True)

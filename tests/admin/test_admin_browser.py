@@ -1,59 +1,13 @@
 """The admin in Chromium, under a policy that allows nothing inline and nothing from elsewhere."""
 
 import pytest
-from django.db import connections
-from playwright.sync_api import expect, sync_playwright
-from pytest_django.live_server_helper import LiveServer
+from playwright.sync_api import expect
 
 from django_leasejobs.models import DeadLetter, Job
 from tests.support import console
-from tests.support.console import ROOT
-from tests.support.system import require
-from tests.support.waiting import TIMEOUT, wait_for
+from tests.support.browser import POLICY
+from tests.support.waiting import wait_for
 from tests.testapp.jobs.basics import divide, give_up, noop
-
-POLICY = "default-src 'self'; base-uri 'none'; form-action 'self'"
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-
-
-def strict_policy(get_response):
-    def middleware(request):
-        response = get_response(request)
-        response["Content-Security-Policy"] = POLICY
-        return response
-
-    return middleware
-
-
-@pytest.fixture
-def page(transactional_db, settings, monkeypatch):
-    """A logged-in page, whose `complaints` are what the browser logged as errors."""
-    chromium = require("chromium")
-    # Playwright keeps an event loop in this thread, which Django takes for async code.
-    monkeypatch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")
-    settings.MIDDLEWARE = [f"{__name__}.strict_policy", *settings.MIDDLEWARE]
-    session = console.operator().cookies["sessionid"].value
-    server = LiveServer("127.0.0.1")
-    expect.set_options(timeout=TIMEOUT * 1000)
-    try:
-        with sync_playwright() as playwright:
-            browser = playwright.chromium.launch(executable_path=chromium, args=QUIET)
-            page = browser.new_page(base_url=server.url + ROOT)
-            page.set_default_timeout(TIMEOUT * 1000)
-            page.context.add_cookies([{"name": "sessionid", "value": session, "url": server.url}])
-            page.complaints = []
-
-            def note(message):
-                if message.type == "error" and "favicon" not in message.location["url"]:
-                    page.complaints.append(message.text)
-
-            page.on("console", note)
-            page.on("pageerror", lambda error: page.complaints.append(str(error)))
-            yield page
-            browser.close()
-            connections.close_all()  # Under the event loop, Django opened one more.
-    finally:
-        server.stop()
 
 
 def test_an_operator_finds_a_cause_corrects_an_argument_and_sees_the_job_done(workers, page):
@@ -92,9 +46,8 @@ def test_every_page_fits_a_phone_and_keeps_the_policy(page):
     rows = console.one_of_everything()
     page.set_viewport_size({"width": 375, "height": 700})
     for path in (*console.pages(rows), "schedule/add/", f"deadletter/edit/{rows.letter}/"):
-        if "/history/" not in path:
-            assert page.goto(path).headers["content-security-policy"] == POLICY
-            assert page.evaluate("document.documentElement.scrollWidth") <= 375, path
+        assert page.goto(path).headers["content-security-policy"] == POLICY
+        assert page.evaluate("document.documentElement.scrollWidth") <= 375, path
     assert page.complaints == []
     page.evaluate("document.body.setAttribute('style', 'color: red')")
     wait_for(lambda: page.title() and page.complaints, what="the policy to be enforced")
@@ -146,7 +99,7 @@ def test_back_after_an_action_takes_no_more_even_without_the_script(page):
     page.get_by_role("button", name="Discard").click()
     page.get_by_label("Only the first").fill("1")
     page.get_by_role("button", name="Discard").click()
-    expect(page.locator(".messagelist")).to_contain_text(f"ZeroDivisionError, #{jobs[6]})")
+    expect(page.locator(".messagelist")).to_contain_text(f"raised in app.work, #{jobs[6]})")
     page.go_back()
     expect(page.locator("#lj-page")).to_contain_text("has been sent already")
     page.go_back()

@@ -99,7 +99,7 @@ def test_every_confirmation_acts_once_without_a_session_or_cache_to_remember_it(
     for path, _, typed in ACTIONS:
         with transaction.atomic():
             url = ROOT + path.format(**vars(rows))
-            form = hidden_fields(first.get(url)) | typed
+            form = console.filled_in(first, url, typed)
             first.post(url, form)
             after = stored()
             assert "has been sent already" in words(second.post(url, form, follow=True)), path
@@ -147,7 +147,8 @@ def test_a_refused_confirmation_can_be_corrected_and_sent_again(client):
     schedule = Schedule.objects.create(name="nightly", handler=noop.name, cron="0 3 * * *")
     _, press = confirmation(client, f"schedule/backfill/{schedule.pk}/")
     assert "after its end" in words(press(start="2020-01-03", end="2020-01-01"))
-    assert "Added 3 jobs" in words(press(start="2020-01-01", end="2020-01-03"))
+    typed = {"start": "2020-01-01", "end": "2020-01-03"}
+    assert "Added 3 jobs" in words(press(**typed, **hidden_fields(press(**typed))))
 
 
 def test_a_damaged_foreign_missing_or_old_token_changes_nothing(client, monkeypatch):
@@ -197,7 +198,7 @@ def test_dead_letters_are_called_by_the_ids_of_their_jobs(client, verb):
     jobs = "#1000000500, #1000000501, #1000000503"
     assert f"Selection {jobs} How many 3" in text
     assert f"({jobs})" in words(press(sample=1))
-    assert LogEntry.objects.get().object_repr == f"Dead letters ({jobs})"
+    assert LogEntry.objects.get(object_id="").object_repr == f"Dead letters ({jobs})"
     assert "987654" not in words(client.get(f"{ROOT}deadletter/987654/change/", follow=True))
 
 
@@ -263,5 +264,7 @@ def test_an_action_on_a_schedule_that_has_changed_asks_again(client, verb):
     assert "changed after you opened this page: Keyword arguments." in words(page)
     assert "hush" not in words(page)
     assert stored() == before
-    press(**typed, **hidden_fields(page))
+    page = press(**typed, **hidden_fields(page))
+    if verb == "backfill":  # It has only counted so far.
+        press(**typed, **hidden_fields(page))
     assert stored() != before

@@ -49,7 +49,8 @@ def test_the_first_n_of_a_cause_are_taken_once_however_often_it_is_sent(client, 
     client.post(url, form)
     assert "Nothing was changed" in words(client.post(url, form, follow=True))
     assert still_open() == other + letters[2:]
-    assert LogEntry.objects.count() == 1
+    logged = LogEntry.objects.values_list("object_id", flat=True)
+    assert sorted(logged) == sorted(["", *(str(letter.pk) for letter in letters[:2])])
     client.post(url, hidden_fields(client.get(url)) | {"limit": 2})
     assert still_open() == other + letters[4:]
 
@@ -79,7 +80,8 @@ def test_two_browsers_at_once_replay_once():
     with ThreadPoolExecutor() as pool:
         list(pool.map(send, clients))
     assert still_open() == letters[10:]
-    assert sum(int(entry.change_message.split()[1]) for entry in LogEntry.objects.all()) == 10
+    summaries = LogEntry.objects.filter(object_id="")
+    assert sum(int(entry.change_message.split()[1]) for entry in summaries) == 10
 
 
 @pytest.mark.parametrize("typed", ["1h", " 60 Minutes ", "3600", "0.5h 30m"])

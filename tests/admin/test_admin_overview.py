@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from django_leasejobs import batch
 from django_leasejobs.admin.charts import charts
-from django_leasejobs.admin.handler_times import cautions, percentile
+from django_leasejobs.admin.handler_times import Histogram, cautions
 from django_leasejobs.models import Batch, Job, Schedule, Total
 from django_leasejobs.monitoring import take_snapshot
 from django_leasejobs.testing import drain
@@ -44,7 +44,7 @@ def test_the_overview_leads_with_the_oldest_queue_and_says_what_is_wrong(client)
     Schedule.objects.create(name="nightly", handler=noop.name, every=60)
     Schedule.objects.update(next_run_at=timezone.now() - timedelta(hours=5))
     page = client.get(OVERVIEW)
-    assert [queue.name for queue, _ in page.context["queues"]] == ["slow", "default"]
+    assert [queue.name for queue, _ in page.context["queues"][:2]] == ["slow", "default"]
     assert "has waited 3 h, and the limit is 5 min. No live worker serves" in words(page)
     assert "Overdue schedules nightly 5 h late not fired" in words(page)
 
@@ -85,16 +85,16 @@ def test_charts_put_each_total_in_its_minute():
 
 
 def test_percentiles_lie_within_their_buckets():
-    buckets = {0.5: 50, 1: 45, 10: 4, float("inf"): 1}
-    assert [percentile(buckets, s) for s in (0.25, 0.5, 0.95, 0.97, 1)] == [
+    runs = Histogram({0.5: 50, 1: 45, 10: 4, float("inf"): 1}, 90_000)
+    assert [runs.percentile(s) for s in (0.25, 0.5, 0.95, 0.97, 1)] == [
         0.375,
         0.5,
         1,
         7.5,
         86400,
     ]
-    assert percentile({}, 0.5) is None
-    assert cautions(7.9, 10, 25) == cautions(9999, None, None) == []
+    assert Histogram({}, 0).percentile(0.5) is None
+    assert cautions(Histogram({10: 9}, 9 * 6), 10, 25) == cautions(runs, None, None) == []
 
 
 def test_a_handler_near_its_timeout_or_over_the_grace_is_pointed_out(client):
@@ -104,7 +104,7 @@ def test_a_handler_near_its_timeout_or_over_the_grace_is_pointed_out(client):
     worker("elsewhere", grace=1, queues=["other"])
     page = words(client.get(OVERVIEW))
     assert "Near its timeout of 10 s. Outlasts the shutdown grace of 5 s" in page
-    assert "100 0 0 7.5 s" in page
+    assert "100 0 0 8 s" in page
 
 
 def test_workers_show_their_jobs_and_whether_they_live(client):

@@ -19,7 +19,16 @@ from django_leasejobs.models import Batch, Job, Schedule
 from django_leasejobs.schedules.fire import fire_due
 from django_leasejobs.values.secret_names import MASK
 from tests.support import console
-from tests.support.console import ROOT, VIEW, every_permission, hidden_fields, kill, staff, words
+from tests.support.console import (
+    ROOT,
+    VIEW,
+    every_permission,
+    filled_in,
+    hidden_fields,
+    kill,
+    staff,
+    words,
+)
 from tests.testapp.jobs.edited import connect, sync_tenant
 
 pytestmark = pytest.mark.django_db
@@ -114,9 +123,7 @@ def test_a_broken_schedules_error_is_masked_wherever_it_is_quoted():
     answers = [words(client.get(f"{ROOT}queue/")), client.get(reverse("leasejobs:health")).text]
     for verb, data in (("run", {}), ("backfill", {"start": "2020-01-01", "end": "2020-01-02"})):
         url = f"{ROOT}schedule/{verb}/{row.pk}/"
-        answers.append(
-            words(client.post(url, hidden_fields(client.get(url, follow=True)) | data, follow=True))
-        )
+        answers.append(words(client.post(url, filled_in(client, url, data), follow=True)))
     for answer in answers:
         assert f"no tenant has the token '{MASK}'" in answer
         assert not TRACE.search(answer)

@@ -3,12 +3,16 @@
 import json
 import os
 import shutil
+import socket
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 from psycopg.conninfo import conninfo_to_dict
 
+from tests.support.system import HOST, free_port
+from tests.support.waiting import wait_for
 from tests.support.workers import ROOT
 
 _UV = [sys.executable, "-m", "uv", "--quiet"]
@@ -43,6 +47,25 @@ class Neighbour:
     def work(self, *flags, env=None):
         """Run a real worker until nothing is due, and return its output."""
         return self.manage("runjobs", "--burst", *flags, env=env)
+
+    @contextmanager
+    def serving(self, env=None):
+        """Run the development server, and yield its URL."""
+        port = free_port()
+        command = [self._python, "manage.py", "runserver", "--noreload", f"{HOST}:{port}"]
+        server = subprocess.Popen(command, cwd=self.folder, env=self._env | (env or {}))
+
+        def listens():
+            assert server.poll() is None
+            with socket.socket() as client:
+                return client.connect_ex((HOST, port)) == 0
+
+        try:
+            wait_for(listens, what="the development server")
+            yield f"http://{HOST}:{port}"
+        finally:
+            server.terminate()
+            server.wait()
 
     def call(self, path, *flags, env=None):
         """Call the project's function at this dotted path, and return its result through JSON."""

@@ -74,7 +74,13 @@ def words(response):
 
 def hidden_fields(response):
     """What a browser would send from a confirmation without being touched."""
-    return {field.name: field.value() for field in response.context["form"].hidden_fields()}
+    return {field.name: field.value() or "" for field in response.context["form"].hidden_fields()}
+
+
+def filled_in(client, url, typed):
+    """What a confirmation sends in order to act. A backfill's first press only counts."""
+    form = hidden_fields(client.get(url, follow=True)) | typed
+    return hidden_fields(client.post(url, form)) | typed if "counted" in form else form
 
 
 def stored():

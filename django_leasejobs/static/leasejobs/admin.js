@@ -10,19 +10,42 @@
     return document.hidden || (selection && !selection.isCollapsed);
   }
 
+  // A link is known by its address, since its text may be a count or an age. If the link has gone,
+  // the focus goes to the nearest link before it that remains, so that Tab goes on from there.
+  function rememberFocus(region) {
+    const stops = () => {
+      const seen = new Map();
+      return all("a[href], summary, .lj-table, pre", region).map((element) => {
+        const name = element.href ?? element.closest("[id]").id + element.tagName;
+        seen.set(name, (seen.get(name) ?? 0) + 1);
+        return [`${seen.get(name)} ${name}`, element];
+      });
+    };
+    const before = stops();
+    const place = before.findIndex(([, element]) => element === document.activeElement);
+    return () => {
+      if (place < 0 && document.activeElement !== region) return;
+      const after = new Map(stops());
+      for (const [name] of before.slice(0, place + 1).reverse()) {
+        after.get(name)?.focus({ preventScroll: true });
+        if (region.contains(document.activeElement)) return;
+      }
+      region.tabIndex = -1;
+      region.focus({ preventScroll: true });
+    };
+  }
+
   // Replaces a region with its new version. Keeps what the reader has opened, scrolled or focused.
   function replaceRegion(region, fresh) {
     for (const old of all("details[id]", region)) {
       fresh.querySelector(`#${old.id}`)?.toggleAttribute("open", old.open);
     }
     const scrollers = ".lj-table, pre";
-    const focusable = "a, summary";
     const offsets = all(scrollers, region).map((box) => [box.scrollLeft, box.scrollTop]);
-    const focused = all(focusable, region).find((element) => element === document.activeElement);
+    const restoreFocus = rememberFocus(region);
     region.replaceChildren(...fresh.childNodes);
     all(scrollers, region).forEach((box, place) => offsets[place] && box.scrollTo(...offsets[place]));
-    const same = (element) => element.href === focused.href && element.textContent === focused.textContent;
-    if (focused) all(focusable, region).find(same)?.focus({ preventScroll: true });
+    restoreFocus();
   }
 
   async function refresh() {
