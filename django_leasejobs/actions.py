@@ -16,12 +16,14 @@ from .schedules.actions import resume as resume_schedule
 from .schedules.actions import run_now as run_schedule
 from .store import operate
 from .values.text import clean_name
+from .workflows.events import send_in_scope as send_event
 
 __all__ = [
     "backfill",
     "cancel",
     "cancel_batch",
     "discard",
+    "end_sleep",
     "pause",
     "pause_schedule",
     "replay",
@@ -29,6 +31,7 @@ __all__ = [
     "resume_schedule",
     "run_now",
     "run_schedule",
+    "send_event",
     "trial_replay",
 ]
 
@@ -41,6 +44,11 @@ def cancel(jobs: Job | Iterable[Job] | Listed) -> int:
 def run_now(jobs: Job | Iterable[Job] | Listed) -> int:
     """Make scheduled jobs due, such as those that wait for a retry."""
     return change_rows(select_where(jobs, Job, state="scheduled"), operate.run_now)
+
+
+def end_sleep(jobs: Job | Iterable[Job] | Listed) -> int:
+    """Let workflows that sleep go on now."""
+    return change_rows(select_where(jobs, Job, finished_at=None), operate.end_sleep)
 
 
 def pause(queue: str) -> int:

@@ -21,15 +21,18 @@ class LeaseJobsConfig(AppConfig):
 
     def ready(self) -> None:
         from .core import observers
+        from .execution.prepare import register_workflows
         from .models.jobs import register_result_reader
         from .models.schedules import Schedule, register_editor
         from .observing.opentelemetry import OpenTelemetryObserver
         from .observing.sentry.observer import SentryObserver
         from .results import waiting
         from .schedules import editor, fixtures, sync_rows
+        from .workflows.resuming import resume
 
         register_editor(editor)
         register_result_reader(waiting)
+        register_workflows(resume)
         observers.registered[:] = [OpenTelemetryObserver(), SentryObserver()]
         post_migrate.connect(sync_rows.sync_after_migrate, sender=self)
         pre_save.connect(fixtures.replace_declared, sender=Schedule)

@@ -5,6 +5,8 @@ from .values.errors import InvalidOption
 from .values.retry_after import read_delay
 
 __all__ = [
+    "ChildFailed",
+    "EventTimeout",
     "GiveUp",
     "InvalidArguments",
     "InvalidOption",
@@ -13,7 +15,11 @@ __all__ = [
     "JobTimeout",
     "MembersPruned",
     "Retry",
+    "RollBack",
     "Snooze",
+    "StepFailed",
+    "WorkflowChanged",
+    "WorkflowError",
 ]
 
 
@@ -69,3 +75,36 @@ class JobFailed(Exception):
 
 class MembersPruned(LookupError):
     """A batch cannot give all its results, because some of its members are no longer stored."""
+
+
+class RollBack(Exception):
+    """Raise in a workflow to undo its steps, the latest first, and to end the job as cancelled."""
+
+
+class StepFailed(Exception):
+    """A step has no attempts left. It is the same on every replay, so it has no live exception.
+
+    `step` names the step, `exception` is the dotted path of its error's class, `error` its text.
+    """
+
+    def __init__(self, text: str, step: str = "", exception: str = "", error: str = "") -> None:
+        super().__init__(text)
+        self.step, self.exception, self.error = step, exception, error
+
+
+class EventTimeout(TimeoutError):
+    """The `event` of a `wait_for` was not sent in time."""
+
+    event = ""
+
+
+class ChildFailed(JobFailed):
+    """A child of a `gather` is dead or cancelled."""
+
+
+class WorkflowError(GiveUp, RuntimeError):
+    """A workflow did what no retry can mend, such as waiting inside a transaction."""
+
+
+class WorkflowChanged(WorkflowError):
+    """A replay does not fit the records: the code has changed, or is not deterministic."""

@@ -7,6 +7,7 @@ from django_leasejobs.core.batch_counts import BatchCounts
 from django_leasejobs.db import database
 from django_leasejobs.db.time_limits import unless_locked
 from django_leasejobs.store import batches as store
+from django_leasejobs.store import watches
 from django_leasejobs.store.batches import BatchStatus, Step
 from django_leasejobs.values import payloads
 
@@ -33,8 +34,9 @@ def settle() -> int:
     """
     if not store.anything_due():
         return 0
+    woken = watches.notice(_ROWS)
     with database().transaction():
-        return _settle_batches()
+        return woken + _settle_batches()
 
 
 def next_step(batch: BatchStatus) -> Step:

@@ -9,7 +9,7 @@ from django_leasejobs.core import logs
 from django_leasejobs.core.enqueue import caller_meta, enqueue_many, enqueue_one
 from django_leasejobs.core.handlers import Bound, Handler, spec_of
 from django_leasejobs.core.middleware import current_scope
-from django_leasejobs.core.running_job import RunningJob, running
+from django_leasejobs.core.running_job import RunningJob, running, running_step
 from django_leasejobs.core.transactions import job_transaction, raise_if_stopped
 from django_leasejobs.db import Database, database
 from django_leasejobs.exceptions import InvalidArguments, InvalidOption
@@ -57,8 +57,10 @@ class OpenBatch:
     def _stored(self, db: Database, job: RunningJob | None) -> Iterator[None]:
         key = self._key
         if key is None and job is not None:
-            job.batches_opened += 1
-            key = f"job:{job.claim.id}:{job.batches_opened}"
+            # A step counts its own batches, since a replay skips the steps that are on record.
+            opener = running_step.get() or job
+            opener.batches_opened += 1
+            key = f"job:{job.claim.id}:{opener.key_prefix}{opener.batches_opened}"
         with job_transaction(db, job):
             parent_id = job.claim.id if job else None
             self.id, self.duplicate = store.create(key, parent_id, *self._callbacks)

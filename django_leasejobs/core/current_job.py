@@ -17,7 +17,7 @@ from django_leasejobs.values import payloads
 from . import meta
 from .batch_counts import BatchCounts
 from .options import whole_number
-from .running_job import RunningJob, running
+from .running_job import RunningJob, running, running_step
 
 _NAMESPACE = uuid.UUID("b8f1b0a2-5c1e-4f0e-9d47-6c656173656a")
 _LARGEST = 2**63 - 1
@@ -79,8 +79,14 @@ class CurrentJob:
 
     @property
     def idempotency_key(self) -> str:
-        """A UUID for outside services. It changes only if an operator edits the arguments."""
-        identity = (self.id, round(self._job.claim.enqueued_at * 1e6), *self._job.arguments)
+        """A UUID for outside services. It changes only if an operator edits the arguments.
+
+        Inside a step, it is that step's own.
+        """
+        job, (args, kwargs) = self._job, self._job.arguments
+        identity = [self.id, round(job.claim.enqueued_at * 1e6), args, payloads.unmarked(kwargs)]
+        if prefix := (running_step.get() or job).key_prefix:
+            identity.append(prefix)
         return str(uuid.uuid5(_NAMESPACE, " ".join(map(str, identity))))
 
     @property

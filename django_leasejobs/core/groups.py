@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from django_leasejobs.db.errors import is_outage
-from django_leasejobs.exceptions import GiveUp, Retry, Snooze
+from django_leasejobs.exceptions import GiveUp, Retry, RollBack, Snooze
 
 from . import retry_rules
 from .options import Options
@@ -17,9 +17,9 @@ _NO_RULES = Options()
 def deciding_error(error: BaseException, options: Options = _NO_RULES) -> BaseException:
     """The exception in a group that decides the attempt's outcome. Any other is its own.
 
-    GiveUp comes first, then an error that the handler does not retry, any other error, Retry, an
-    outage, the longest Snooze, and last a cancellation. So nothing that is free can hide a failure.
-    Among equals, the first one decides.
+    GiveUp or RollBack comes first, then an error that the handler does not retry, any other error,
+    Retry, an outage, the longest Snooze, and last a cancellation. So nothing that is free can hide
+    a failure. Among equals, the first one decides.
     """
     if not isinstance(error, BaseExceptionGroup):
         return error
@@ -42,7 +42,7 @@ def requested_delay(error: BaseException) -> float | None:
 
 
 def _rank(error: BaseException, options: Options) -> tuple[int, float]:
-    if isinstance(error, GiveUp):
+    if isinstance(error, GiveUp | RollBack):
         return 0, 0
     if isinstance(error, Retry):
         return 2, -(error.delay or 0.0)

@@ -5,10 +5,10 @@ import logging
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from contextvars import ContextVar
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
 from django_leasejobs.store.claim import Claim
-from django_leasejobs.store.outcomes import Outcome, Succeeded
+from django_leasejobs.store.outcomes import Outcome, Succeeded, Unsuccessful
 
 from .attempt_log import AttemptLog
 from .options import Options
@@ -20,6 +20,32 @@ running: ContextVar["RunningJob | None"] = ContextVar("leasejobs_job", default=N
 
 class Stopped(BaseException):
     """The handler was asked to stop and did, so its work may be half done."""
+
+
+class Suspension(BaseException):
+    """Unwinds a workflow's handler. Its journal knows why, so catching this changes nothing."""
+
+
+class Workflow(Protocol):
+    """The steps of a running job. `workflows.journal` implements it."""
+
+    def check_return(self) -> None:
+        """The handler has returned. Raise if it had been suspended, and has swallowed that."""
+
+    def conclude(self, error: BaseException) -> tuple[Unsuccessful | None, BaseException]:
+        """Given what the handler raised: the outcome if the steps decide it, and its exception."""
+
+
+class RunningStep:
+    """The step whose function is being called. `key_prefix` tells it from the job's others."""
+
+    batches_opened = 0
+
+    def __init__(self, label: str, key_prefix: str) -> None:
+        self.label, self.key_prefix = label, key_prefix
+
+
+running_step: ContextVar[RunningStep | None] = ContextVar("leasejobs_step", default=None)
 
 
 class RunningJob:
@@ -43,6 +69,13 @@ class RunningJob:
 
     progress: tuple[int, int | None] | None = None
     batches_opened = 0
+    # None until the job calls a step, or has one on record.
+    workflow: Workflow | None = None
+    # Goes into the keys that the job makes, once it has started over.
+    key_prefix = ""
+    # Set by `drain()`: records use the test's connection, and a replay may follow each.
+    in_test = False
+    checks_replay = False
     # None until the attempt logs a line. `after_logging` is called after each line.
     log: AttemptLog | None = None
     after_logging: Callable[["RunningJob"], None] | None = None

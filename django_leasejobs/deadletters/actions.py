@@ -17,7 +17,7 @@ from django_leasejobs.models import DeadLetter, Trial
 from django_leasejobs.store import operate, trials
 from django_leasejobs.values.durations import Duration, to_seconds
 
-from . import edits
+from . import edits, rewinds
 
 _LARGEST_SAMPLE = 1000
 
@@ -31,6 +31,7 @@ def replay(
     spread: Duration = 0,
     progress: Callable[[int], object] | None = None,
     keep_progress: bool | None = None,
+    from_step: str | None = None,
 ) -> int:
     """Run dead jobs again, with their failure counts reset.
 
@@ -42,6 +43,9 @@ def replay(
     opens its batches anew. `keep_progress=True` keeps all that, and False always clears the
     checkpoint and the progress.
 
+    A workflow keeps its records, and resumes at the step that failed. With `from_step`, that step
+    and the later ones run again. If a job has no such step, nothing is replayed.
+
     `limit` is the most letters to replay. `spread` spaces the jobs evenly over that time.
     `progress` gets the count after each batch.
     """
@@ -52,7 +56,10 @@ def replay(
     if seconds := to_seconds(spread, "spread"):
         step = seconds / max(count_rows(chosen, limit), 1)
     batches: Iterable[list[int]] = in_batches(chosen, limit)
-    edit = None
+    edit = positions = None
+    if from_step is not None:
+        batches = list(batches)
+        positions = rewinds.plan(batches, from_step)
     if args is not None or kwargs is not None or keep_progress is False:
         batches = list(batches)
         edit = edits.plan(batches, args, kwargs, keep_progress)
@@ -62,7 +69,7 @@ def replay(
     with database().transaction() if edit else nullcontext():
         for ids in batches:
             delays = [(letter, (count + place) * step) for place, letter in enumerate(ids)]
-            count += count_changed(chosen, operate.replay(delays, edit))
+            count += count_changed(chosen, operate.replay(delays, edit, positions))
             if progress is not None:
                 progress(count)
     return count

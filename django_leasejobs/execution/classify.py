@@ -3,20 +3,26 @@
 from django_leasejobs.core.groups import deciding_error, gives_up, requested_delay
 from django_leasejobs.core.running_job import RunningJob, Stopped
 from django_leasejobs.db.errors import is_outage
-from django_leasejobs.exceptions import GiveUp, Retry, Snooze
-from django_leasejobs.store.outcomes import Released, Unsuccessful
+from django_leasejobs.exceptions import GiveUp, Retry, RollBack, Snooze
+from django_leasejobs.store.outcomes import Released, RolledBack, Unsuccessful
 
 from . import blame
 from .awaiting import was_held_up
-from .error_details import details_of, timeout_error
+from .error_details import details_of, text_of, timeout_error
 
 
 def classify(job: RunningJob, error: BaseException) -> tuple[Unsuccessful, BaseException]:
     """Return the outcome, and the exception to report for it."""
     claim, options = job.claim, job.options
+    if job.workflow:
+        outcome, error = job.workflow.conclude(error)
+        if outcome is not None:
+            return outcome, error
     leaf = deciding_error(error, options)
     if job.retry_delay is not None:
         return blame.failed_with_delay(claim, options, details_of(error), job.retry_delay), error
+    if isinstance(leaf, RollBack):
+        return RolledBack(reason=text_of(leaf) or None), leaf
     if isinstance(leaf, Snooze):
         return blame.snoozed(getattr(leaf, "seconds", 0.0)), leaf
     if isinstance(leaf, GiveUp):

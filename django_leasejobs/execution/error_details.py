@@ -32,7 +32,7 @@ def details_of(
     return ErrorDetails(
         kind=kind,
         exception=storable(path, 300),
-        message=storable(f"{cls.__name__}: {_text(leaf)}".removesuffix(": "), LONGEST_MESSAGE),
+        message=storable(f"{cls.__name__}: {text_of(leaf)}".removesuffix(": "), LONGEST_MESSAGE),
         traceback=storable(stack or _traceback(error), LONGEST_TRACEBACK),
         frame=storable(_own_frame(leaf) or _own_frame(error), 300),
     )
@@ -50,7 +50,7 @@ def in_ascii(outcome: Unsuccessful) -> Unsuccessful:
     return replace(outcome, error=ErrorDetails(*texts))
 
 
-def _text(error: BaseException) -> str:
+def text_of(error: BaseException) -> str:
     try:
         return storable(str(error), LONGEST_MESSAGE - 400)
     except BaseException:

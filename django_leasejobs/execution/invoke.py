@@ -40,6 +40,8 @@ def _call(job: RunningJob, call: Callable[[], object]) -> tuple[object, Succeede
     value = call()
     if value is not None and inspect.isawaitable(value):
         value = await_from_thread(job, value)
+    if job.workflow:
+        job.workflow.check_return()
     if job.success:
         return value, job.success
     if job.stop_noticed:

@@ -18,6 +18,16 @@ from django_leasejobs.values import payloads
 from django_leasejobs.values.text import one_line
 from django_leasejobs.values.waits import LINE
 
+# Loads a job's records, given its `workflow` column. It may return a call to make in place of the
+# handler's.
+WorkflowResumer = Callable[[RunningJob, str], Callable[[], object] | None]
+_resume_workflow: WorkflowResumer
+
+
+def register_workflows(resumer: WorkflowResumer) -> None:
+    global _resume_workflow  # noqa: PLW0603
+    _resume_workflow = resumer
+
 
 def prepare(job: RunningJob, handler: HandlerSpec) -> Callable[[], object] | Released:
     """Return the call to make, or the outcome for a job that must not start here."""
@@ -31,11 +41,11 @@ def prepare(job: RunningJob, handler: HandlerSpec) -> Callable[[], object] | Rel
 
 
 def _prepare(job: RunningJob, handler: HandlerSpec) -> Callable[[], object] | Released:
-    claim = job.claim
+    claim, workflow = job.claim, None
     if claim.args is not None and claim.kwargs is not None:
         args_text, kwargs_text = claim.args, claim.kwargs
     elif row := fetch(claim.id):  # A claim leaves out large arguments and the checkpoint.
-        args_text, kwargs_text, job.checkpoint = row
+        args_text, kwargs_text, job.checkpoint, workflow = row
     else:
         raise Stopped
     job.arguments = (args_text, kwargs_text)
@@ -68,6 +78,8 @@ def _prepare(job: RunningJob, handler: HandlerSpec) -> Callable[[], object] | Re
         return Released(started=False)
     if job.stop_reason in {"cancel", "lost"}:
         return Released(started=False)
+    if workflow and (undo := _resume_workflow(job, workflow)):
+        return undo
     return partial(handler.func, *args, **kwargs)
 
 

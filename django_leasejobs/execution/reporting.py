@@ -7,13 +7,14 @@ from dataclasses import replace
 from django_leasejobs import signals
 from django_leasejobs.core import logs, observers
 from django_leasejobs.core.options import Options
-from django_leasejobs.core.running_job import RunningJob
-from django_leasejobs.exceptions import Snooze
+from django_leasejobs.core.running_job import RunningJob, Suspension
+from django_leasejobs.exceptions import RollBack, Snooze
 from django_leasejobs.store.claim import Claim
 from django_leasejobs.store.outcomes import Dead, Failed
 from django_leasejobs.values.durations import describe
 from django_leasejobs.values.text import one_line
 
+from .error_details import text_of
 from .kept_logs import masked
 
 # Above this, an exception's text would swamp the log and whatever reads it.
@@ -46,6 +47,10 @@ def succeeded(job: RunningJob, value: object, began: float) -> None:
 def released(job: RunningJob, error: BaseException) -> None:
     if isinstance(error, Snooze):
         text = f"snoozes for {describe(getattr(error, 'seconds', 0.0))}"
+    elif isinstance(error, Suspension):
+        text = masked(job, one_line(str(error)))
+    elif isinstance(error, RollBack):
+        text = f"rolls back: {masked(job, one_line(text_of(error)))}".removesuffix(": ")
     elif job.stop_reason is None and isinstance(error, Exception):
         text = "runs again at no cost, since its worker was short of room"
     else:
@@ -78,6 +83,8 @@ def log_failure(claim: Claim, options: Options, outcome: Failed, error: BaseExce
     else:
         when = f"in {describe(outcome.delay)}" if outcome.delay else "at once"
         count = f"{claim.failures + 1} of {options.max_attempts}" if outcome.counted else "free"
+        if outcome.error.frame.startswith("step "):  # The step counts its own attempts.
+            count = outcome.error.frame.partition(",")[0]
         text = f"failed ({count}), retry {when}: {message}"
     huge = any(isinstance(a, str | bytes) and len(a) > _LONGEST_LOGGED for a in error.args)
     if outcome.error.traceback and (huge or error.__traceback__ is None):

@@ -1,7 +1,7 @@
 """Batches. Members never write to their batch: a chore notices its end.
 
-An open batch names one job that it awaits, so the probe costs one lookup by primary key for each,
-however many members it has. Only when that job has ended are the other members looked at.
+An open batch names one job that it awaits, and watches it. Only when that job has ended are the
+other members looked at. The probe reads just the batches whose job could not be watched.
 """
 
 from typing import Any, NamedTuple
@@ -11,7 +11,7 @@ from django_leasejobs.db.base import Row
 from django_leasejobs.db.planner import STOP_EARLY
 from django_leasejobs.values.states import UNFINISHED
 
-from . import notify, operate, trials
+from . import members, notify, operate, trials, undo, watches
 from .conflicts import MOST_TRIES, not_stored
 
 
@@ -32,25 +32,16 @@ class BatchStatus(NamedTuple):
     on_success: str | None
 
 
-def _members(batch_id: str) -> str:
-    """The members that are not done, in the words of their index, as SQLite needs."""
-    return f"leasejobs_job AS member WHERE batch_id = {batch_id} AND NOT (state = 'done')"
-
-
-def _members_in(batch_id: str, state: str, condition: str = "true") -> str:
-    # A range and an order, which only the members' index can give, whatever the statistics say.
-    # Backwards, because the entries of members that have moved on pile up at the front.
-    return f"""SELECT id FROM {_members(batch_id)}
-        AND state BETWEEN '{state}' AND '{state}' AND {condition} ORDER BY state DESC"""
-
-
 def _has_open_letter(job: str) -> str:
     return f"""(SELECT closed_at IS NULL FROM leasejobs_deadletter
         WHERE job_id = {job}.id ORDER BY token DESC LIMIT 1)"""
 
 
+# The condition of the index leasejobs_batch_unwatched.
+_UNWATCHED = """closed_at IS NULL AND (watched_job_id IS NULL OR awaited_job_id IS NULL
+    OR watched_job_id < awaited_job_id OR watched_job_id > awaited_job_id)"""
 _DUE = f"""
-    SELECT id FROM leasejobs_batch AS batch WHERE closed_at IS NULL AND NOT coalesce((
+    SELECT id FROM leasejobs_batch AS batch WHERE {_UNWATCHED} AND NOT coalesce((
         SELECT CASE WHEN job.finished_at IS NULL THEN true
                     WHEN job.state = 'dead' AND batch.finished_at IS NOT NULL
                     THEN {_has_open_letter("job")} END
@@ -62,7 +53,8 @@ def probe(db: Database) -> str:
     """A query that gives 0 when a batch or a trial has a step to take, and otherwise NULL."""
     return f"""
         SELECT CAST(0 AS float8)
-        WHERE ({_DUE} LIMIT 1) IS NOT NULL OR ({trials.DUE} LIMIT 1) IS NOT NULL"""
+        WHERE ({watches.ENDED} LIMIT 1) IS NOT NULL OR ({_DUE} LIMIT 1) IS NOT NULL
+           OR ({trials.DUE} LIMIT 1) IS NOT NULL"""
 
 
 def anything_due() -> bool:
@@ -94,17 +86,21 @@ def seal(batch_id: int, name: str, duplicates: int) -> None:
     statement = f"""
         UPDATE leasejobs_batch SET
             name = %(name)s, duplicates = %(duplicates)s,
-            (total, first_member_id, last_member_id, awaited_job_id) = (
-                SELECT count(*), min(id), max(id), max(id) FROM {_members("%(id)s")})
+            (total, first_member_id, last_member_id, awaited_job_id, watched_job_id) = (
+                SELECT count(*), min(id), max(id), max(id), max(id)
+                FROM {members.not_done("%(id)s")})
         WHERE id = %(id)s"""
-    db.write(statement, id=batch_id, name=name, duplicates=duplicates)
+    watch = """
+        UPDATE leasejobs_job SET watched = true
+        WHERE id = (SELECT watched_job_id FROM leasejobs_batch WHERE id = %(id)s)"""
+    db.write(statement, watch, id=batch_id, name=name, duplicates=duplicates)
     notify.send(db, notify.POLL)
 
 
 def counts(batch_ids: list[int]) -> list[Row]:
     """Each batch's id, total, done, dead, cancelled and duplicates, from one snapshot."""
     db = database()
-    count = f"SELECT count(*) FROM {_members('batch.id')}"
+    count = f"SELECT count(*) FROM {members.not_done('batch.id')}"
     statement = f"""
         WITH counted AS MATERIALIZED (
             SELECT id, total, duplicates,
@@ -128,15 +124,14 @@ def take_due(limit: int) -> list[BatchStatus]:
     ids = [batch_id for (batch_id,) in db.write(due, planner=STOP_EARLY, limit=limit)]
     if not ids:
         return []
-    # The states come in the order in which their jobs are likely to outlast one another.
-    pending = ", ".join(f"({_members_in('batch.id', state)} LIMIT 1)" for state in UNFINISHED)
     statement = f"""
         SELECT id, finished_at IS NOT NULL, succeeded_at IS NOT NULL, cancelled_at IS NOT NULL,
             pruned_dead + pruned_cancelled = 0
-                AND (SELECT id FROM {_members("batch.id")} ORDER BY state DESC LIMIT 1) IS NULL,
-            coalesce({pending}),
+                AND (SELECT id FROM {members.not_done("batch.id")}
+                     ORDER BY state DESC LIMIT 1) IS NULL,
+            {members.pending("batch.id")},
             coalesce(
-                ({_members_in("batch.id", "dead", _has_open_letter("member"))} LIMIT 1),
+                ({members.in_state("batch.id", "dead", _has_open_letter("member"))} LIMIT 1),
                 (SELECT id FROM leasejobs_job AS parent WHERE id = parent_job_id
                  AND CASE WHEN state = 'dead' THEN {_has_open_letter("parent")}
                           ELSE finished_at IS NULL END)),
@@ -160,13 +155,15 @@ class Step(NamedTuple):
 def advance(steps: list[Step]) -> None:
     """Store the steps of batches that `take_due` has locked."""
     db = database()
+    watched = watches.watch(db, [step.awaits for step in steps if step.awaits])
     rows = db.table(
-        steps, stepping="bigint", finishes="boolean", succeeds="boolean", awaits="bigint",
-        finish_job="bigint", success_job="bigint",
+        [(*step, step.awaits in watched) for step in steps],
+        stepping="bigint", finishes="boolean", succeeds="boolean", awaits="bigint",
+        finish_job="bigint", success_job="bigint", is_watched="boolean",
     )  # fmt: skip
     statement = f"""
         UPDATE leasejobs_batch SET
-            awaited_job_id = awaits,
+            awaited_job_id = awaits, watched_job_id = CASE WHEN is_watched THEN awaits END,
             finished_at = CASE WHEN finishes THEN {db.now} ELSE finished_at END,
             succeeded_at = CASE WHEN succeeds THEN {db.now} ELSE succeeded_at END,
             closed_at = CASE WHEN awaits IS NULL THEN {db.now} END,
@@ -192,9 +189,10 @@ def mark_cancelled(batch_ids: list[int]) -> list[int]:
 
 def cancel_members(batch_id: int, limit: int) -> int:
     """Cancel some members that wait or run. Return how many there were, so 0 when none is left."""
+    running_on = f"NOT cancel_requested AND {undo.NOT_UNDOING}"
     found = " UNION ALL ".join(
         f"""SELECT id FROM (
-            {_members_in("%(id)s", state, "NOT cancel_requested")} LIMIT %(limit)s) AS {state}"""
+            {members.in_state("%(id)s", state, running_on)} LIMIT %(limit)s) AS {state}"""
         for state in UNFINISHED
     )
     rows = database().read(f"{found} LIMIT %(limit)s", planner=STOP_EARLY, id=batch_id, limit=limit)

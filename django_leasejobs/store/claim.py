@@ -46,7 +46,7 @@ class Claim(NamedTuple):
     waited: float
     limit_key: str | None
     meta: str | None
-    # None when the job has large arguments or a checkpoint: see `fetch`.
+    # None when the job has large arguments, a checkpoint or steps: see `fetch`.
     args: str | None
     kwargs: str | None
     # The job must store its start before its handler is called, and has not: see `leases.start`.
@@ -169,7 +169,7 @@ def claim_columns(db: Database) -> str:
     """The SQL for the fields of a Claim."""
     size = f"{db.size('args')} + {db.size('kwargs')}"
     # Not IS NULL, which SQLite 3.40 gets wrong in RETURNING.
-    inline = f"coalesce(checkpoint, '') = '' AND {size} <= {_LARGEST_INLINE}"
+    inline = f"coalesce(workflow, checkpoint, '') = '' AND {size} <= {_LARGEST_INLINE}"
     return f"""
         -priority, {db.epoch("run_at")}, id, token, name, queue, attempts, failures, losses, apart,
         {db.epoch("enqueued_at")}, -{db.seconds_until("due_at")},
@@ -183,9 +183,9 @@ def to_claims(rows: Iterable[Row]) -> list[Claim]:
     return [tuple.__new__(Claim, row) for row in sorted(rows)]
 
 
-def fetch(job_id: int) -> tuple[str, str, str | None] | None:
-    """The encoded args, kwargs and checkpoint that a claim left out."""
-    statement = "SELECT args, kwargs, checkpoint FROM leasejobs_job WHERE id = %(id)s"
+def fetch(job_id: int) -> tuple[str, str, str | None, str | None] | None:
+    """The encoded args, kwargs and checkpoint that a claim left out, and `workflow`."""
+    statement = "SELECT args, kwargs, checkpoint, workflow FROM leasejobs_job WHERE id = %(id)s"
     return next(iter(database().read(statement, id=job_id)), None)
 
 

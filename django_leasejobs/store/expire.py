@@ -12,7 +12,9 @@ from django_leasejobs.db.base import Row
 from django_leasejobs.db.planner import STOP_EARLY
 
 from . import notify
+from .fragments import DUE_STATE
 from .refusals import RefusedJobs, not_skipped, write_picked
+from .undo import IS_UNDOABLE, if_undoable
 
 # The first two conditions are those of the index leasejobs_job_expiry.
 _MAY_EXPIRE = "expires_at IS NOT NULL AND finished_at IS NULL AND leased_until IS NULL"
@@ -52,7 +54,9 @@ def _cancel(db: Database, condition: str, refused: RefusedJobs | None, **params:
         statement = f"""
             WITH picked AS MATERIALIZED ({picked})
             UPDATE leasejobs_job SET
-                state = 'cancelled', finished_at = {db.now}, key_held = false,
+                state = CASE WHEN {IS_UNDOABLE} THEN {DUE_STATE} ELSE 'cancelled' END,
+                finished_at = CASE WHEN NOT {IS_UNDOABLE} THEN {db.now} END,
+                key_held = key_held AND {IS_UNDOABLE}, {if_undoable(db)},
                 {notify.wake_waiter(db)}
             WHERE {db.among("id", "SELECT id FROM picked")}
             RETURNING name, line"""

@@ -12,8 +12,9 @@ from .conflicts import Record
 from .fence import FENCE, lease_table, lock_held
 from .fragments import DUE_STATE
 from .notify import wake_waiter
-from .outcomes import Dead, ErrorDetails, Released, Retrying, Unsuccessful
+from .outcomes import Dead, ErrorDetails, Released, Retrying, RolledBack, Suspended, Unsuccessful
 from .tuning import try_without_skipping, write_joined
+from .undo import IS_UNDOABLE
 
 # A job's id, its token, and what its handler returned, encoded.
 Result = tuple[int, int, str | None]
@@ -46,7 +47,7 @@ def record(outcomes: Sequence[tuple[Claim, Unsuccessful]]) -> dict[Lease, tuple[
     """Store outcomes other than success, with their history and dead letters.
 
     Return the new state and the queue of each job that was changed. A request to cancel wins,
-    and a job that has expired is cancelled instead of waiting again.
+    and a job that has expired is cancelled instead of waiting again. See `undo` for workflows.
     """
     db = database()
     if not any(claim.has_on_dead and isinstance(outcome, Dead) for claim, outcome in outcomes):
@@ -62,27 +63,35 @@ def _record(
 ) -> dict[Lease, tuple[str, str]]:
     filled = ((*c.lease, *(_DEFAULTS | _values(c.name, o)).values()) for c, o in outcomes)
     rows = lease_table(db, filled, **_COLUMNS)
-    cancels = f"(cancel_requested OR (NOT dead AND coalesce(expires_at <= {db.now}, false)))"
-    ends = f"({cancels} OR dead)"
+    expired = f"(NOT dead AND coalesce(expires_at <= {db.now}, false))"
+    stops = f"(cancel_requested OR rolls_back OR {expired})"
+    undoes, cancels = f"({stops} AND {IS_UNDOABLE})", f"({stops} AND NOT {IS_UNDOABLE})"
+    ends = f"({cancels} OR (dead AND NOT {undoes}))"
     update = f"""
         WITH held AS MATERIALIZED ({lock_held(db, rows)})
         UPDATE leasejobs_job SET
-            state = CASE WHEN {cancels} THEN 'cancelled' WHEN dead THEN 'dead'
+            state = CASE WHEN {cancels} THEN 'cancelled' WHEN {undoes} THEN {DUE_STATE}
+                         WHEN dead THEN 'dead' WHEN waits THEN 'waiting'
                          WHEN delay > 0 THEN 'scheduled'
                          WHEN new_limit_key IS NOT NULL THEN 'blocked' ELSE {DUE_STATE} END,
             leased_until = NULL,
             leased_by = CASE WHEN {ends} THEN leased_by ELSE '' END,
             finished_at = CASE WHEN {ends} THEN {db.now} END,
-            run_at = CASE WHEN delay > 0 THEN {db.after("delay")} ELSE run_at END,
-            due_at = CASE WHEN keeps_age AND delay = 0 THEN due_at ELSE {db.after("delay")} END,
+            run_at = CASE WHEN delay > 0 AND NOT {undoes} THEN {db.after("delay")} ELSE run_at END,
+            due_at = CASE WHEN {undoes} THEN {db.now} WHEN waits THEN NULL
+                          WHEN keeps_age AND delay = 0 THEN due_at ELSE {db.after("delay")} END,
             attempts = attempts - CASE WHEN started THEN 0 ELSE 1 END,
-            failures = failures + CASE WHEN counts THEN 1 ELSE 0 END,
+            failures = CASE WHEN {undoes} THEN 0 WHEN counts THEN failures + 1 ELSE failures END,
+            workflow = CASE WHEN {undoes} THEN 'undoing' ELSE workflow END,
+            expires_at = CASE WHEN NOT {undoes} THEN expires_at END,
+            cancel_requested = (cancel_requested OR rolls_back) AND NOT {undoes},
+            cancel_reason = coalesce(cancel_reason, reason),
             losses = coalesce(new_losses, losses),
             apart = coalesce(isolated, apart),
             declined = new_declined,
             {wake_waiter(db)},
             limit_key = coalesce(new_limit_key, limit_key),
-            key_held = key_held AND NOT {cancels} AND NOT (dead AND key_until <> 'expired')
+            key_held = key_held AND NOT {cancels} AND NOT ({ends} AND key_until <> 'expired')
         FROM held WHERE {db.same_job} RETURNING id, token, state, queue"""
     # The outcomes that this holder has just stored. If it stored them before, the inserts conflict.
     stored = f"""{rows.sql} JOIN leasejobs_job ON {db.same_job}
@@ -124,16 +133,24 @@ def change_retry_delays(delays: Sequence[tuple[int, int, float]]) -> None:
 _COLUMNS = {
     **dict.fromkeys(("started", "dead", "keeps_age", "counts", "isolated"), "boolean"),
     **dict.fromkeys(("new_declined", "new_limit_key", *ErrorDetails._fields, "cause"), "text"),
+    **dict.fromkeys(("waits", "rolls_back"), "boolean"),
+    "reason": "text",
     "delay": "float8",
     "new_losses": "integer",
 }
 _DEFAULTS: dict[str, Any] = dict.fromkeys(_COLUMNS)
 _DEFAULTS.update(started=True, dead=False, keeps_age=False, counts=False, delay=0.0)
+_DEFAULTS.update(waits=False, rolls_back=False)
 
 
 def _values(name: str, outcome: Unsuccessful) -> dict[str, Any]:
     """The columns in which an outcome differs from the defaults."""
     match outcome:
+        case Suspended():
+            own: dict[str, Any] = {"waits": outcome.waits, "delay": outcome.delay}
+            return own | {"new_losses": 0, "isolated": False}
+        case RolledBack():
+            return {"rolls_back": True, "reason": outcome.reason}
         case Released():
             return {
                 "started": outcome.started,
@@ -143,7 +160,7 @@ def _values(name: str, outcome: Unsuccessful) -> dict[str, Any]:
                 "new_limit_key": outcome.limit_key,
             } | ({"new_losses": 0, "isolated": False} if outcome.clears_losses else {})
         case Retrying():
-            own: dict[str, Any] = {"counts": outcome.counted, "keeps_age": outcome.keeps_age}
+            own = {"counts": outcome.counted, "keeps_age": outcome.keeps_age}
             own["delay"] = outcome.delay
         case Dead():
             own = {"counts": True, "dead": True}

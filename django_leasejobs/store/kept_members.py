@@ -1,4 +1,4 @@
-"""A batch and its members are not pruned while a callback may still read their results.
+"""A batch and its members are not pruned while a callback or a parent may still read their results.
 
 Kept members stay at the front of the index that pruning reads. Marking them would write each row
 again, so a worker instead remembers how far it has read, and seldom goes back to the start.
@@ -17,15 +17,20 @@ def _awaits(callback: str) -> str:
     """The callback may yet be enqueued, or its job waits, runs or can be replayed."""
     return f"""CASE WHEN batch.{callback} IS NULL THEN false
         WHEN batch.{callback}_job_id IS NULL THEN batch.closed_at IS NULL
-        ELSE coalesce((
-            SELECT CASE WHEN state = 'dead' THEN (
-                SELECT closed_at IS NULL FROM leasejobs_deadletter
-                WHERE job_id = callback.id ORDER BY token DESC LIMIT 1) ELSE finished_at IS NULL END
-            FROM leasejobs_job AS callback WHERE id = batch.{callback}_job_id), false) END"""
+        ELSE {_may_run(f"batch.{callback}_job_id")} END"""
+
+
+def _may_run(job_id: str) -> str:
+    return f"""coalesce((
+        SELECT CASE WHEN state = 'dead' THEN (
+            SELECT closed_at IS NULL FROM leasejobs_deadletter
+            WHERE job_id = reader.id ORDER BY token DESC LIMIT 1) ELSE finished_at IS NULL END
+        FROM leasejobs_job AS reader WHERE id = {job_id}), false)"""
 
 
 # A condition on `batch`. Once it is false it stays false, so it can be read ahead of the deletion.
-IS_KEPT = f"({_awaits('on_finish')} OR {_awaits('on_success')})"
+IS_KEPT = f"""({_awaits("on_finish")} OR {_awaits("on_success")}
+    OR CASE WHEN batch.gathered THEN {_may_run("batch.parent_job_id")} ELSE false END)"""
 
 
 @dataclass

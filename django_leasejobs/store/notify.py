@@ -23,6 +23,7 @@ BUSY, QUIET_WHEN_BUSY = "+", 0.5
 # A topic is one of these, or a kind of wait and a queue, such as "ready billing".
 CANCEL = "cancel"
 LINE_IS_FREE = "line"
+WAKE = "waiting"
 POLL = "survey"  # Workers of every release listen for this word.
 
 logger = logging.getLogger("django_leasejobs")
@@ -35,14 +36,16 @@ def is_on(db: Database) -> bool:
 
 
 def wake_waiter(db: Database) -> str:
-    """An assignment for the UPDATE that ends a job. It changes nothing, but notifies a waiter.
+    """Assignments for the UPDATE that ends a job. They only notify its waiter or its watchers.
 
     So a job that no one waits for costs no statement, no returned row and no NOTIFY.
     """
     if not is_on(db):
         return "has_waiter = has_waiter"
     sent = f"pg_notify('{RESULT_CHANNEL}', CAST(id AS text)) IS NOT NULL"
-    return f"has_waiter = CASE WHEN has_waiter THEN {sent} END"
+    told = f"pg_notify('{CHANNEL}', '{POLL}') IS NOT NULL"
+    return f"""has_waiter = CASE WHEN has_waiter THEN {sent} END,
+        watched = CASE WHEN watched THEN {told} END"""
 
 
 def waiting(db: Database, places: Iterable[tuple[str, str]]) -> None:

@@ -3,20 +3,29 @@
 A function that takes ids returns the ids of the rows that it changed.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from django_leasejobs.db import Database, database
+from django_leasejobs.values.states import DUE
 
-from . import edit, notify
+from . import edit, notify, replayed_steps, undo, waits
 from .fragments import DUE_STATE, KIND
 from .tuning import write_joined
 
 # Not `state IN (...)`: only the primary key should answer these statements.
 _WAITING = "finished_at IS NULL AND leased_until IS NULL"
+_CHILDREN = 1000
 
 
-def replay(letters: Sequence[tuple[int, float]], changes: edit.Edit | None = None) -> list[int]:
-    """Close each open (letter id, delay) and let its job run again, with `changes` if any."""
+def replay(
+    letters: Sequence[tuple[int, float]],
+    changes: edit.Edit | None = None,
+    rewinds: Mapping[int, int] | None = None,
+) -> list[int]:
+    """Close each open (letter id, delay) and let its job run again, with `changes` if any.
+
+    A workflow resumes where it failed, or at its position in `rewinds`, with its dead children.
+    """
     db = database()
     with db.transaction():
         closed = _close(db, [letter for letter, _ in letters], "replayed")
@@ -32,21 +41,34 @@ def replay(letters: Sequence[tuple[int, float]], changes: edit.Edit | None = Non
                 run_at = {db.after("delay")}, due_at = {db.after("delay")}, finished_at = NULL,
                 failures = 0, losses = 0, apart = false, declined = NULL, leased_by = '',
                 expires_at = NULL
-            FROM {rows.sql} WHERE {db.same_job} AND state = 'dead' RETURNING {KIND}, queue"""
-        places = write_joined(db, rows, statement)
-        notify.waiting(db, places)
+            FROM {rows.sql} WHERE {db.same_job} AND state = 'dead'
+            RETURNING id, workflow, {KIND}, queue"""
+        replayed = write_joined(db, rows, statement)
+        notify.waiting(db, [(kind, queue) for _, _, kind, queue in replayed])
+        if workflows := [job_id for job_id, workflow, *_ in replayed if workflow]:
+            if rewinds:
+                replayed_steps.rewind(db, {job_id: rewinds[job_id] for job_id in workflows})
+            children = replayed_steps.retry_failed(db, workflows)
+            for first in range(0, len(children), _CHILDREN):
+                replay([(letter, 0.0) for letter in children[first : first + _CHILDREN]])
     return list(closed)
 
 
 def discard(letter_ids: list[int]) -> list[int]:
-    """Close open letters. Their jobs stay dead, free their keys and lines, and are pruned later."""
+    """Close open letters. Their jobs stay dead, free their keys and lines, and are pruned later.
+
+    A workflow with steps to undo is queued for that instead, and then ends cancelled.
+    """
     db = database()
     with db.transaction():
         closed = _close(db, letter_ids, "discarded")
+        ids = list(closed.values())
+        db.write(undo.cancel_gathers(db), ids=ids)
+        undone = undo.begin_ended(db, ids)
         statement = f"""
             UPDATE leasejobs_job SET key_held = false, behind = NULL
             WHERE {db.in_ids()} RETURNING line"""
-        if any(line for (line,) in db.write(statement, ids=list(closed.values()))):
+        if any(line for (line,) in db.write(statement, ids=list({*ids} - {*undone}))):
             notify.send(db, notify.LINE_IS_FREE)
     return list(closed)
 
@@ -60,28 +82,37 @@ def _close(db: Database, letter_ids: list[int], resolution: str) -> dict[int, in
 
 
 def cancel(job_ids: list[int]) -> list[int]:
-    """Cancel jobs that wait, and tell the holders of those that are leased to stop them."""
+    """Cancel jobs that wait, and tell the holders of those that are leased to stop them.
+
+    A workflow with steps to undo is queued for that. Workers cancel a workflow's children.
+    """
     db = database()
+    ends = f"({_WAITING} AND NOT {undo.IS_UNDOABLE})"
+    undoes = f"({_WAITING} AND {undo.IS_UNDOABLE})"
     statement = f"""
         UPDATE leasejobs_job SET
-            cancel_requested = true,
+            cancel_requested = NOT {undoes}, {undo.if_undoable(db, undoes)},
             {notify.wake_waiter(db)},
-            state = CASE WHEN {_WAITING} THEN 'cancelled' ELSE state END,
-            finished_at = CASE WHEN {_WAITING} THEN {db.now} END,
-            key_held = key_held AND NOT ({_WAITING}) AND key_until <> 'started'
+            state = CASE WHEN {ends} THEN 'cancelled' WHEN {undoes} THEN {DUE_STATE} ELSE state END,
+            finished_at = CASE WHEN {ends} THEN {db.now} END,
+            key_held = key_held AND NOT {ends} AND key_until <> 'started'
         WHERE {locked(db, "leasejobs_job")} AND finished_at IS NULL AND NOT cancel_requested
+          AND {undo.NOT_UNDOING}
         RETURNING id, state, line"""
     rows = db.write(statement, ids=job_ids)
     if any(state == "leased" for _, state, _ in rows):
         notify.send(db, notify.CANCEL)
+    if any(state in DUE for _, state, _ in rows):
+        notify.send(db, notify.POLL)
     if any(line for _, _, line in rows):
         notify.send(db, notify.LINE_IS_FREE)
     return [job_id for job_id, _, _ in rows]
 
 
 def run_now(job_ids: list[int]) -> list[int]:
-    """Make scheduled jobs due. Limits and pauses still hold."""
+    """Make scheduled jobs due, which ends a workflow's sleep. Limits and pauses still hold."""
     db = database()
+    waits.end_sleeps(job_ids)
     statement = f"""
         UPDATE leasejobs_job SET
             state = {DUE_STATE},
@@ -91,6 +122,13 @@ def run_now(job_ids: list[int]) -> list[int]:
     rows = db.write(statement, ids=job_ids)
     notify.waiting(db, [(kind, queue) for _, kind, queue in rows])
     return [job_id for job_id, _, _ in rows]
+
+
+def end_sleep(job_ids: list[int]) -> list[int]:
+    with database().transaction():
+        ended = waits.end_sleeps(job_ids)
+        run_now(ended)
+    return ended
 
 
 def locked(db: Database, table: str) -> str:

@@ -74,9 +74,26 @@ class Released:
     limit_key: str | None = None
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Suspended(Released):
+    """A workflow gives up its lease: for `delay` seconds, or if it `waits`, until it is woken."""
+
+    started: bool = True
+    clears_losses: bool = True
+    waits: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RolledBack(Released):
+    """The job cancels itself. If it has steps to undo, it is queued for that first."""
+
+    started: bool = True
+    reason: str | None = None
+
+
 NO_RESULT = Succeeded()
 
-# A new outcome, such as a suspension, is one more class here and one more case in `finish`.
+# A new outcome is one more class here and one more case in `finish`.
 Failed = Retrying | Dead
-Unsuccessful = Failed | Released
+Unsuccessful = Failed | Released | Suspended | RolledBack
 Outcome = Succeeded | Unsuccessful

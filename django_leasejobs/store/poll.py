@@ -6,7 +6,7 @@ from django_leasejobs.db import Database, database
 from django_leasejobs.db.planner import STOP_EARLY
 from django_leasejobs.values.waits import TURN
 
-from . import batches, celery_jobs, expire, schedules
+from . import batches, celery_jobs, expire, schedules, wake
 from .fragments import IN_LINE, IN_TURNS, distinct
 
 _PLACES = {
@@ -43,6 +43,7 @@ def _probes(db: Database) -> dict[str, str]:
             SELECT {db.seconds_until("run_at")} FROM leasejobs_job
             WHERE state = 'scheduled' ORDER BY run_at LIMIT 1""",
         "expire_jobs": expire.probe(db),
+        "wake_jobs": wake.probe(db),
         "take_over_leases": f"""
             SELECT {db.seconds_until("min(leased_until)")} FROM leasejobs_job
             WHERE state = 'leased'""",

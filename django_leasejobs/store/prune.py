@@ -9,11 +9,14 @@ from django_leasejobs.db.base import Row
 from django_leasejobs.db.planner import NO_JIT, STOP_EARLY
 from django_leasejobs.values.states import PRUNABLE
 
-from . import chords
+from . import chords, undo, watches
 from .kept_members import IS_KEPT, Bookmark
 from .refusals import RefusedJobs, not_skipped, write_picked
 
 _DAY = 86400.0
+_OF_WORKFLOWS = ("leasejobs_wait", "leasejobs_sharedchild", "leasejobs_step")
+# No gather has taken the job for a child. As a subquery, so that the planner makes no join of it.
+_NOT_SHARED = "(SELECT 1 FROM leasejobs_sharedchild WHERE child_id = job.id LIMIT 1) IS NULL"
 
 
 class _Ended(NamedTuple):
@@ -28,7 +31,8 @@ _PRUNABLE = f"leasejobs_job AS job WHERE NOT key_held AND state IN {PRUNABLE!r}"
 _ENDED = {state: _Ended(f"{_PRUNABLE} AND state = '{state}'", "finished_at") for state in PRUNABLE}
 _ENDED["discarded"] = _Ended(
     """leasejobs_deadletter JOIN leasejobs_job AS job ON job.id = job_id
-        WHERE resolution = 'discarded'""",
+        WHERE resolution = 'discarded' AND (job.workflow IS NULL
+            OR (job.state || '' = 'dead' AND job.token = leasejobs_deadletter.token))""",
     "closed_at",
 )
 
@@ -76,7 +80,7 @@ def _prune_next(
         picked = f"""
             SELECT job.id FROM {behind} AND {ended.time} <= {db.instant("%(until)s")}
               AND (coalesce(batch_id, 0) IN ({db.listed("%(free)s", "bigint")})) IS TRUE
-              AND {not_skipped(db, refused, "job.id")}
+              AND {not_skipped(db, refused, "job.id")} AND {_NOT_SHARED}
             ORDER BY {ended.time} LIMIT %(limit)s {db.lock("FOR UPDATE OF job SKIP LOCKED")}"""
         params |= {"until": until, "free": free}
         delete = partial(_delete_jobs, db)
@@ -90,13 +94,18 @@ def _prune_next(
 def _delete_jobs(db: Database, picked: str, **params: Any) -> list[Row]:
     statement = f"""
         DELETE FROM leasejobs_job WHERE {db.among("id", picked)}
-        RETURNING id, state, batch_id"""
+        RETURNING id, workflow, watched, state, batch_id"""
     with db.transaction():
         rows = db.write(statement, planner=STOP_EARLY, **params)
-        if ids := [job_id for job_id, _, _ in rows]:
+        if ids := [job_id for job_id, *_ in rows]:
             failures = f"DELETE FROM leasejobs_failure WHERE {db.in_ids('job_id')}"
             letters = f"DELETE FROM leasejobs_deadletter WHERE {db.in_ids('job_id')}"
             db.write(failures, letters, ids=ids)
+        if workflows := [job_id for job_id, workflow, *_ in rows if workflow]:
+            deletes = [f"DELETE FROM {t} WHERE {db.in_ids('job_id')}" for t in _OF_WORKFLOWS]
+            db.write(undo.cancel_gathers(db), *deletes, ids=workflows)
+        if watched := [job_id for job_id, _, is_watched, *_ in rows if is_watched]:
+            watches.tell_watchers(db, watched)
         members = Counter((batch, state) for *_, state, batch in rows if batch and state != "done")
         for (batch, state), count in sorted(members.items()):
             statement = f"""
@@ -121,8 +130,14 @@ def free_keys(limit: int) -> int:
 def prune_records(keep: float | None, limit: int) -> int:
     """Delete old rows from the other tables that grow. Return the largest batch's size."""
     db = database()
+    first_job = "SELECT id FROM leasejobs_job ORDER BY id LIMIT 1"
+    unawaited = """(SELECT 1 FROM leasejobs_wait
+        WHERE event IS NOT NULL AND event = leasejobs_event.name LIMIT 1) IS NULL"""
     outlived = [
         ("leasejobs_once", f"expires_at <= {db.now}"),
+        ("leasejobs_event", f"expires_at <= {db.now} AND {unawaited}"),
+        # Release 1 prunes a job without these.
+        *((table, f"job_id < ({first_job})") for table in _OF_WORKFLOWS),
         ("leasejobs_start", f"counts_until <= {db.now}"),
         ("leasejobs_worker", f"expires_at < {db.after(str(-_DAY))}"),
         ("leasejobs_total", f"span = 'minute' AND start < {db.after(str(-_DAY / 12))}"),

@@ -12,7 +12,7 @@ from django_leasejobs.values import payloads
 from .fragments import IS_WAITING
 
 # As the conditions of the partial indexes, so that finished jobs need not be read.
-_UNFINISHED = f"({IS_WAITING}) OR state = 'leased'"
+_UNFINISHED = f"({IS_WAITING}) OR state = 'leased' OR state = 'waiting'"
 _DEAD = "id IN (SELECT job_id FROM leasejobs_deadletter WHERE closed_at IS NULL)"
 _PAGE = 2000
 

@@ -11,6 +11,7 @@ from django.db import DatabaseError
 from django_leasejobs import conf, signals
 from django_leasejobs.core import logs, middleware, registry
 from django_leasejobs.core.running_job import RunningJob, running
+from django_leasejobs.exceptions import WorkflowChanged
 from django_leasejobs.execution.lifespan import Lifespan
 from django_leasejobs.execution.reporting import job_info
 from django_leasejobs.execution.run_job import run_job
@@ -39,12 +40,14 @@ def _lifespan() -> Lifespan:
 
 
 class DrainWorker:
-    def __init__(self, *, follow_retries: bool, keep_backoff: bool = False) -> None:
+    def __init__(
+        self, *, follow_retries: bool, keep_backoff: bool = False, check_replay: bool = False
+    ) -> None:
         if running.get() is not None:
             raise DrainError("A handler cannot run other jobs. Enqueue them, and let it return.")
         logs.collect_records()
         self.identity = ClaimingWorker("test", conf.config().lease)
-        self._follow_retries = follow_retries
+        self._follow_retries, self._check_replay = follow_retries, check_replay
         self._skip_backoff = follow_retries and not keep_backoff
         self._leases = HeldLeases(self.identity)
 
@@ -54,6 +57,7 @@ class DrainWorker:
         if (handler := registry.find(claim.name)) is None:
             self.release(claim)
             raise no_handler_error(Job.objects.get(pk=claim.id))
+        job.in_test, job.checks_replay = True, self._check_replay
         _lifespan().start()
         failures: list[BaseException] = []
 
@@ -76,6 +80,8 @@ class DrainWorker:
         leases.write()
         for name, about, details in leases.take_news().signals:
             signals.send(getattr(signals, name), job_info(about), **details)
+        if self._check_replay and failures and isinstance(failures[0], WorkflowChanged):
+            raise DrainError(f"A workflow is not deterministic. {failures[0]}") from failures[0]
         if failures and not (self._follow_retries and isinstance(failures[0], _HANDLER_ERRORS)):
             raise failures[0]
         if left_open:

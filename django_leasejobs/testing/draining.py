@@ -20,7 +20,7 @@ from django_leasejobs.execution.claim_policy import SOURCES
 from django_leasejobs.execution.job_source import Capacity, FindOptions, JobSource
 from django_leasejobs.execution.limited_jobs import LimitedJobs, limit_requests
 from django_leasejobs.models import Job, Schedule
-from django_leasejobs.store import debounce, expire, lines, poll, promote
+from django_leasejobs.store import debounce, expire, lines, poll, promote, waits, wake
 from django_leasejobs.store.celery_jobs import enqueue_reports
 from django_leasejobs.store.claim import Claim, ClaimingWorker, claim_by_id
 from django_leasejobs.store.limits import LimitRequest, WaitingLimit
@@ -45,6 +45,7 @@ def drain(
     queues: str | Iterable[str] | None = None,
     schedules: bool = True,
     limit: int = 1000,
+    check_replay: bool = False,
 ) -> int:
     """Run what is due, and what that makes due, in this thread. Return how many attempts ran.
 
@@ -54,13 +55,16 @@ def drain(
     moved until the test ends. `now` moves nothing: it is a later time to treat as the present, or
     how much later that is. Schedules fire only with one of these two, for the time in between.
     `limit` is how many attempts may run beyond one for each job that is already waiting.
+    `check_replay` runs a workflow from the top after each step, and fails if it goes another way.
     """
     options.whole_number(limit, "drain's limit", least=0)
     problem = "drain's queues names no queue. Leave it out to drain them all."
     served = None if queues is None else read_queues(queues, "A queue to drain", if_none=problem)
     if now is not None and advance is not None:
         raise InvalidOption("drain takes now or advance, and not both.")
-    worker = DrainWorker(follow_retries=follow_retries, keep_backoff=advance is not None)
+    worker = DrainWorker(
+        follow_retries=follow_retries, keep_backoff=advance is not None, check_replay=check_replay
+    )
     runs, most, looks_ahead = Counter[str](), None, now is not None or advance is not None
     with autocommit(), closing(_moments(now, advance, schedules=schedules)) as moments:
         for later in moments:
@@ -136,8 +140,9 @@ def _due(
             expire.expire_by(later, began, options.MOST)
         # However long these were put off, they would be due again in the time ahead.
         staying = debounce.held_back(registry.names_of) if looks_ahead else ()
+        waits.end_sleeps_by(max(later or soon, soon))
         promote.promote(options.MOST, max(later or soon, soon), staying=staying)
-        busy = False
+        busy = bool(wake.wake(options.MOST)[0])
         for kind, queue in _places():
             if queues is None or queue in queues:
                 source = kept.get((kind, queue)) or sources[kind](worker, queue, _find_options)
@@ -148,6 +153,8 @@ def _due(
                     yield claimed
         busy = busy or bool(batches.settle() + deadletters.advance_trials())
         busy = busy or bool(enqueue_reports(options.MOST))
+        # A wait times out last, since any of those jobs might have sent its event.
+        busy = busy or bool(later and waits.time_out_by(later))
 
 
 def _places() -> list[tuple[str, str]]:

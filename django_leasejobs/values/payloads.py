@@ -79,6 +79,14 @@ def for_release_2(kwargs: str) -> str:
     return f'{{"{_TAG}":"{_RELEASE_2}"{"" if kwargs == "{}" else ","}{kwargs[1:]}'
 
 
+def unmarked(kwargs: str) -> str:
+    """The text that `for_release_2` was given."""
+    if not needs_release_2(kwargs):
+        return kwargs
+    rest = kwargs.removeprefix(RELEASE_2_MARK)
+    return f'{{"{_TAG}":"{rest}' if rest.startswith("dict") else "{" + rest[1:].removeprefix(",")
+
+
 def needs_release_2(kwargs: str) -> bool:
     return kwargs.startswith(RELEASE_2_MARK)
 

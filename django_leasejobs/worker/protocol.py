@@ -72,7 +72,7 @@ def pack_outcome(outcome: Outcome) -> PackedOutcome:
     """The outcome as plain values. The commonest one is None, which costs nothing to send."""
     if outcome is NO_RESULT:
         return None
-    fields = {name: getattr(outcome, name) for name in outcome.__slots__}
+    fields = {field.name: getattr(outcome, field.name) for field in dataclasses.fields(outcome)}
     if "error" in fields:
         fields["error"] = tuple(fields["error"])
     return type(outcome).__name__, fields

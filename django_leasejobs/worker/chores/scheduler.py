@@ -18,6 +18,7 @@ from . import (
     prune_rows,
     report_celery_ends,
     take_over_leases,
+    wake_jobs,
     write_totals,
 )
 from .base import ChoreContext, ChoreResult
@@ -28,6 +29,7 @@ CHORES: dict[str, Callable[[ChoreContext], ChoreResult]] = {
     "find_work": find_work.run,
     "expire_jobs": expire_jobs.run,
     "promote_jobs": promote_jobs.run,
+    "wake_jobs": wake_jobs.run,
     "take_over_leases": take_over_leases.run,
     "report_celery_ends": report_celery_ends.run,
     "prune_rows": prune_rows.run,

@@ -5,7 +5,7 @@ import time
 
 from django_leasejobs.execution.claim_policy import SOURCES, ClaimPolicy
 from django_leasejobs.execution.job_source import Capacity
-from django_leasejobs.store import poll
+from django_leasejobs.store import notify, poll
 from django_leasejobs.store.claim import ClaimingWorker
 from django_leasejobs.worker.chores.scheduler import ChoreScheduler
 from django_leasejobs.worker.config import WorkerConfig
@@ -36,6 +36,8 @@ class Intake:
     def jobs_wait_in(self, kind: str, queue: str, limit_key: str | None = None) -> None:
         if kind == "scheduled":
             self._chores.wake("promote_jobs")
+        elif kind == notify.WAKE:
+            self._chores.wake("wake_jobs")
         elif kind == "line":  # A line may cross queues, so every worker advances them all.
             self._policy.wake(kind, "", limit_key)
         elif kind in SOURCES and self._config.serves(queue):

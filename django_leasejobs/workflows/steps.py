@@ -1,0 +1,214 @@
+"""Calling a step in a job: returning its record, or running it and writing one."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Coroutine, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from asgiref.sync import async_to_sync, iscoroutinefunction, sync_to_async
+from django.db import DEFAULT_DB_ALIAS
+
+from django_leasejobs import conf
+from django_leasejobs.core import logs
+from django_leasejobs.core.running_job import RunningStep, Stopped, Suspension, running_step
+from django_leasejobs.core.transactions import job_transaction
+from django_leasejobs.db import database
+from django_leasejobs.db.errors import is_locked
+from django_leasejobs.exceptions import InvalidArguments, InvalidOption, WorkflowError
+from django_leasejobs.store import steps as store
+from django_leasejobs.store.outcomes import Released, Suspended
+from django_leasejobs.store.steps import Entry, StepRecord
+from django_leasejobs.values import payloads
+
+from . import record_writer, step_failures
+from .changes import check_arguments, refuse_twin
+from .journal import Journal, Pause, blocking_caller
+from .pausing import aunless_paused, unless_paused
+from .places import Caller, caller, digest
+from .registry import StepSpec
+
+_REPLAY = Pause(Suspended(started=False), Suspension("runs again, to check its replay"))
+
+
+def call(journal: Journal, spec: StepSpec, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    instead = "Make the step an `async def`, or call it through sync_to_async."
+    by = blocking_caller(journal, spec.name, instead)
+    step = _find(journal, spec, by, args, kwargs)
+    return step.replay() if step.record.is_final else unless_paused(journal, step.run())
+
+
+def acall(
+    journal: Journal, spec: StepSpec, args: Sequence[Any], kwargs: dict[str, Any]
+) -> Coroutine[Any, Any, Any]:
+    step = _find(journal, spec, caller(journal.job), args, kwargs)
+
+    async def awaited() -> Any:
+        return step.replay() if step.record.is_final else await aunless_paused(journal, step.arun())
+
+    return awaited()
+
+
+def _find(
+    journal: Journal, spec: StepSpec, by: Caller, args: Sequence[Any], kwargs: dict[str, Any]
+) -> "StepCall":
+    try:
+        texts = spec.parameters.encode(args, kwargs)
+        key = spec.key_function(args, kwargs) if spec.key_function else None
+    except (InvalidArguments, InvalidOption) as error:
+        journal.refuse(f"the step {error}")
+    if spec.undo and (misfit := spec.undo.parameters.misfit([None, *args], kwargs)):
+        journal.refuse(f"an undo takes the step's result and then its arguments. That of {misfit}")
+    if key is not None:
+        record = journal.find("step", spec.names, key, number=1)
+    elif by.in_branch:
+        key = journal.places.key_in_branch(by, spec.name, *texts) or refuse_twin(journal, spec.name)
+        record = journal.find("step", spec.names, key)
+    else:
+        record = journal.find("step", spec.names)
+    if record.is_final and (record.args, record.kwargs) != texts:
+        check_arguments(journal, spec, record, *texts)
+    return StepCall(journal, spec, record, by, *texts)
+
+
+class StepCall:
+    """One call of a step or of an undo. `run` and `arun` return its value, or a Pause."""
+
+    _began = 0.0
+
+    def __init__(
+        self, journal: Journal, spec: StepSpec, record: StepRecord, by: Caller, *texts: str
+    ) -> None:
+        self._journal, self._job, self._spec, self._by = journal, journal.job, spec, by
+        self.record, (self._args, self._kwargs) = record, texts
+
+    def replay(self) -> Any:
+        if self.record.state == "failed":
+            step_failures.raise_recorded(self._journal, self.record, self._by)
+        return None if self.record.result is None else payloads.decode(self.record.result)
+
+    def run(self) -> Any:
+        function = self._spec.function
+        if iscoroutinefunction(function):  # Its ORM calls come back to this thread.
+            function = async_to_sync(function)
+        with self._alone():
+            self._begin()
+            try:
+                if self._spec.atomic:
+                    self._run_atomically(function)
+                    return self._outcome()
+                with self._inside() as (args, kwargs):
+                    entry = self._entry_for(function(*args, **kwargs))
+            except Exception as error:
+                return self._failed(error)
+            except BaseException as error:
+                self._interrupted(error)
+                raise
+            return self._save(entry)
+
+    async def arun(self) -> Any:
+        if self._spec.atomic:
+            return await sync_to_async(self.run)()
+        with self._alone():
+            await sync_to_async(self._begin)()
+            try:
+                with self._inside() as (args, kwargs):
+                    entry = self._entry_for(await self._spec.function(*args, **kwargs))
+            except Exception as error:
+                return await sync_to_async(self._failed)(error)
+            except BaseException as error:
+                self._interrupted(error)
+                raise
+            saving = asyncio.ensure_future(sync_to_async(self._save)(entry))
+            try:
+                return await asyncio.shield(saving)
+            except asyncio.CancelledError:  # The work is done, and without a record has no undo.
+                await asyncio.gather(saving, return_exceptions=True)
+                raise
+
+    @contextmanager
+    def _alone(self) -> Iterator[None]:
+        """Only a step with a key can be called again while it runs."""
+        identity, running = self.record.identity, self._journal.running
+        has_ended = self._journal.records.get(identity, self.record).is_final
+        if running.setdefault(identity, self) is not self or has_ended:
+            self._journal.refuse(f"{identity.label} is called twice at once. Await it only once.")
+        try:
+            yield
+        finally:
+            del running[identity]
+
+    def _begin(self) -> None:
+        if self._spec.atomic and conf.alias() != DEFAULT_DB_ALIAS:
+            self._journal.refuse("a step's atomic=True needs the jobs in the default database.")
+        self._journal.begin(self.record, self._by)
+        self._began = time.monotonic()
+
+    @contextmanager
+    def _inside(self) -> Iterator[tuple[list[Any], dict[str, Any]]]:
+        """Yield the stored form of the arguments, so that the step cannot change the handler's."""
+        label = self.record.identity.label
+        token = running_step.set(RunningStep(label, f"{self._job.key_prefix}{digest(label)}:"))
+        try:
+            yield payloads.decode(self._args), payloads.decode(self._kwargs)
+        finally:
+            running_step.reset(token)
+
+    def _run_atomically(self, function: Any) -> None:
+        db, entered, committed = database(), False, []
+        try:
+            with job_transaction(db, self._job):
+                entered = True
+                db.connection.on_commit(lambda: committed.append(True))
+                with self._inside() as (args, kwargs):
+                    entry = self._entry_for(function(*args, **kwargs))
+                db.check_unbroken()
+                if (cancel := store.save(entry)) is None:
+                    self._journal.lose()
+        except Exception as error:
+            if not entered and is_locked(error):  # SQLite's write lock did not come free.
+                self._journal.halt(Released(started=True), error)
+            if not committed:
+                raise
+            text = f"has committed {self.record.identity.label}, but an on_commit hook failed"
+            logs.log_job(self._job.claim, logging.ERROR, text, error)
+        self._journal.written(entry, cancel)
+        self.record = entry.record
+
+    def _entry_for(self, value: object) -> Entry:
+        if self._job.stop_noticed:  # It may have left its work half done.
+            raise Stopped
+        result = None
+        if value is not None and self.record.kind == "step":
+            try:
+                result = payloads.encode(value, conf.config().max_payload)
+            except payloads.Unstorable as error:
+                raise WorkflowError(f"{self._spec.name}: {error.about('its result')}") from None
+        undo_module = self._spec.module if self._spec.undo and self.record.kind == "step" else None
+        before = self.record
+        done = StepRecord(
+            *before[:4], self._journal.next_position(), "done", self._args, self._kwargs, result,
+            before.attempts + 1, before.failures, undo_module=undo_module,
+        )  # fmt: skip
+        return self._journal.entry(done, time.monotonic() - self._began)
+
+    def _save(self, entry: Entry) -> Any:
+        self._journal.commit(store.save if self._job.in_test else record_writer.save, entry)
+        self.record = entry.record
+        return self._outcome()
+
+    def _outcome(self) -> Any:
+        return _REPLAY if self._job.checks_replay else self.replay()
+
+    def _failed(self, error: Exception) -> Pause:
+        record = self.record
+        if not record.undo_module:  # Otherwise it has run before, and its undo needs that call.
+            record = record._replace(args=self._args, kwargs=self._kwargs, result=None)
+        seconds = time.monotonic() - self._began
+        return step_failures.store(self._journal, self._spec, record, self._by, error, seconds)
+
+    def _interrupted(self, error: BaseException) -> None:
+        """The handler may cancel a step of its own. Anything else has ended the attempt."""
+        if self._job.stop_reason or not isinstance(error, asyncio.CancelledError):
+            self._journal.halted = self._journal.halted or (None, error)

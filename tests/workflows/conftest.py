@@ -1,0 +1,11 @@
+import pytest
+
+from tests.testapp.jobs import flows
+
+
+@pytest.fixture(autouse=True)
+def calls(db):
+    """What the steps and undos of `flows` have done, in order."""
+    flows.calls.clear()
+    flows.broken.clear()
+    return flows.calls
