@@ -39,8 +39,8 @@ def _overlaps():
     return sum(began < ended for (_, ended), (began, _) in pairwise(spans))
 
 
-def blind_checks(loaded, enqueued):
-    """Do each kind of harm, in a transaction that rolls back. Return the checks that missed it."""
+def do_each_harm(loaded, enqueued):
+    """Do each kind of harm, in a transaction that rolls back. Return whether its check noticed."""
     label, before = min(enqueued["committed"]), check(loaded, enqueued)
     effects = Effect.objects.filter(label=label)
     harms = {
@@ -56,14 +56,13 @@ def blind_checks(loaded, enqueued):
             jobs.DIRECTORY / "exclusive-for-ever"
         ).write_text("0 inf"),
     }
-    blind = []
+    noticed = {}
     for problem, harm in harms.items():
         with transaction.atomic():
             harm()
-            if check(loaded, enqueued)[problem] <= before[problem]:
-                blind.append(problem)
+            noticed[problem] = check(loaded, enqueued)[problem] > before[problem]
             transaction.set_rollback(True)
-    return blind
+    return noticed
 
 
 def _pass_the_limit():

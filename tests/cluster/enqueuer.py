@@ -15,7 +15,10 @@ def main():
 
     from . import jobs
 
-    handlers = [jobs.fragile_credit, chaos.credit_once, jobs.fragile_credit, chaos.limited_credit]
+    handlers = [
+        *(jobs.fragile_credit, chaos.credit_once, jobs.awaited_credit),
+        *(jobs.fragile_credit, chaos.limited_credit),
+    ]
     for number in itertools.count():
         if (jobs.DIRECTORY / "stop-enqueuing").exists():
             return

@@ -24,7 +24,8 @@ WEB_OPTIONS = {
 class Fleet:
     def __init__(self, network, lease):
         self._network = network
-        runjobs = ["-m", "django", "runjobs", f"--lease={lease}", "--concurrency=6"]
+        flags = [f"--lease={lease}", "--concurrency=6", "--async-concurrency=50"]
+        runjobs = ["-m", "django", "runjobs", *flags]
         self._workers = [self._start(host, "worker", runjobs) for host in APPS]
         web = {"OPTIONS": connection.settings_dict["OPTIONS"] | WEB_OPTIONS}
         enqueue = ["-m", "tests.cluster.enqueuer"]

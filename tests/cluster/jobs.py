@@ -1,13 +1,16 @@
 """The handlers that the cluster run adds to those of the chaos run."""
 
+import asyncio
 import os
 import time
 from pathlib import Path
 
+from asgiref.sync import sync_to_async
 from django.db import connection
 
 from django_leasejobs import current_job, job, schedule
-from tests.testapp.jobs.chaos import leave_effect, soon
+from tests.testapp.jobs.chaos import credit_once, leave_effect, soon
+from tests.testapp.models import Effect
 
 HOST = os.environ.get("CLUSTER_HOST")
 DIRECTORY = Path(os.environ["CLUSTER_DIRECTORY"])
@@ -26,6 +29,14 @@ def fragile_credit(label, seconds=0.0):
     """One failure that is wrongly counted kills it. It goes first, to show when work resumes."""
     _execute("INSERT INTO worked VALUES (%s)", HOST)
     leave_effect(label, seconds)
+
+
+@job(max_attempts=1)
+async def awaited_credit(label, seconds=0.0):
+    """Holds an async slot, and borrows a connection before and after a wait."""
+    await Effect.objects.filter(label=label).aexists()
+    await asyncio.sleep(10 * seconds)
+    await sync_to_async(credit_once)(label)
 
 
 @job(max_attempts=1)

@@ -31,10 +31,11 @@ def run(directory, options):
     print(f"attempts that were lost: {workload.losses()}")
     print(workload.hardest_hit())
     problems = checks.check(rounds.loaded, enqueued) | rounds.problems()
-    for problem in (blind := checks.blind_checks(rounds.loaded, enqueued)):
-        print(f"This check missed the harm that was done for it: {problem}")
+    noticed = checks.do_each_harm(rounds.loaded, enqueued)
+    for problem, was_noticed in noticed.items():
+        print(f"done on purpose, and {'noticed' if was_noticed else 'MISSED'}: {problem}")
     print(f"The run took {time.monotonic() - began:.0f} s.")
-    return problems | {"checks that cannot fail": len(blind)}
+    return problems | {"checks that cannot fail": [*noticed.values()].count(False)}
 
 
 def _set_django_up(directory):
