@@ -4,7 +4,7 @@ import argparse
 import subprocess
 import sys
 
-NAMES = ["peers", "enqueue", "drain", "recovery", "footprint"]
+NAMES = ["peers", "enqueue", "drain", "recovery", "footprint", "async_jobs"]
 NAMES += ["batches", "schedules", "health", "admin", "fairness", "releases"]
 
 parser = argparse.ArgumentParser(description=__doc__)
