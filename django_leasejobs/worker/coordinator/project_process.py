@@ -12,14 +12,13 @@ from django_leasejobs.core import logs
 from django_leasejobs.worker import protocol
 from django_leasejobs.worker.config import WorkerConfig
 from django_leasejobs.worker.pool.process import RunnerProcess
-from django_leasejobs.worker.pool.runner_pool import MOST_FAILED_STARTS, restart_delay
+from django_leasejobs.worker.pool.restarts import Restarts
 from django_leasejobs.worker.pool.slow_start import READY_WITHIN
 
 _MAIN = "django_leasejobs.worker.project.main.main"
 # While the process does not read, this many bytes may wait for it. Further reports are dropped.
 _MOST_UNSENT = 16 * 2**20
 _EXIT_WITHIN = 3.0
-_STABLE_AFTER = 10.0
 # A process that owes an answer, and gives none for this long, is stuck in the project's code.
 _ANSWER_WITHIN = 300.0
 _QUESTIONS, _ANSWERS = (protocol.CHORE, protocol.DESCRIBE), (protocol.CHORE_DONE, protocol.OPTIONS)
@@ -32,8 +31,7 @@ class ProjectProcess:
         self._config = config
         self._process: RunnerProcess | None = None
         self._ready = False
-        self._start_at = self._started_at = 0.0
-        self._deaths = self._failed_starts = self._dropped = 0
+        self._restarts, self._started_at, self._dropped = Restarts(), 0.0, 0
         # What was sent before the process was ready, for its successor if it fails to start.
         self._unconfirmed: list[protocol.Message] = []
         # When each question that has no answer yet was asked, by the chore's or handler's name.
@@ -44,7 +42,7 @@ class ProjectProcess:
     @property
     def broken(self) -> bool:
         """Whether it keeps failing to start, so that no schedule fires and nothing is logged."""
-        return self._failed_starts >= MOST_FAILED_STARTS
+        return self._restarts.broken
 
     def send(self, *message: object) -> None:
         """Send a request whose answer the coordinator needs. It is never dropped."""
@@ -73,7 +71,7 @@ class ProjectProcess:
     def update(self) -> Iterator[protocol.Message]:
         """Keep the process alive, and yield its answers. GONE means that no more will come."""
         if (process := self._process) is None:
-            if time.monotonic() >= self._start_at and not self.broken:
+            if time.monotonic() >= self._restarts.start_at and not self.broken:
                 self._start()
             return
         status = process.status()
@@ -83,6 +81,7 @@ class ProjectProcess:
         for message in process.receive():
             if message[0] == protocol.READY:
                 self._ready, self._unconfirmed = True, []
+                self._restarts.became_ready()
             else:
                 if message[0] in _ANSWERS:
                     self._asked_at.pop(message[1], None)
@@ -122,10 +121,8 @@ class ProjectProcess:
         with self._lock:
             if self._process:
                 self._process.close()
-            self._failed_starts = 0 if self._ready else self._failed_starts + 1
-            self._process, self._ready, now = None, False, time.monotonic()
-        self._deaths = 1 if now - self._started_at > _STABLE_AFTER else self._deaths + 1
-        self._start_at = now + restart_delay(self._deaths)
+            self._restarts.died(was_ready=self._ready, lived=time.monotonic() - self._started_at)
+            self._process, self._ready = None, False
         logs.logger.error("The project process %s, and is being replaced.", how)
 
     def _forward(self, record: logging.LogRecord) -> None:

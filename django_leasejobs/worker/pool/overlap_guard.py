@@ -53,9 +53,9 @@ class OverlapGuard:
 
     def _has_cause_to_look(self) -> bool:
         """A runner may hold thousands of jobs, so it is searched only when one may have to stop."""
-        if lost := [runner for runner in list(self._runners) if runner.has_lost_job]:
+        if lost := [runner for runner in list(self._runners) if runner.jobs.has_lost_job]:
             for runner in lost:
-                runner.has_lost_job = False
+                runner.jobs.has_lost_job = False
             return True
         first_end = min(list(self._safe_until.values()), default=math.inf)
         return bool(self._asked_at) or time.monotonic() >= first_end - notice(self._lease)
@@ -69,7 +69,7 @@ class OverlapGuard:
     def _guard(self, runner: Supervisor) -> dict[Lease, float]:
         """Return the runner's jobs that have been asked to stop, each with when."""
         now, asked_at = time.monotonic(), {}
-        ends = {c.lease: self._end_of(c.lease) for c in runner.claims() if c.must_not_overlap}
+        ends = {c.lease: self._end_of(c.lease) for c in runner.jobs.claims() if c.must_not_overlap}
         for lease, end in ends.items():
             if now >= end - notice(self._lease):
                 if lease not in self._asked_at:
@@ -80,6 +80,6 @@ class OverlapGuard:
             for lease, at in asked_at.items()
             if now >= max(ends[lease] - _TICK, at + _LEAST_NOTICE)
         }
-        if overdue and overdue & runner.running_now():
+        if overdue and overdue & runner.jobs.running_now():
             runner.end_for_expiry()
         return asked_at | dict.fromkeys(overdue, math.inf)  # Those have stopped, so look no more.

@@ -18,20 +18,13 @@ from django_leasejobs.worker.leases.held_leases import HeldLeases
 from .halves import Halves
 from .placement import Placement
 from .prefetch import LARGEST_CLAIM, Prefetch, claim_size
+from .restarts import Restarts
 from .supervisor import Role, Supervisor
 from .throttle import Throttle
 
 # Runners for isolated jobs and for groups come on top of --processes, and only while needed.
 _MOST_ISOLATED = _MOST_GROUPS = 4
 _ISOLATED_IDLE_LIMIT = 10.0
-MOST_FAILED_STARTS = 5
-# A runner that dies after this long did not die of a fault in its start-up.
-_STABLE_AFTER = 10.0
-
-
-def restart_delay(deaths: int) -> float:
-    """The wait after so many runners in a row have died early. The first is replaced at once."""
-    return 0.0 if deaths < 2 else min(0.25 * 2.0 ** min(deaths - 2, 7), 30.0)
 
 
 def _spread(
@@ -50,15 +43,18 @@ def _spread(
 class RunnerPool:
     def __init__(self, config: WorkerConfig, leases: HeldLeases) -> None:
         self.runners: list[Supervisor] = []
-        self.closing = self.broken = False
+        self.closing = False
         # The options of the handlers in the newest runner's code, by name.
         self.options: dict[str, Options] = {}
         self._config, self._leases = config, leases
         self._prefetch = Prefetch(config.concurrency * config.processes)
         self.throttle = Throttle(config.concurrency, config.processes)
         self._placement, self._halves = Placement(), Halves(config.async_concurrency or 0)
-        self._failed_starts = self._idle_deaths = 0
-        self._spawn_at = 0.0
+        self._restarts = Restarts()
+
+    @property
+    def broken(self) -> bool:
+        return self._restarts.broken
 
     @property
     def ready(self) -> bool:
@@ -66,7 +62,7 @@ class RunnerPool:
 
     @property
     def running(self) -> int:
-        return sum(len(runner.running) for runner in self.runners)
+        return sum(len(runner.jobs.running) for runner in self.runners)
 
     @property
     def empty(self) -> bool:
@@ -81,36 +77,36 @@ class RunnerPool:
         """Read every runner's reports, and replace those that died. Return when to call again."""
         now, due = time.monotonic(), math.inf
         for runner in list(self.runners):
-            was_ready, was_busy = runner.ready, bool(runner.load)
+            was_ready, was_busy = runner.ready, bool(runner.jobs.load)
             due = min(due, runner.update())
             if runner.ready and not was_ready:
-                self._failed_starts = 0
+                self._restarts.became_ready()
                 self.options.clear()
-                self.options.update(runner.options)
+                self.options.update(runner.jobs.options)
             if not self.options.keys().isdisjoint(runner.unknown_names):
                 runner.retire()  # A newer runner has a handler that this one lacks.
             if runner.gone:
                 self.runners.remove(runner)
                 if runner.crashed and not self.closing and not (runner.ready and was_busy):
                     self._back_off(started=runner.ready, lived=now - runner.born_at)
-            elif not runner.shared and runner.load:
+            elif not runner.shared and runner.jobs.load:
                 runner.active_at = now
             elif not runner.shared and now - runner.active_at > _ISOLATED_IDLE_LIMIT:
                 runner.retire()
         self.throttle.apply(self.runners, now)
         serving = sum(runner.shared and not runner.retired for runner in self.runners)
         if serving < self._config.processes and not self.closing:
-            if now >= self._spawn_at:
+            if now >= self._restarts.start_at:
                 self._spawn("shared")
-            due = min(due, self._spawn_at)
+            due = min(due, self._restarts.start_at)
         self._run_groups(now)
         return min(due, self._halves.due)
 
     def _run_groups(self, now: float) -> None:
         while self._halves.has_group(now) and not self.closing:
             theirs = [runner for runner in self.runners if runner.role == "group"]
-            runner = next((r for r in theirs if r.accepting_on_loop and not r.load), None)
-            if runner is None and len(theirs) < _MOST_GROUPS and now >= self._spawn_at:
+            runner = next((r for r in theirs if r.accepting_on_loop and not r.jobs.load), None)
+            if runner is None and len(theirs) < _MOST_GROUPS and now >= self._restarts.start_at:
                 runner = self._spawn("group")
             if runner is None:
                 return
@@ -131,11 +127,7 @@ class RunnerPool:
 
     def _back_off(self, *, started: bool, lived: float) -> None:
         """A runner died with no job to blame, so the next may well do the same."""
-        self._failed_starts += not started
-        self._idle_deaths = 1 if started and lived > _STABLE_AFTER else self._idle_deaths + 1
-        self.broken = self.broken or self._failed_starts >= MOST_FAILED_STARTS
-        delay = restart_delay(self._idle_deaths)
-        self._spawn_at = time.monotonic() + delay
+        delay = self._restarts.died(was_ready=started, lived=lived)
         if delay and not self.broken:
             logs.logger.warning("The next runner starts in %s.", describe(delay))
 
@@ -146,9 +138,13 @@ class RunnerPool:
         threads = 0 if paused else sum(runner.threads for runner in shared if runner.accepting)
         prefetch = self._prefetch.size(now) if threads and not self.throttle.one_at_a_time else 0
         # Jobs that a retired runner is still finishing count against the concurrency.
-        load = sum(r.thread_load + r.threads_held for r in shared if r.accepting or r.retired)
-        isolated = [claim for r in self.runners if r.role == "isolated" for claim in r.claims()]
-        may_isolate = len(isolated) < min(_MOST_ISOLATED, concurrency) and now >= self._spawn_at
+        load = sum(r.jobs.thread_load + r.threads_held for r in shared if r.accepting or r.retired)
+        isolated = [
+            claim for r in self.runners if r.role == "isolated" for claim in r.jobs.claims()
+        ]
+        may_isolate = (
+            len(isolated) < min(_MOST_ISOLATED, concurrency) and now >= self._restarts.start_at
+        )
         may_isolate = may_isolate and not paused
         return Capacity(
             jobs=claim_size(threads, prefetch, load),
@@ -170,10 +166,12 @@ class RunnerPool:
         taking = [runner for runner in self.runners if runner.shared and runner.accepting_on_loop]
         # Jobs that other runners are finishing, and those that wait for a group, hold slots too.
         others = (r for r in self.runners if r.retired or not r.shared)
-        load = sum(runner.loop_load for runner in (*taking, *others)) + len(self._halves.claims)
+        load = sum(runner.jobs.loop_load for runner in (*taking, *others)) + len(
+            self._halves.claims
+        )
         free = self.throttle.scaled(slots) * len(taking) - load
         # A loop that is behind with starting its jobs gets no more, or they would miss their start.
-        can_start = sum(2 * LARGEST_CLAIM - len(runner.for_loop.claims) for runner in taking)
+        can_start = sum(2 * LARGEST_CLAIM - len(runner.jobs.for_loop.claims) for runner in taking)
         return max(min(free, can_start, LARGEST_CLAIM), 0)
 
     def distribute(self, claims: list[Claim], valid_until: float) -> list[Claim]:
@@ -186,7 +184,9 @@ class RunnerPool:
         if names := self.handlers_on_loop():
             refused = self._give_to_loops([c for c in claims if c.name in names], valid_until)
             claims = [claim for claim in claims if claim.name not in names]
-        loads = {r: r.thread_load for r in self.runners if r.shared and r.accepting and r.threads}
+        loads = {
+            r: r.jobs.thread_load for r in self.runners if r.shared and r.accepting and r.threads
+        }
         if any_lost:
             claims, lost = self._screen_lost(claims, list(loads))
             refused += lost
@@ -196,7 +196,7 @@ class RunnerPool:
         if suspected := [claim for claim in claims if claim.losses >= SUSPECT_AFTER]:
             self._halves.add(suspected, time.monotonic())
             claims = [claim for claim in claims if claim.losses < SUSPECT_AFTER]
-        loads = {r: r.loop_load for r in self.runners if r.shared and r.accepting_on_loop}
+        loads = {r: r.jobs.loop_load for r in self.runners if r.shared and r.accepting_on_loop}
         return _spread(claims, loads, valid_until, on_loop=True)
 
     def _screen_lost(
@@ -208,12 +208,12 @@ class RunnerPool:
         """
         if lost := [claim for claim in claims if claim.losses]:
             self._prefetch.pause(time.monotonic())
-            if len(claims) > sum(runner.threads - runner.thread_load for runner in runners):
+            if len(claims) > sum(runner.threads - runner.jobs.thread_load for runner in runners):
                 return [claim for claim in claims if not claim.losses], lost
         return claims, []
 
     def _isolate(self, claim: Claim, valid_until: float) -> None:
-        idle = (r for r in self.runners if r.role == "isolated" and r.accepting and not r.load)
+        idle = (r for r in self.runners if r.role == "isolated" and r.accepting and not r.jobs.load)
         if runner := next(idle, None) or self._spawn("isolated"):
             runner.give([claim], valid_until)
         else:
@@ -223,11 +223,11 @@ class RunnerPool:
         if claim := self._halves.claims.pop(lease, None):
             self._leases.release_unstarted(claim)
         for runner in self.runners:
-            runner.stop_job(lease, reason)
+            runner.jobs.stop(lease, reason)
 
     def confirm_checkpoint(self, lease: Lease, refusal: str | None) -> None:
         for runner in self.runners:
-            if lease in runner.running:
+            if lease in runner.jobs.running:
                 runner.process.send(protocol.SAVED, lease, refusal)
 
     def reconnect(self) -> None:
@@ -246,6 +246,6 @@ class RunnerPool:
     def close(self) -> None:
         while self.runners:
             runner = self.runners.pop()
-            if runner.running:
+            if runner.jobs.running:
                 runner.process.kill_descendants()
             runner.process.close()

@@ -62,7 +62,7 @@ class Throttle:
         if not self._seen_at:
             return
         self.raise_if_due(now)
-        alone = self.one_at_a_time and sum(runner.load for runner in runners) <= 1
+        alone = self.one_at_a_time and sum(runner.jobs.load for runner in runners) <= 1
         shared = [runner for runner in runners if runner.shared and not runner.retired]
         threads = dict(zip(shared, shares(self.limit, len(shared)), strict=True))
         for runner in runners:
