@@ -26,7 +26,15 @@ class WorkerAdmin(ReadOnlyAdmin):
         rows = Worker.objects.defer("handlers", "schedules")
         workers = rows.order_by(gone_at.desc(nulls_first=True), "name")[:_LIMIT]
         pairs = [(worker, job_counts[worker.name]) for worker in workers]
-        return self.render(request, "workers", _("Workers"), live=True, workers=pairs, most=_LIMIT)
+        return self.render(
+            request,
+            "workers",
+            _("Workers"),
+            live=True,
+            workers=pairs,
+            any_slots=any(worker.async_slots for worker in workers),
+            most=_LIMIT,
+        )
 
     def detail_page(self, request: HttpRequest, row: Worker) -> HttpResponse:
         held = Job.objects.filter(state=State.LEASED, leased_by=row.name).order_by("started_at")
@@ -39,5 +47,6 @@ class WorkerAdmin(ReadOnlyAdmin):
             live=True,
             worker=row,
             jobs=held.only(*shown)[:_LIMIT],
+            most=_LIMIT,
             lacks=sorted(set(registry.names()) - set(row.handlers)),
         )

@@ -89,7 +89,8 @@ def _workers(now: Snapshot) -> Iterable[str]:
         age = describe(max((now.taken_at - w.heartbeat_at).total_seconds(), 0))
         queues = ",".join(w.queues or ["(all)"])
         note = "stopping" if w.stopping else "" if w.live else "SILENT"
-        rows.append((w.name, queues, w.jobs, w.threads, f"{age} ago", w.version, note))
+        threads = f"{w.threads} + {w.async_slots} async" if w.async_slots else w.threads
+        rows.append((w.name, queues, w.jobs, threads, f"{age} ago", w.version, note))
     return table("WORKER,QUEUES,JOBS>,THREADS>,HEARTBEAT>,VERSION,", rows)
 
 

@@ -79,6 +79,10 @@ def _of_system(state: Snapshot) -> Iterator["Metric"]:
     failing = [(check, check in state.health.failing) for check in CHECKS]
     yield _gauge("check_failing", "1 while a health check fails.", "check", failing)
     yield _gauge("workers", "Live workers.", "", [(len(state.live_workers),)])
+    threads = sum(worker.threads for worker in state.live_workers)
+    yield _gauge("threads", "Job threads of the live workers.", "", [(threads,)])
+    slots = sum(worker.async_slots or 0 for worker in state.live_workers)
+    yield _gauge("async_slots", "Async slots of the live workers.", "", [(slots,)])
     text = "How many more jobs the live workers could start now."
     yield _gauge("free_slots", text, "", [(free_slots(state),)])
     text = "Lines in which jobs wait behind a dead letter, counted up to 100."

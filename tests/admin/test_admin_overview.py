@@ -116,6 +116,15 @@ def test_workers_show_their_jobs_and_whether_they_live(client):
     assert f"#{job.pk} {noop.name}" in words(client.get(f"{ROOT}worker/{live.pk}/change/"))
 
 
+def test_async_slots_are_shown_for_the_workers_that_have_them(client):
+    plain = worker("w1")
+    assert "Async slots" not in words(client.get(f"{ROOT}worker/"))
+    assert "Async slots" not in words(client.get(f"{ROOT}worker/{plain.pk}/change/"))
+    wide = worker("w2", async_slots=500)
+    assert "w2 live jobs-1 all 0 8 500" in words(client.get(f"{ROOT}worker/"))
+    assert "Async slots 500" in words(client.get(f"{ROOT}worker/{wide.pk}/change/"))
+
+
 def test_a_batch_has_a_progress_bar_and_cancelling_it_cancels_its_members(client):
     with batch() as members:
         members.add_many(divide, ({"a": n} for n in range(4)))

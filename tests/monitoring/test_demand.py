@@ -83,6 +83,7 @@ def test_free_slots_are_those_of_live_workers_less_their_jobs(db, client):
     found = samples(client)
     assert found["free_slots",] == found["queue_free_slots", "mail"] == 7 + 0 + 104
     assert found["queue_free_slots", "default"] == 7
+    assert (found["threads",], found["async_slots",]) == (8 + 1 + 4 + 8, 100)
     assert figures(client, "?queue=mail,reports") == {"free_slots": 111}
 
 
