@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from django_leasejobs.models import DeadLetter, Job
-from django_leasejobs.worker.pool.runner_pool import restart_delay
+from django_leasejobs.worker.pool.restarts import restart_delay
 from tests.support.states import LONG_LEASE, fresh, history, reaches
 from tests.support.waiting import wait_for
 from tests.testapp.jobs import basics, faults

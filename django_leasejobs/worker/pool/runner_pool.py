@@ -139,13 +139,9 @@ class RunnerPool:
         prefetch = self._prefetch.size(now) if threads and not self.throttle.one_at_a_time else 0
         # Jobs that a retired runner is still finishing count against the concurrency.
         load = sum(r.jobs.thread_load + r.threads_held for r in shared if r.accepting or r.retired)
-        isolated = [
-            claim for r in self.runners if r.role == "isolated" for claim in r.jobs.claims()
-        ]
-        may_isolate = (
-            len(isolated) < min(_MOST_ISOLATED, concurrency) and now >= self._restarts.start_at
-        )
-        may_isolate = may_isolate and not paused
+        isolated = [c for r in self.runners if r.role == "isolated" for c in r.jobs.claims()]
+        may_spawn = not paused and now >= self._restarts.start_at
+        may_isolate = may_spawn and len(isolated) < min(_MOST_ISOLATED, concurrency)
         return Capacity(
             jobs=claim_size(threads, prefetch, load),
             prefetch=prefetch,
@@ -166,9 +162,7 @@ class RunnerPool:
         taking = [runner for runner in self.runners if runner.shared and runner.accepting_on_loop]
         # Jobs that other runners are finishing, and those that wait for a group, hold slots too.
         others = (r for r in self.runners if r.retired or not r.shared)
-        load = sum(runner.jobs.loop_load for runner in (*taking, *others)) + len(
-            self._halves.claims
-        )
+        load = sum(r.jobs.loop_load for r in (*taking, *others)) + len(self._halves.claims)
         free = self.throttle.scaled(slots) * len(taking) - load
         # A loop that is behind with starting its jobs gets no more, or they would miss their start.
         can_start = sum(2 * LARGEST_CLAIM - len(runner.jobs.for_loop.claims) for runner in taking)
@@ -184,9 +178,8 @@ class RunnerPool:
         if names := self.handlers_on_loop():
             refused = self._give_to_loops([c for c in claims if c.name in names], valid_until)
             claims = [claim for claim in claims if claim.name not in names]
-        loads = {
-            r: r.jobs.thread_load for r in self.runners if r.shared and r.accepting and r.threads
-        }
+        taking = (r for r in self.runners if r.shared and r.accepting and r.threads)
+        loads = {runner: runner.jobs.thread_load for runner in taking}
         if any_lost:
             claims, lost = self._screen_lost(claims, list(loads))
             refused += lost
