@@ -15,7 +15,7 @@ _NEED_NO_WORKER_OF_THEIR_OWN = {"promote_jobs", "take_over_leases", "fire_schedu
 @dataclass(frozen=True, slots=True)
 class Demand:
     state: Snapshot
-    # Due chores that may create jobs in any queue, such as a batch's callback.
+    # Due chores that may create or wake jobs in any queue, such as a batch's callback.
     chores: int
 
     def as_json(self, names: Collection[str]) -> dict[str, int]:

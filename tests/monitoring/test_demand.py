@@ -8,11 +8,13 @@ from django.db import OperationalError
 
 from django_leasejobs import actions, batch
 from django_leasejobs.store import poll
+from django_leasejobs.testing import drain
+from django_leasejobs.workflows import send
 from tests.manual import DOCS, blocks
 from tests.monitoring.helpers import BEARER, ago, leased, schedule_row, waited, worker_row
 from tests.monitoring.test_metrics import samples
 from tests.store.helpers import succeed, take
-from tests.testapp.jobs import basics, chaos
+from tests.testapp.jobs import basics, chaos, flows
 
 URL = "/leasejobs/demand/"
 
@@ -58,6 +60,14 @@ def test_work_that_no_further_worker_could_start_is_no_demand(db, client):
     assert figures(client) == {}
     chaos.limited_credit.enqueue_many([{"label": "a"}] * 10)
     assert figures(client)["demand"] == chaos.MOST_RUNNING
+
+
+def test_a_workflow_that_waits_is_demand_only_once_its_event_is_sent(db, client):
+    flows.tree.enqueue("parent", 1)
+    drain()
+    assert figures(client) == {}
+    send("never")
+    assert figures(client) == {"demand": 1, "chores": 1}
 
 
 def test_each_set_of_workers_is_told_of_its_own_queues(db, client):
