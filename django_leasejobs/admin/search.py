@@ -119,7 +119,7 @@ class Search:
         return job is not None and any(list(map(mask, texts)) == texts for texts in matches)
 
     def indexed_ids(self, rows: QuerySet[Any]) -> list[int]:
-        """The ids of the rows that match by job id or by held key. Indexes find them at any age."""
+        """The ids of the rows that match by job id, held key or task id, at any age."""
         ids: list[int] = []
         if self.job_id is not None:
             by_id = rows.filter(**{f"{self.prefix}id": self.job_id})
@@ -127,6 +127,8 @@ class Search:
         if not self.only_id:
             held = {f"{self.prefix}key__stored": self._stored_key, f"{self.prefix}key_held": True}
             ids += self.newest_ids(rows.filter(**held), _CHUNK_SIZE)
+            by_task_id = rows.filter(**{f"{self.prefix}task_id": self.text})
+            ids += by_task_id.order_by("-pk").values_list("pk", flat=True)[:_CHUNK_SIZE]
         return ids
 
 

@@ -8,9 +8,13 @@ from celery import Celery, current_app, signals
 from celery.app.utils import find_app
 from celery.fixups.django import DjangoFixup
 from django.core.exceptions import ImproperlyConfigured
+from kombu import pools
 
 from django_leasejobs import conf
 
+# Threads that each hold a producer and wait for a second, as a nested canvas does, would deadlock
+# in Celery's pool of 10. Ours hold no connection, so a large pool is free.
+_PRODUCERS = 4096
 _loaded: WeakSet[Celery] = WeakSet()
 _loading = threading.RLock()
 
@@ -32,6 +36,8 @@ def loaded_app() -> Celery:
             _disconnect_fixups(app)
             app.loader.import_default_modules()
             app.finalize(auto=True)
+            if has_our_broker(app) and app.pool.limit:
+                pools.set_limit(_PRODUCERS)
             app.set_default()  # Every thread's current app.
             _loaded.add(app)
     return app

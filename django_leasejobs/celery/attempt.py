@@ -1,6 +1,5 @@
 """The state of a Celery task's attempt, which the transport and the result backend look at."""
 
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -28,6 +27,8 @@ class Attempt:
     retry: NewJob | None = None
     # What sends the signature of `self.replace()`, once the task has unwound.
     replacement: Callable[[], object] | None = None
+    # Whether it has sent another task under its own id, which takes its place in a canvas.
+    handed_on = False
     # The chords that `add_to_chord` has added a member to, which is not enqueued yet.
     additions: tuple[str, ...] = ()
     # Whether the transaction that ends the attempt is open: see `endings`.
@@ -35,7 +36,6 @@ class Attempt:
 
     def __init__(self, job: RunningJob, task: Task, request: Context) -> None:
         self.job, self.task, self.request = job, task, request
-        self.thread = threading.get_ident()
 
 
 @contextmanager

@@ -20,9 +20,11 @@ from django_leasejobs.store import chords as store
 from django_leasejobs.store.chords import Part
 
 from . import attempt
+from .async_callers import allow_on_loop
 from .payload_text import decode, encode
 
 
+@allow_on_loop
 def begin(header: GroupResult | None, group_id: str) -> None:
     nested = header is not None and any(isinstance(each, GroupResult) for each in header.results)
     store.begin(group_id, json.dumps(header.as_tuple()) if header and nested else None)

@@ -10,10 +10,11 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
+from traceback import format_exc
 from typing import Any, NoReturn
 
-from celery import group, signature
-from celery.exceptions import Retry
+from celery import group, signature, states
+from celery.exceptions import Ignore, Retry
 
 from django_leasejobs import conf
 from django_leasejobs.core import logs
@@ -26,7 +27,7 @@ from django_leasejobs.store.celery_jobs import Rewrite
 from django_leasejobs.store.outcomes import NO_RESULT, Succeeded
 from django_leasejobs.values import payloads
 
-from . import failures, messages, new_jobs
+from . import failures, hooks, messages, new_jobs
 from .attempt import Attempt, reporting_failure
 from .result_backend import ResultBackend
 
@@ -36,30 +37,34 @@ def succeed(this: Attempt, value: object, *, at_once: bool) -> None:
     request, backend = this.request, this.task.backend
     wanted = not request.ignore_result
     result = _encoded(value) if wanted and value is not None else None
-    fits_row = value is None or (result is not None and messages.is_plain(value))
-    ours = isinstance(backend, ResultBackend)
-    stores = wanted and not (ours and fits_row and not request.children)
+    in_row = False
+    if wanted and isinstance(backend, ResultBackend):
+        is_exact = value is None or (result is not None and messages.is_plain(value))
+        in_row = is_exact and not request.children
+        at_once = at_once or not in_row or hooks.see_success(this.task)
     goes_on = request.callbacks or request.chain or request.chord or this.retry or this.additions
-    if not (goes_on or at_once or (stores and ours)):
-        if stores:
+    if not (goes_on or at_once):
+        if wanted and not in_row:
             backend.mark_as_done(request.id, value, request)
         this.job.success = NO_RESULT if result is None else Succeeded(result=result)
         return
     with _finishing(this, result):
         _send_successors(this, value)
-        if wanted and not (ours and fits_row and not request.children):
+        if wanted and not (in_row and not request.children):  # A successor is a child too.
             backend.mark_as_done(request.id, value, request)
         elif request.chord:
-            backend.on_chord_part_return(request, "SUCCESS", value)
+            backend.on_chord_part_return(request, states.SUCCESS, value)
 
 
-def ignore(this: Attempt) -> None:
+def ignore(this: Attempt, reason: Ignore) -> None:
     """The job is done, but the task has no result, and its canvas stops or is handed on."""
     with _finishing(this, None):
         if isinstance(backend := this.task.backend, ResultBackend):
             backend.keep_state(this.request.id, this.job.claim.lease)
         if this.replacement:
             this.replacement()
+        elif not (this.handed_on or this.retry):
+            failures.end_chords_of_ignored(this.task.backend, this.request, reason)
 
 
 def retry(this: Attempt, reason: Retry) -> float:
@@ -79,8 +84,7 @@ def retry(this: Attempt, reason: Retry) -> float:
             lease_lost(this.job)
         new_jobs.count_additions(this)
         if failures.stores_errors(this.task, request):
-            traceback = failures.current_traceback()
-            this.task.backend.mark_as_retry(request.id, reason.exc, traceback, request=request)
+            this.task.backend.mark_as_retry(request.id, reason.exc, format_exc(), request=request)
     if isinstance(when, datetime):
         return max(when.timestamp() - time.time(), 0.0)
     return float(this.task.default_retry_delay if when is None else when)

@@ -1,12 +1,11 @@
 """Telling a task's result backend, its errbacks and its canvas that the task has failed."""
 
 import copy
-import traceback
 
 from celery import Task, states
 from celery.app.task import Context
 from celery.backends.base import Backend
-from celery.exceptions import TaskRevokedError
+from celery.exceptions import Ignore, TaskRevokedError
 
 from . import chords
 from .result_backend import ResultBackend
@@ -14,10 +13,6 @@ from .result_backend import ResultBackend
 
 def stores_errors(task: Task, request: Context) -> bool:
     return bool(task.store_errors_even_if_ignored or not request.ignore_result)
-
-
-def current_traceback() -> str:
-    return traceback.format_exc()
 
 
 def report(task: Task, request: Context, error: BaseException, trace: str | None) -> None:
@@ -38,6 +33,19 @@ def report(task: Task, request: Context, error: BaseException, trace: str | None
     )
     for group_id, body in places:
         chords.fail(backend, group_id, body, request.id, error)
+
+
+def end_chords_of_ignored(backend: Backend, request: Context, reason: Ignore) -> None:
+    """A chord would wait for this task for ever. It fails, unless the task stored a success."""
+    _, places = _outside_chords(request)
+    if not places or not (isinstance(backend, ResultBackend) or _counts_each_end(backend)):
+        return
+    record = backend.get_task_meta(request.id, cache=False)
+    if request.chord and record["status"] == states.SUCCESS:
+        backend.on_chord_part_return(request, states.SUCCESS, record["result"])
+        return
+    for group_id, body in places:
+        chords.fail(backend, group_id, body, request.id, reason)
 
 
 def _counts_each_end(backend: Backend) -> bool:

@@ -20,13 +20,13 @@ from django_leasejobs.values.text import clean_key, clean_name, one_line
 
 from . import attempt, messages, revoked, routing, task_lookup
 from .app import get_app
+from .async_callers import allow_on_loop
 from .attempt import NewJob
 from .messages import Message, without_nulls
 from .new_jobs import count_additions, enqueue
 
 _ANY_CALL = unchecked("")
 _LONGEST_REPR = 2000
-_PROPERTIES = ("correlation_id", "reply_to", "delivery_mode", "expiration")
 # Headers that are left out when they are empty, since a request has these values anyway.
 _DEFAULTS = {"retries": 0, "replaced_task_nesting": 0, "timelimit": [None, None]}
 
@@ -39,12 +39,19 @@ def publish(sent: dict[str, Any], exchange: str, routing_key: str) -> None:
         sent = sent | {"headers": headers | {"retries": before}}
         running.retry = _new_job(sent, exchange, routing_key, running.job.claim.meta)
         return
-    job = _new_job(sent, exchange, routing_key, caller_meta())
+    _store(_new_job(sent, exchange, routing_key, caller_meta()), running)
+
+
+@allow_on_loop
+def _store(job: NewJob, running: attempt.Attempt | None) -> None:
+    task_id = str(job.data.task_id)
+    if running and task_id == running.request.id:
+        running.handed_on = True
     if running and running.additions:
         with database().transaction():  # Or the chord might wait for a member that is never sent.
             count_additions(running)
             enqueue(job)
-    elif running and running.ending and revoked.is_remembered(headers["id"]):
+    elif running and running.ending and revoked.is_remembered(task_id):
         operate.cancel([enqueue(job)])
     else:
         enqueue(job)
@@ -70,7 +77,7 @@ def _new_job(sent: dict[str, Any], exchange: str, routing_key: str, origin: str 
     call, kept_body = messages.store(app, body, sent["content_type"], sent["content_encoding"])
     message = Message(
         headers={k: v for k, v in without_nulls(headers).items() if v != _DEFAULTS.get(k)},
-        properties=without_nulls({key: sent["properties"].get(key) for key in _PROPERTIES}),
+        properties={k: v for k, v in sent["properties"].items() if type(v) in {str, int}},
         delivery={"exchange": exchange, "routing_key": routing_key, "priority": sent["priority"]},
     )
     if kept_body:

@@ -19,6 +19,7 @@ from django_leasejobs.store.celery_states import StoredState, TaskJob
 from django_leasejobs.store.claim import Lease
 
 from . import attempt, chords, task_states
+from .async_callers import allow_on_loop
 from .payload_text import decode, encode
 
 Record = dict[str, Any]
@@ -39,6 +40,7 @@ class ResultBackend(BaseBackend):  # type: ignore[misc]
     def as_uri(self, include_password: bool = False) -> str:
         return "leasejobs://"
 
+    @allow_on_loop
     def _store_result(
         self,
         task_id: str,
@@ -62,6 +64,7 @@ class ResultBackend(BaseBackend):  # type: ignore[misc]
                 task_id, states.PENDING, encode(self, _PENDING), final=True, cause=None
             )
 
+    @allow_on_loop
     def _forget(self, task_id: str) -> None:
         celery_states.clear_results(str(task_id))
         celery_states.write(
@@ -71,6 +74,7 @@ class ResultBackend(BaseBackend):  # type: ignore[misc]
     def _get_task_meta_for(self, task_id: str) -> Record:
         return self._read([str(task_id)])[str(task_id)]
 
+    @allow_on_loop
     def _read(self, task_ids: Collection[str]) -> dict[str, Record]:
         found = celery_states.read(task_ids).items()
         return {each: _PENDING | self._record(*rows) | {"task_id": each} for each, rows in found}
@@ -134,11 +138,13 @@ class ResultBackend(BaseBackend):  # type: ignore[misc]
 
     # Groups and chords.
 
+    @allow_on_loop
     def _save_group(self, group_id: str, result: GroupResult) -> GroupResult:
         payload = encode(self, result.as_tuple())
         celery_states.write(f"{_GROUP}{group_id}", "GROUP", payload, final=True, cause=None)
         return result
 
+    @allow_on_loop
     def _restore_group(self, group_id: str) -> Record | None:
         [(_, stored)] = celery_states.read([f"{_GROUP}{group_id}"]).values()
         return (
@@ -147,6 +153,7 @@ class ResultBackend(BaseBackend):  # type: ignore[misc]
             else None
         )
 
+    @allow_on_loop
     def _delete_group(self, group_id: str) -> None:
         celery_states.delete(f"{_GROUP}{group_id}")
 
@@ -156,9 +163,11 @@ class ResultBackend(BaseBackend):  # type: ignore[misc]
         header = None if isinstance(results, _regen) else self.app.GroupResult(group_id, results)
         chords.begin(header, group_id)
 
+    @allow_on_loop
     def set_chord_size(self, group_id: str, chord_size: int) -> None:
         chord_counts.set_size(group_id, chord_size)
 
+    @allow_on_loop
     def add_to_chord(self, chord_id: str, result: object) -> None:
         if running := attempt.current.get():
             running.additions += (chord_id,)

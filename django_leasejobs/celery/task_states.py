@@ -67,5 +67,5 @@ def error_of(job_id: int, state: str, cancel_requested: bool) -> tuple[Exception
     if kind == "timeout":
         return TimeLimitExceeded(message), traceback
     if kind in {"lost", "expired"} or message.startswith(WorkerLostError.__name__):
-        return WorkerLostError(message), traceback
+        return WorkerLostError(message.removeprefix(f"{WorkerLostError.__name__}: ")), traceback
     return JobFailed(message), traceback

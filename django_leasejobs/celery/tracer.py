@@ -93,10 +93,10 @@ class Tracer:
                 task.backend.store_result(request.id, started, states.STARTED, request=request)
             try:
                 value = self._call(this)
-                endings.succeed(this, value, at_once=self._runs_once or hooks.see_success(task))
+                endings.succeed(this, value, at_once=self._runs_once)
             except Ignore as ignored:
                 state, value = states.IGNORED, ignored
-                endings.ignore(this)
+                endings.ignore(this, ignored)
                 return None
         except Exception as error:
             state, value = _state_after(error), error
@@ -124,8 +124,7 @@ class Tracer:
     def _refuse_rerun(self, this: Attempt) -> None:
         """End the job if an interrupted attempt was the last that may call the task."""
         claim = this.job.claim
-        if claim.attempt > 1 and (last := celery_jobs.last_run(claim.id)):
-            _, reported = last
+        if claim.attempt > 1 and (reported := celery_jobs.last_run_reported(claim.id)) is not None:
             if reported:
                 celery_jobs.mark_reported(claim.lease)
                 raise WorkerLostError("The task failed, and its worker died before storing that.")

@@ -1,10 +1,14 @@
 """A job's `meta` column, which says where the job came from. This module adds its entries."""
 
+from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 from functools import lru_cache
 from typing import Any, TypedDict, Unpack, cast
 
 from django_leasejobs.values import payloads
+
+from .options import Options
 
 
 class Meta(TypedDict, total=False):
@@ -45,6 +49,14 @@ def scope_of(stored: str) -> str | None:
 
 def has_captured(stored: str) -> bool:
     return '"captured":' in stored
+
+
+def options_for(stored: str | None, handlers: Options) -> Options:
+    """A handler's options as they apply to one job, which may have its own timeout."""
+    if stored and '"timeout":' in stored:
+        with suppress(ValueError, KeyError):
+            return replace(handlers, timeout=read(stored)["timeout"])
+    return handlers
 
 
 def captured_in(origin: object) -> dict[str, Any]:

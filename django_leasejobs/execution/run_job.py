@@ -6,7 +6,7 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, contextmanager
 
 from django_leasejobs import conf
-from django_leasejobs.core import logs, observers
+from django_leasejobs.core import logs, meta, observers
 from django_leasejobs.core.handler_spec import HandlerSpec
 from django_leasejobs.core.running_job import RunningJob, running
 from django_leasejobs.store.outcomes import Outcome, Released, Retrying
@@ -30,7 +30,7 @@ def run_job(job: RunningJob, handler: HandlerSpec, on_outcome: OnOutcome) -> Out
     function may hang, so before any of them runs, `on_outcome` gets the outcome so far and a
     failed attempt's exception.
     """
-    job.options, watching = handler.options, observers.active()
+    job.options, watching = meta.options_for(job.claim.meta, handler.options), observers.active()
     try:
         call = (_prepare_untraced if watching else prepare)(job, handler)
     except BaseException as raised:

@@ -63,15 +63,13 @@ def mark_reported(lease: Lease) -> bool:
     return _update(database(), lease, "last_run_token = token, reported_token = token")
 
 
-def last_run(job_id: int) -> tuple[int, bool] | None:
-    """The token of an attempt that forbade a rerun and has no dead letter, and if it reported."""
+def last_run_reported(job_id: int) -> bool | None:
+    """Whether the attempt that forbade a rerun told Celery. None if the task may run again."""
     statement = """
-        SELECT last_run_token, coalesce(reported_token >= last_run_token, false)
+        SELECT coalesce(reported_token >= last_run_token, false)
         FROM leasejobs_job AS job WHERE id = %(id)s AND last_run_token IS NOT NULL AND NOT EXISTS (
             SELECT 1 FROM leasejobs_deadletter WHERE job_id = job.id AND token >= last_run_token)"""
-    return next(
-        ((token, bool(told)) for token, told in database().read(statement, id=job_id)), None
-    )
+    return next((bool(told) for (told,) in database().read(statement, id=job_id)), None)
 
 
 def probe() -> str:

@@ -88,7 +88,7 @@ def end_member(group_id: str, part: Part) -> Count:
 
 
 def parts(group_id: str, *, failed: bool) -> list[Part]:
-    """In the header's order. Members that were added later come last."""
+    """In the header's order. A member that was added follows the one that added it."""
     statement = f"""
         SELECT task_id, position, payload, failed_job_id, failed_token FROM leasejobs_chordpart
         WHERE group_id = %(group)s AND failed_job_id IS {"NOT NULL" if failed else "NULL"}

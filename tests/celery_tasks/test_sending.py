@@ -1,5 +1,6 @@
 """A message becomes a job, with its options and with arguments that people can read."""
 
+import asyncio
 import subprocess
 import sys
 from datetime import UTC, datetime, timedelta
@@ -7,6 +8,7 @@ from decimal import Decimal
 from uuid import uuid4
 
 import pytest
+from celery import chord
 from django.contrib.auth.models import Permission
 from django.db import transaction
 from django.utils import timezone
@@ -180,3 +182,28 @@ def test_a_project_without_celery_imports_none_of_it():
         assert registry.find("shop.add") is None
         assert not {"celery", "kombu"} & set(sys.modules)"""
     subprocess.run([sys.executable, "-c", code], env=environment(), cwd=ROOT, check=True)
+
+
+def test_delay_on_commit_sends_after_the_commit(django_capture_on_commit_callbacks):
+    with django_capture_on_commit_callbacks(execute=True):
+        shop.after_commit.delay_on_commit()
+        assert not Job.objects.exists()
+    assert Job.objects.get().name == "shop.after_commit"
+
+
+def test_async_code_can_send_and_read_as_it_could_with_a_broker(transactional_db):
+    async def view():
+        result = chord([add.s(1, 2), add.s(3, 4)], shop.total.s()).delay()
+        return result, result.state
+
+    result, state = asyncio.run(view())
+    drain()
+    assert (state, result.get()) == ("PENDING", 10)
+
+
+def test_the_admin_finds_a_task_by_its_id(admin_client):
+    wanted, _ = shop.routed.delay(), add.delay(1, 2)
+    found = admin_client.get("/admin/django_leasejobs/job/", {"q": wanted.id}, follow=True).text
+    pages = [f"/job/{job.pk}/change/" for job in Job.objects.order_by("pk")]
+    assert [page in found for page in pages] == [True, False]
+    assert wanted.id in admin_client.get(f"/admin/django_leasejobs{pages[0]}").text

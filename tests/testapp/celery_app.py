@@ -1,10 +1,15 @@
 """A Celery project. It is not Celery's current app, so only CELERY_APP brings it into use."""
 
+import os
 import time
 
 from celery import Celery, Task
+from celery.contrib.django.task import DjangoTask
 from celery.exceptions import Ignore, Reject, SoftTimeLimitExceeded
+from django.db import connection
+from django.utils.translation import get_language
 
+from django_leasejobs import current_job
 from tests.support.events import emit, gate
 
 app = Celery("shop", broker="leasejobs://", set_as_current=False, fixups=[])
@@ -177,3 +182,35 @@ def spinning():
             time.sleep(0.01)
     except SoftTimeLimitExceeded:
         return "cleaned up"
+
+
+@task
+def looping():
+    while True:
+        time.sleep(0.01)
+
+
+@task
+def crashing():
+    os._exit(3)
+
+
+@task(bind=True)
+def taken_over(self, value):
+    """On its first run it loses its lease, as a worker that froze does, and returns regardless."""
+    calls.append(("ran", value))
+    if not self.request.delivery_info["redelivered"]:
+        release = "state = 'ready', leased_until = NULL, token = token + 1"
+        with connection.cursor() as cursor:
+            cursor.execute(f"UPDATE leasejobs_job SET {release} WHERE id = %s", [current_job().id])
+    return value
+
+
+@task
+def language():
+    return get_language()
+
+
+@task(base=DjangoTask)
+def after_commit():
+    pass

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from queue import Empty, SimpleQueue
 
-from django_leasejobs.core import default_output, registry
+from django_leasejobs.core import default_output, meta, registry
 from django_leasejobs.core.handler_spec import HandlerSpec
 from django_leasejobs.core.running_job import RunningJob, Stopped
 from django_leasejobs.execution.lifespan import Lifespan
@@ -102,8 +102,9 @@ class MainThreadRunner:
         context = self.cleaner.before_job(time.monotonic())
         if job.stop_reason:
             return Released(started=False)
-        attempt.times_out_at = time.monotonic() + (handler.options.timeout or math.inf)
-        self.report((protocol.STARTED, job.claim, handler.options))
+        options = meta.options_for(job.claim.meta, handler.options)
+        attempt.times_out_at = time.monotonic() + (options.timeout or math.inf)
+        self.report((protocol.STARTED, job.claim, options))
         job.withdraw_outcome = lambda _: setattr(attempt, "outcome", None)
         try:
             interrupter.in_handler = job

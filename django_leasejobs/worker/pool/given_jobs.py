@@ -3,6 +3,7 @@
 import math
 import time
 
+from django_leasejobs.core.meta import options_for
 from django_leasejobs.core.options import UNKNOWN_HANDLER, Options
 from django_leasejobs.core.running_job import StopReason
 from django_leasejobs.store.claim import Claim, Lease
@@ -108,14 +109,14 @@ class GivenJobs:
         self.options[name] = options
         for job in self.running.values():
             if job.claim.name == name:
-                job.options, job.began = options, time.monotonic()
+                job.options, job.began = options_for(job.claim.meta, options), time.monotonic()
                 self._alarms.changed.append(job.claim.lease)
 
     def _started(
         self, unstarted: Unstarted, lease: Lease, began: float, threads: tuple[int, ...]
     ) -> None:
         if claim := unstarted.claims.pop(lease, None):
-            options = self.options.get(claim.name, UNKNOWN_HANDLER)
+            options = options_for(claim.meta, self.options.get(claim.name, UNKNOWN_HANDLER))
             self.running[lease] = StartedJob(claim, options, began, threads)
             self._alarms.changed.append(lease)
             if claim.limit_key:
