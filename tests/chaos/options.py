@@ -20,7 +20,8 @@ SET_UP = f"""
     CREATE TABLE overlap (job_id bigint);
     CREATE FUNCTION note_overlap() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
         INSERT INTO overlap SELECT NEW.id FROM leasejobs_job
-        WHERE state = 'leased' AND key = NEW.key AND id <> NEW.id AND unstarted_token IS NULL;
+        WHERE state = 'leased' AND name = NEW.name AND key = NEW.key AND id <> NEW.id
+          AND unstarted_token IS NULL;
         RETURN NULL;
     END $$;
     CREATE TRIGGER overlap AFTER UPDATE ON leasejobs_job FOR EACH ROW
