@@ -148,7 +148,7 @@ def _values(name: str, outcome: Unsuccessful) -> dict[str, Any]:
     match outcome:
         case Suspended():
             own: dict[str, Any] = {"waits": outcome.waits, "delay": outcome.delay}
-            return own | {"new_losses": 0, "isolated": False}
+            return own | {"started": outcome.started, "new_losses": 0, "isolated": False}
         case RolledBack():
             return {"rolls_back": True, "reason": outcome.reason}
         case Released():

@@ -49,10 +49,9 @@ class Failure(NamedTuple):
 
 
 class Journal:
-    # For async calls: how many are at work, an event for when none is, and those that must wait.
+    # For async calls: how many are at work, and an event for when none is. See `pausing`.
     busy = 0
     idle: asyncio.Event
-    parked: list[Pause]
 
     def __init__(
         self, job: RunningJob, stage: str | None = None, records: Iterable[StepRecord] = ()
@@ -60,7 +59,8 @@ class Journal:
         self.job, self.places = job, Places()
         self.records = {record.identity: record for record in records}
         self.halted: tuple[Unsuccessful | None, BaseException] | None = None
-        self.parked = []
+        self.parked: list[Pause] = []
+        self.sleeps_with_rows: set[StepRecord] = set()
         # The steps whose functions are being called.
         self.running: dict[Identity, object] = {}
         # The job's `workflow` column: see `store.undo`.

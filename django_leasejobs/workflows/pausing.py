@@ -8,7 +8,7 @@ import asyncio
 import math
 from collections.abc import Awaitable, Sequence
 from dataclasses import replace
-from typing import Any, NoReturn
+from typing import Any
 
 from asgiref.sync import sync_to_async
 
@@ -28,49 +28,52 @@ def unless_paused(journal: Journal, result: object) -> Any:
 
 
 async def aunless_paused(journal: Journal, work: Awaitable[object]) -> Any:
+    if not isinstance(result := await _as_busy(journal, work), Pause):
+        return result
+    journal.parked.append(result)
+    try:
+        while not (await _is_quiet(journal) and await _can_be_woken(journal)):
+            await journal.idle.wait()
+        outcome, error, _ = earliest(journal.parked)
+        journal.halt(outcome, error)
+    finally:
+        journal.parked[:] = [pause for pause in journal.parked if pause is not result]
+
+
+async def _as_busy(journal: Journal, work: Awaitable[object]) -> object:
     if not journal.busy:
         journal.idle = asyncio.Event()
     journal.busy += 1
     try:
-        result = await work
+        return await work
     finally:
         journal.busy -= 1
         if not journal.busy:
             journal.idle.set()
-    if not isinstance(result, Pause):
-        return result
-    journal.parked.append(result)
-    try:
-        while not (journal.halted or await _is_quiet(journal)):
-            await journal.idle.wait()
-        await _suspend(journal)
-    finally:
-        journal.parked[:] = [pause for pause in journal.parked if pause is not result]
 
 
 async def _is_quiet(journal: Journal) -> bool:
     """Give the other branches their turns. Return whether none of them made a call."""
     before = journal.idle, len(journal.places.seen)
-    for turn in range(2 * _TURNS):
-        if journal.busy or journal.halted:
+    for turn in range(1, 3 * _TURNS):
+        journal.check_going_on()
+        if journal.busy:
             return False
-        # A branch may be in a sync call, and the job's sync calls are made in order.
-        await (sync_to_async(bool)() if turn == _TURNS else asyncio.sleep(0))
+        # A job's sync calls are made in order. So these two wait for one that a branch is in, and
+        # for the one that it makes next.
+        await (asyncio.sleep(0) if turn % _TURNS else sync_to_async(bool)())
     return not journal.busy and before == (journal.idle, len(journal.places.seen))
 
 
-async def _suspend(journal: Journal) -> NoReturn:
-    journal.check_going_on()
-    outcome, error, _ = earliest(parked := list(journal.parked))
-    sleeps = [pause.sleep for pause in parked if pause.sleep]
-    if sleeps and isinstance(outcome, Suspended) and outcome.waits:
-        # A job that is `waiting` has no time to run at, so its sleeps need rows that wake it.
-        # Until they have them, it only sleeps.
-        journal.halted = earliest([pause for pause in parked if pause.sleep])[:2]
-        for sleep in sleeps:
-            await sync_to_async(journal.commit)(waits.begin, journal.entry(sleep))
-        journal.halted = outcome, error
-    journal.halt(outcome, error)
+async def _can_be_woken(journal: Journal) -> bool:
+    """A job that is `waiting` has no time to run at, so its sleeps need rows that wake it."""
+    sleeps = {pause.sleep for pause in journal.parked if pause.sleep} - journal.sleeps_with_rows
+    if not (sleeps and _waits(journal.parked)):
+        return True
+    for sleep in sleeps:
+        await _as_busy(journal, sync_to_async(journal.commit)(waits.begin, journal.entry(sleep)))
+        journal.sleeps_with_rows.add(sleep)
+    return False
 
 
 def earliest(pauses: Sequence[Pause]) -> Pause:

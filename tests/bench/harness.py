@@ -172,7 +172,7 @@ def median_seconds(action, times=7):
     return statistics.median(once() for _ in range(times))
 
 
-def peak_megabytes():
-    """The most memory that this process has had resident."""
-    line = next(x for x in Path("/proc/self/status").read_text().splitlines() if "VmHWM" in x)
+def peak_megabytes(pid="self"):
+    """The most memory that a process has had resident."""
+    line = next(x for x in Path(f"/proc/{pid}/status").read_text().splitlines() if "VmHWM" in x)
     return int(line.split()[1]) / 1024

@@ -3,16 +3,20 @@
 import itertools
 from datetime import timedelta
 
-from django_leasejobs import job as declare
+import django_leasejobs
 from django_leasejobs.testing import drain
 
 DAY = timedelta(days=1)
 _numbers = itertools.count()
 
 
+def declare(function, **options):
+    """Make a function a handler with a name of its own."""
+    return django_leasejobs.job(function, name=f"flow{next(_numbers)}", **options)
+
+
 def start(function, *args, **options):
-    """Enqueue a function as a handler with a name of its own."""
-    return declare(function, name=f"flow{next(_numbers)}", **options).enqueue(*args)
+    return declare(function, **options).enqueue(*args)
 
 
 def settle(job, **options):

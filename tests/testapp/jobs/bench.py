@@ -3,6 +3,7 @@
 import time
 
 from django_leasejobs import job
+from django_leasejobs.workflows import gather, step, wait_for
 
 
 @job
@@ -42,3 +43,34 @@ def unfair(tenant, seconds=0.0):
 @job(ordered_by="{account}")
 def ordered(account):
     pass
+
+
+@step
+def echo(n):
+    return n
+
+
+@step(atomic=True)
+def atomic_echo(n):
+    return n
+
+
+@job
+def five_steps(atomic=False):
+    for n in range(5):
+        (atomic_echo if atomic else echo)(n)
+
+
+@job
+def waiter(n):
+    return wait_for(f"go:{n}", timeout=86400)
+
+
+@job
+def child(n):
+    return n
+
+
+@job
+def parent(count, queue="default"):
+    return sum(gather(map(child.using(queue=queue).bind, range(count))))

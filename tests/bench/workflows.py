@@ -1,0 +1,155 @@
+"""Workflows: the rate of steps, and what suspended jobs and large gathers cost."""
+
+import time
+
+from tests.bench.harness import median_seconds, peak_megabytes, run
+from tests.support.waiting import wait_for
+
+FETCHED = """
+    SELECT sum(pg_stat_get_xact_blocks_fetched(oid)) FROM pg_class
+    WHERE relname LIKE 'leasejobs%'"""
+
+
+def main(bench):
+    bench.run_parts(steps, suspended, open_gathers, large_gather)
+
+
+def steps(bench):
+    from django_leasejobs.models import Job, Step
+    from tests.testapp.jobs.bench import five_steps
+
+    for size, concurrency, atomic in [(10_000, 16, False), (10_000, 128, False), (1000, 16, True)]:
+        bench.reset()
+        size = bench.scaled(size)  # noqa: PLW2901
+        five_steps.enqueue_many({"atomic": atomic} for _ in range(size))
+        rate = bench.drain_rate(Job.objects.all(), f"--concurrency={concurrency}")
+        assert Step.objects.filter(state="done").count() == 5 * size
+        what = f"workflows of five {'atomic ' * atomic}steps, on {concurrency} threads"
+        bench.report(what, rate, unit="/s")
+
+
+def idle_round():
+    """What an idle worker repeats."""
+    from django_leasejobs.store import poll
+
+    poll.find_work()
+
+
+def poll_buffers(bench):
+    from django.db import transaction
+
+    idle_round()
+    with transaction.atomic():
+        [(before,)] = bench.sql(FETCHED)
+        idle_round()
+        return int(bench.sql(FETCHED)[0][0] - before)
+
+
+def suspend(bench, count):
+    """As many jobs that wait for an event, with the rows that a worker would have written."""
+    name = "tests.testapp.jobs.bench.waiter"
+    bench.fill(count, state="waiting", name=name, due_at="NULL", workflow="'recorded'")
+    bench.sql("""
+        WITH steps AS (
+            INSERT INTO leasejobs_step (job_id, position, kind, name, key, number, state,
+                attempts, failures, started_at, until)
+            SELECT id, 1, 'event', 'go:' || (kwargs::json ->> 'n'), '', 1, 'waiting',
+                0, 0, now(), now() + interval '1 day'
+            FROM leasejobs_job WHERE state = 'waiting' RETURNING id, job_id, name, until)
+        INSERT INTO leasejobs_wait (job_id, step_id, event, due_at)
+        SELECT job_id, id, name, until FROM steps""")
+
+
+def suspended(bench):
+    from django_leasejobs.models import Job
+    from django_leasejobs.workflows import send
+    from tests.testapp.jobs.basics import noop
+
+    count, size = bench.scaled(1_000_000), bench.scaled(100_000)
+
+    def measure():
+        bench.vacuum()
+        buffers, seconds = poll_buffers(bench), median_seconds(idle_round, 301)
+        first = noop.enqueue().pk
+        noop.enqueue_many({"n": n} for n in range(size))
+        bench.sql("CHECKPOINT")
+        rate = bench.drain_rate(Job.objects.filter(pk__gte=first))
+        bench.sql("DELETE FROM leasejobs_job WHERE id >= %s", [first])
+        return buffers, seconds, rate
+
+    bench.reset()
+    before = measure()
+    suspend(bench, count)
+    beside = [measure(), measure()]
+    bench.workers.start()
+    job, began = Job.objects.get(pk=Job.objects.order_by("pk")[0].pk), time.perf_counter()
+    send(f"go:{job.kwargs['n']}", "woken")
+    assert job.get_result(60) == "woken"
+    bench.report(
+        "from a send to the end of its job", (time.perf_counter() - began) * 1e3, unit="ms"
+    )
+    bench.reset()
+    usual = [before, measure()]
+    seconds, rate = (
+        sum(each[n] for each in beside) / sum(each[n] for each in usual) for n in (1, 2)
+    )
+    bench.report("buffers that an idle poll reads, with no job", usual[0][0])
+    bench.report(f"with {count:,} suspended workflows", beside[0][0])
+    bench.report("its time, against the usual", 100 * seconds, "at most 110", "%")
+    bench.report("the plain drain beside them, against the usual", 100 * rate, "at least 90", "%")
+
+
+def open_gathers(bench):
+    from django.db import transaction
+
+    from django_leasejobs import batch
+    from django_leasejobs.models import Job, Wait
+    from tests.testapp.jobs.bench import child, parent
+
+    count = bench.scaled(20_000)
+
+    def open_batches():
+        with transaction.atomic():
+            for n in range(count):
+                with batch() as members:
+                    members.add(child.using(queue="unserved").bind(n))
+
+    def gathers():
+        parent.enqueue_many({"count": 1, "queue": "unserved"} for _ in range(count))
+        bench.workers.start("-v0", "--queues=default", wait=False)
+        settled = Wait.objects.filter(due_at=None, watched_job_id__isnull=False)
+        wait_for(lambda: time.sleep(1) or settled.count() == count, 1800)
+        assert Job.objects.filter(state="waiting").count() == count
+        bench.stop_workers()
+
+    def plain_jobs():
+        child.using(queue="unserved").enqueue_many({"n": n} for n in range(count))
+
+    for fill in (plain_jobs, open_batches, gathers):
+        bench.reset()
+        fill()
+        bench.vacuum()
+        what = f"buffers that an idle poll reads, with {count:,} {fill.__name__.replace('_', ' ')}"
+        bench.report(what, poll_buffers(bench), "as with plain jobs" * (fill is not plain_jobs))
+
+
+def large_gather(bench):
+    from tests.testapp.jobs.bench import parent
+
+    bench.reset()
+    worker = bench.workers.start("--concurrency=16", "-v0", wait=False)
+
+    def peak_after(count):
+        assert parent.enqueue(count).get_result(900) == sum(range(count))
+        [runner] = worker.runner_pids()
+        return peak_megabytes(runner)
+
+    size = bench.scaled(100_000)
+    before, began = peak_after(size // 10), time.perf_counter()
+    growth = peak_after(size) - before
+    bench.report(f"one gather of {size:,} children", time.perf_counter() - began, unit="s")
+    bench.report("the runner's peak memory, beyond that for a tenth", growth, "its results", "MB")
+
+
+if __name__ == "__main__":
+    run(main)

@@ -1,0 +1,145 @@
+"""`async def` workflows, whose tasks may overtake each other."""
+
+import asyncio
+
+import pytest
+from asgiref.sync import sync_to_async
+
+from django_leasejobs import actions
+from django_leasejobs.models import DeadLetter
+from django_leasejobs.workflows import (
+    agather,
+    asend,
+    asleep,
+    astart_over,
+    await_for,
+    send,
+    sleep,
+    step,
+)
+from tests.testapp.jobs import flows
+from tests.testapp.jobs.flows import anote, broken, note
+from tests.testapp.models import Effect
+from tests.workflows.helpers import DAY, error_of, run, settle
+
+
+@pytest.mark.parametrize("check_replay", [False, True])
+def test_steps_that_end_in_any_order_find_their_own_records(calls, check_replay):
+    async def pipeline(name, turns):
+        first = await anote(f"{name}1", turns)
+        await asleep(60)
+        return [first, await anote(f"{name}2"), *await agather([flows.ship.bind(name)])]
+
+    async def handler():
+        direct = await asyncio.gather(anote("slow", 20), anote("quick"))
+        async with asyncio.TaskGroup() as group:
+            tasks = [group.create_task(pipeline(*each)) for each in [("a", 20), ("b", 0)]]
+        await asleep(60)
+        return [direct, *(task.result() for task in tasks)]
+
+    job = run(handler, advance=DAY, check_replay=check_replay)
+    assert job.result == [["slow", "quick"], ["a1", "a2", "ship a"], ["b1", "b2", "ship b"]]
+    assert len(calls) == len(set(calls)) == 8
+
+
+@pytest.mark.parametrize("ask", [anote, sync_to_async(note)], ids=["async", "sync"])
+def test_a_task_that_waits_lets_the_others_go_on(ask):
+    async def answer():
+        for what in "abc":
+            await ask(what)
+        await asend("reply", 7)
+
+    async def handler():
+        return await asyncio.gather(await_for("reply"), answer())
+
+    assert run(handler).result == [7, None]
+
+
+def test_a_sleep_beside_a_wait_ends_on_time_and_so_does_the_wait(calls):
+    async def remind():
+        await asleep(DAY)
+        await anote("remind")
+        await asleep(30 * DAY)
+
+    async def handler():
+        reminding = asyncio.create_task(remind())
+        try:
+            return await await_for("paid")
+        finally:
+            reminding.cancel()
+
+    job = run(handler, advance=0.9 * DAY)
+    assert (job.state, calls) == ("waiting", [])
+    assert (settle(job, advance=0.2 * DAY).state, calls) == ("waiting", ["remind"])
+    send("paid", 5)
+    assert settle(job).result == 5
+
+
+def test_a_step_that_is_retried_lets_its_neighbour_finish_once(calls):
+    @step(max_attempts=2)
+    async def flaky():
+        return flows.do("flaky")
+
+    async def handler():
+        return await asyncio.gather(flaky(), anote("slow", 20))
+
+    broken.add("flaky")
+    job = run(handler)
+    assert (job.state, calls) == ("dead", ["flaky", "slow", "flaky"])
+    broken.clear()
+    actions.replay(DeadLetter.objects.open())
+    assert settle(job).result == ["flaky", "slow"]
+
+
+def test_atomic_steps_side_by_side_have_a_transaction_each():
+    @step(atomic=True, max_attempts=1)
+    async def write(label):
+        await Effect.objects.acreate(label=label)
+        await asyncio.sleep(0.002)
+        flows.do(label)
+
+    async def handler():
+        await asyncio.gather(*map(write, "abc"), return_exceptions=True)
+
+    broken.add("b")
+    assert run(handler).state == "done"
+    assert sorted(Effect.objects.values_list("label", flat=True)) == ["a", "c"]
+
+
+def test_calls_that_a_replay_could_mix_up_are_refused():
+    keyed = step(key="{n}")(_slow)
+
+    async def branch(name):
+        await anote(name)
+        await anote("the same")
+
+    async def twins():
+        await asyncio.gather(branch("a"), branch("b"))
+
+    async def same_key():
+        await asyncio.gather(keyed(1), keyed(1))
+
+    assert "with the same arguments" in error_of(run(twins))
+    assert "twice at once" in error_of(run(same_key))
+
+
+async def _slow(n):
+    await asyncio.sleep(0.001)
+
+
+@pytest.mark.parametrize("call", [lambda: note("x"), lambda: sleep(1)])
+def test_a_call_that_would_block_the_loop_is_refused(call):
+    async def handler():
+        call()
+
+    assert "would block the event loop" in error_of(run(handler))
+
+
+def test_an_async_workflow_starts_over_and_is_undone(calls):
+    async def handler(month):
+        await sync_to_async(flows.charge)(month)
+        await (astart_over(2) if month == 1 else await_for("never"))
+
+    job = run(handler, 1, advance=DAY)
+    actions.cancel(job)
+    assert (settle(job).state, calls) == ("cancelled", ["charge 1", "charge 2", "refund payment 2"])
