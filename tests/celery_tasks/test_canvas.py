@@ -5,6 +5,8 @@ from datetime import timedelta
 import pytest
 from celery import chain, chord, group
 from celery.exceptions import ChordError, TaskRevokedError
+from django.apps import apps
+from django.db import connection
 from django.utils import timezone, translation
 
 from django_leasejobs import actions
@@ -184,3 +186,33 @@ def test_pruning_spares_a_chord_that_can_still_complete():
     DeadLetter.objects.get().job.delete()
     prune.prune_records(60, 10)
     assert (Chord.objects.count(), ChordPart.objects.count()) == (0, 0)
+
+
+@pytest.fixture
+def django_celery_results(settings, monkeypatch):
+    """Make that app the result backend. Its tables end with the test's transaction."""
+    settings.INSTALLED_APPS = [*settings.INSTALLED_APPS, "django_celery_results"]
+    from django_celery_results.backends import DatabaseBackend
+
+    with connection.schema_editor() as editor:
+        for model in apps.get_app_config("django_celery_results").get_models():
+            editor.create_model(model)
+    backend = DatabaseBackend(app)
+    backend.thread_safe = True
+    monkeypatch.setattr(app, "_backend_cache", backend)
+    return backend
+
+
+@pytest.mark.postgres
+@each_canvas
+def test_the_same_holds_with_django_celery_results(django_celery_results, make, expected):
+    broken.add(1)
+    twice, replayed = make(taken_over.s(1)).delay(), make(fragile.s(1)).delay()
+    run()
+    assert (twice.get(), state(replayed)) == (expected, "FAILURE")
+    broken.clear()
+    actions.replay(DeadLetter.objects.all())
+    run()
+    assert app.AsyncResult(replayed.id).get() == expected
+    assert django_celery_results.TaskModel.objects.get(task_id=replayed.id).status == "SUCCESS"
+    assert ran_once_each()

@@ -29,6 +29,7 @@ def releases(tmp_path_factory):
         settings = {"POLL": 0.1, "IMPORTS": ["shop.rolling", f"shop.{name}_code"]}
         found[name] = {"code": home / name, "LEASEJOBS": settings}
     found["new"]["LEASEJOBS"]["CONTEXT_VARS"] = ["shop.new_code.visitor"]
+    found["new"]["LEASEJOBS"]["CELERY_APP"] = "shop.new_code.celery_app"
     return found
 
 

@@ -49,7 +49,8 @@ def main():
             "CELERY_BROKER_URL": broker,
             "CELERY_RESULT_BACKEND": backend,
         }
-        plugins = ["no:django", "no:randomly", "no:rerunfailures", "tests.upstream_celery.plugin"]
+        plugins = ["no:django", "no:randomly", "no:rerunfailures"]
+        plugins += ["celery.contrib.pytest", "tests.upstream_celery.plugin"]
         command = [sys.executable, "-m", "pytest", *(f"-p{plugin}" for plugin in plugins)]
         files = [f"t/integration/{name}" for name in FILES]
         return subprocess.call([*command, *files, *rest], cwd=source, env=env)

@@ -1,4 +1,4 @@
-"""django-leasejobs beside pgqueuer, django-ox, and what PostgreSQL alone allows.
+"""django-leasejobs beside pgqueuer, django-ox, Celery, and what PostgreSQL alone allows.
 
 Every handler appends its time to a file, so all are measured alike. A drain is one worker over a
 stored backlog, from the first handler to the last. Pickup is from the start of an enqueue to the
@@ -16,6 +16,8 @@ from collections import defaultdict
 from contextlib import contextmanager
 
 from tests.bench.harness import run
+from tests.support.redis import redis_server
+from tests.support.system import HOST
 from tests.support.waiting import wait_for
 from tests.support.workers import ROOT
 
@@ -110,6 +112,15 @@ def write(bench):
         bench.report(what, rates["leasejobs"] / rates["ox"], f"at least {target}", "x")
 
 
+def celery(bench):
+    contenders = [("leasejobs-celery", 30_000, 16), ("celery", 8000, 2), ("celery", 8000, 16)]
+    with redis_server() as port:
+        rates = best_rates(bench, contenders, BROKER=f"redis://{HOST}:{port}")
+    ours, theirs = rates["leasejobs-celery"], rates["celery"]
+    what = f"a no-op Celery task: {ours:.0f}/s, on Redis with Celery's worker {theirs:.0f}/s"
+    bench.report(what, ours / theirs, "at least 3", "x")
+
+
 def pickup(bench):
     waits = defaultdict(list)
     for name in ("leasejobs", "pgqueuer") * ROUNDS:
@@ -124,7 +135,7 @@ def pickup(bench):
 
 
 def main(bench):
-    bench.run_parts(no_op, pickup, write)
+    bench.run_parts(no_op, pickup, write, celery)
 
 
 if __name__ == "__main__":

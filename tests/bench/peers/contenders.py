@@ -44,6 +44,30 @@ class InDjango:
         self._call("ox_worker" if PEER == "ox" else "runjobs", "--concurrency", WIDTH, "-v0")
 
 
+class CeleryTasks(InDjango):
+    """One task, on Redis with Celery's worker or on PostgreSQL with ours."""
+
+    def install(self):
+        if PEER == "celery":
+            self._handler.app.control.purge()
+        else:
+            super().install()
+
+    def enqueue(self, sent, count):
+        from django.db import transaction
+
+        with transaction.atomic():
+            for _ in range(count):
+                self._handler.delay(sent=sent)
+
+    def work(self):
+        if PEER == "celery":
+            flags = [f"--concurrency={WIDTH}", "--loglevel=error"]
+            self._handler.app.worker_main(["--quiet", "worker", *flags])
+        else:
+            super().work()
+
+
 class Pgqueuer:
     def __init__(self):
         import asyncpg
@@ -119,7 +143,8 @@ class Ceiling:
 
 
 def main(verb, count="0"):
-    contender = {"pgqueuer": Pgqueuer, "ceiling": Ceiling}.get(PEER, InDjango)()
+    kinds = {"pgqueuer": Pgqueuer, "ceiling": Ceiling, "celery": CeleryTasks}
+    contender = kinds.get(PEER.removeprefix("leasejobs-"), InDjango)()
     if verb == "load":
         for start in range(0, int(count), 5000):
             contender.enqueue(0, min(5000, int(count) - start))

@@ -9,6 +9,16 @@ WRITE = bool(os.environ.get("WRITE"))
 
 if os.environ["PEER"] == "ox":
     from django.tasks import task as declare
+elif os.environ["PEER"].endswith("celery"):
+    from celery import Celery
+
+    # This variable outranks any setting, and the caller's shell may have a real broker in it.
+    on_redis = os.environ["PEER"] == "celery"
+    os.environ["CELERY_BROKER_URL"] = os.environ["BROKER"] if on_redis else "leasejobs://"
+    app = Celery()
+    # Celery's worker acknowledges late, which is the promise that ours makes.
+    app.conf.update(task_acks_late=True, task_ignore_result=True, CELERY_DB_REUSE_MAX=10**9)
+    declare = app.task
 else:
     from django_leasejobs import job as declare
 

@@ -16,3 +16,5 @@ _AGE = literal_eval(os.environ.get("CONN_MAX_AGE", "None"))
 DATABASES = {"default": _DATABASES["default"] | {"CONN_MAX_AGE": _AGE}}
 if _OX:
     TASKS = {"default": {"BACKEND": "django_ox.backend.OxBackend"}}
+if os.environ["PEER"] == "leasejobs-celery":
+    LEASEJOBS = {"CELERY_APP": "tests.bench.peers.jobs.app"}

@@ -6,6 +6,8 @@ workers know too, declare that in old_code.py as well, under the same name.
 
 from contextvars import ContextVar
 
+from celery import Celery
+
 from django_leasejobs import command, job
 
 CASES = {}
@@ -116,3 +118,18 @@ def climb():
 @case(result="Climbed.")
 def a_job_with_on_dead():
     return climb.enqueue()
+
+
+celery_app = Celery(broker="leasejobs://", fixups=[])
+
+
+@celery_app.task(name="relay", bind=True)
+def relay(self):
+    return f"Relayed for {self.request.headers['sender']}."
+
+
+@case(result="Relayed for Ada.")
+def a_celery_task():
+    from django_leasejobs.models import Job
+
+    return Job.objects.get(task_id=relay.apply_async(headers={"sender": "Ada"}).id)

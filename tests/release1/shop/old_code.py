@@ -36,3 +36,8 @@ def climb():
 def enqueue_last():
     """A job that a worker takes only after it has looked at those with a higher priority."""
     return greet.using(priority=-100).enqueue("Ada").pk
+
+
+@job(name="relay")
+def relay():
+    return "Relayed without its headers."
