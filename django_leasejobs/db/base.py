@@ -107,10 +107,6 @@ class Database(ABC):
         """Like `write`, but return None and write nothing if that might outlast the timeout."""
         return self.write(*sql, **params)
 
-    def write_prepared(self, sql: str, /, *, planner: Planner, **params: Any) -> list[Row]:
-        """Like `write`, for a statement that is repeated so often that its plan should be kept."""
-        return self.write(sql, **params)
-
     def advisory_lock(self, space: int, number: str, source: str = "") -> list[str]:
         """Statements that lock a number (for each row of `source`) until the transaction ends."""
         return []

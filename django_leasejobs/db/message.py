@@ -32,16 +32,14 @@ class Result(NamedTuple):
 
 
 class Message:
-    """`text` has `count` statements. With `prepare` it is one, and the cursor binds on the server.
+    """`text` has `count` statements.
 
     With `read_committed`, a transaction that begins with this message has that isolation level.
     """
 
-    def __init__(
-        self, text: str, values: Row, count: int, *, prepare: bool, read_committed: bool
-    ) -> None:
+    def __init__(self, text: str, values: Row, count: int, *, read_committed: bool) -> None:
         self._text, self._values, self._count = text, values, count
-        self._prepare, self._read_committed = prepare, read_committed
+        self._read_committed = read_committed
         self._cursor: Any = None
         self._results: list[Result] = []
         self._recognised = False
@@ -73,8 +71,7 @@ class Message:
                 sql = f'{before}{found}; SELECT NULL AS "{_END}"{after}'
             if self._read_committed and _is_idle(self._cursor):
                 sql = f"{_READ_COMMITTED};{sql}"  # It must come before a wrapper's statements too.
-        prepare = self._prepare and ours and ";" not in sql and params is self._values
-        if not prepare and not isinstance(self._cursor, ClientCursor):
+        if not isinstance(self._cursor, ClientCursor):
             # The server binds parameters only for a single statement.
             self._cursor = wrapper.cursor = ClientCursor(self._cursor.connection)
         if self._cursor.adapters.get_loader(_NUMERIC, Format.TEXT) is not _FLOAT_LOADER:

@@ -12,7 +12,6 @@ from typing import Any
 from django.db.backends.base.base import BaseDatabaseWrapper
 
 from .base import Database, Row
-from .planner import Planner
 from .postgres import Postgres
 from .sqlite import SQLite
 
@@ -112,9 +111,6 @@ class MovedPostgres(Postgres):
 
     def write(self, *sql: str, **params: Any) -> list[Row]:
         return super().write(*sql, **params, **self._time(sql))
-
-    def write_prepared(self, sql: str, /, *, planner: Planner, **params: Any) -> list[Row]:
-        return self.write(sql, planner=planner, **params)
 
     def _time(self, sql: tuple[str, ...]) -> dict[str, Any]:
         if not any(self.now in statement for statement in sql):

@@ -14,3 +14,10 @@ def positional(statement: str) -> tuple[str, tuple[str, ...]]:
     """The statement with `%s` for each `%(name)s`, and those names in order."""
     names = tuple(name for name in _PLACEHOLDER.findall(statement) if name)
     return _PLACEHOLDER.sub(lambda found: "%s" if found[1] else "%%", statement).strip(), names
+
+
+def numbered(statement: str) -> tuple[str, list[str]]:
+    """The statement with `$1`, `$2` and so on for its parameters, and their names in that order."""
+    names = list(dict.fromkeys(positional(statement)[1]))
+    text = _PLACEHOLDER.sub(lambda at: f"${names.index(at[1]) + 1}" if at[1] else "%%", statement)
+    return text, names

@@ -1,4 +1,4 @@
-"""Tuning: PostgreSQL features that a statement can turn off with `planner=`. Join them with +."""
+"""Tuning: what a statement asks of PostgreSQL's planner with `planner=`. Join these with +."""
 
 Planner = tuple[str, ...]
 
@@ -9,3 +9,8 @@ STOP_EARLY: Planner = ("enable_bitmapscan",)
 NO_NESTED_LOOP: Planner = ("enable_nestloop",)
 # For a statement that looks costly and is not, so that compiling takes longer than running.
 NO_JIT: Planner = ("jit",)
+# For a statement that a coordinator repeats for every few jobs: see `kept_plans`.
+KEEP_PLAN: Planner = ("keep_plan",)
+
+# What a session that keeps plans has turned off for good.
+OFF_FOR_KEPT_PLANS: Planner = ("enable_seqscan", *STOP_EARLY, *NO_JIT)

@@ -7,19 +7,17 @@ from typing import Any
 from weakref import WeakSet
 
 from django.db import DataError, IntegrityError, OperationalError
-from psycopg import Cursor
 
 from django_leasejobs import conf
 
 from .base import Database, Row, RowTable, Tag
 from .errors import explain_taken_id, is_serialization_failure, suppress_lock_timeout
+from .kept_plans import kept_plans
 from .message import Message
 from .parameters import positional
-from .planner import Planner
+from .planner import KEEP_PLAN, OFF_FOR_KEPT_PLANS, Planner
 
-# The driver's connections that `session.prepare_session` has set up to keep plans.
-prepared_sessions: WeakSet[object] = WeakSet()
-# Those that have turned out to default to an isolation level above READ COMMITTED.
+# The driver's connections that have turned out to default to more than READ COMMITTED.
 _strict_sessions: WeakSet[object] = WeakSet()
 
 TAG_LOCKS = 0x6C6A7478  # "ljtx": separates our advisory locks from the project's
@@ -89,13 +87,17 @@ class Postgres(Database):
         read_committed: bool = False,
         **params: Any,
     ) -> list[Row]:
-        for name in planner:
+        session, settled = self.connection.connection, KEEP_PLAN
+        if session is not None and (plans := kept_plans.get(session)):
+            settled += OFF_FOR_KEPT_PLANS
+            if KEEP_PLAN[0] in planner:
+                sql = tuple([plans.call(statement, planner, self.write) for statement in sql])
+        for name in [name for name in planner if name not in settled]:
             before, after = self._local_setting(name, f"SET LOCAL {name} = off")
             sql = (*before, *sql, *after)
         if lock_timeout is not None:
             before, after = self.local_lock_timeout(lock_timeout)
             sql = (*before, *sql, *after)
-        session = self.connection.connection
         if not (self.connection.autocommit or self.connection.get_autocommit()):
             return self._send(sql, params, read_committed=read_committed)
         read_committed = read_committed or session in _strict_sessions
@@ -114,32 +116,16 @@ class Postgres(Database):
                 return self.write(*sql, lock_timeout=lock_timeout, **params)
         return None
 
-    def write_prepared(self, sql: str, /, *, planner: Planner, **params: Any) -> list[Row]:
-        if self.connection.connection not in prepared_sessions:
-            return self.write(sql, planner=planner, **params)
-        # Only a single statement can be prepared, so the session's planner settings apply.
-        return self._send([sql], params, prepare=True)
-
     def _send(
-        self,
-        sql: Sequence[str],
-        params: dict[str, Any],
-        *,
-        prepare: bool = False,
-        read_committed: bool = False,
+        self, sql: Sequence[str], params: dict[str, Any], *, read_committed: bool = False
     ) -> list[Row]:
         text, names = positional(";".join(sql))
         given = (params[name] for name in names)
         values = tuple([_to_json(value) if type(value) is list else value for value in given])
-        message = Message(text, values, len(sql), prepare=prepare, read_committed=read_committed)
-        connection: Any = self.connection
-        if prepare:
-            with connection.wrap_database_errors:
-                cursor = connection.make_cursor(Cursor(connection.connection))
-        else:
-            cursor = connection.cursor()
+        message = Message(text, values, len(sql), read_committed=read_committed)
+        connection = self.connection
         try:
-            with cursor:
+            with connection.cursor() as cursor:
                 results = message.send(connection, cursor)
         except IntegrityError as error:
             explain_taken_id(error, connection.alias)

@@ -3,9 +3,10 @@
 from typing import NamedTuple
 
 from . import database
+from .kept_plans import KeptPlans, kept_plans
 from .message import read_numeric_as_float
-from .planner import STOP_EARLY
-from .postgres import Postgres, prepared_sessions
+from .planner import OFF_FOR_KEPT_PLANS, STOP_EARLY
+from .postgres import Postgres
 
 
 class Session(NamedTuple):
@@ -53,18 +54,14 @@ def prepare_session(lease: float) -> None:
         # A server that cannot deliver a claim to a frozen worker holds its row locks meanwhile.
         """SELECT set_config(name, CAST(least(%(ms)s, nullif(CAST(setting AS integer), 0)) AS text),
             false) FROM pg_settings WHERE name = 'tcp_user_timeout'""",
-        # Compiling would take longer than any of these statements.
-        "SET jit = off",
         "SET default_transaction_isolation = 'read committed'",
         # A plan that is kept must not be one that suits only an empty table.
         "SET plan_cache_mode = force_generic_plan",
-        "SET enable_seqscan = off",
-        "SET enable_bitmapscan = off",
+        *(f"SET {name} = off" for name in OFF_FOR_KEPT_PLANS),
         ms=int(min(lease, 3600) * 1000),
     )
-    db.connection.connection.prepare_threshold = 0
     read_numeric_as_float(db.connection.connection.adapters)
-    prepared_sessions.add(db.connection.connection)
+    kept_plans[db.connection.connection] = KeptPlans()
 
 
 def oldest_snapshot(seconds: float, transactions: int) -> tuple[object, ...] | None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from django_leasejobs.db import Database, database
+from django_leasejobs.db.planner import KEEP_PLAN
 
 from . import on_dead
 from .claim import Claim, Lease
@@ -39,7 +40,7 @@ def succeed(results: Sequence[Result], *, wait: bool = False) -> int:
         write_joined(db, rows, waiting)
     elif not try_without_skipping(db, rows, waiting):
         held = f"WITH held AS MATERIALIZED ({lock_held(db, rows)})"
-        write_joined(db, rows, f"{held} {update} FROM held WHERE {db.same_job}")
+        write_joined(db, rows, f"{held} {update} FROM held WHERE {db.same_job}", planner=KEEP_PLAN)
     return db.changed
 
 
@@ -111,7 +112,7 @@ def _record(
         FROM {stored} WHERE dead AND finished_at IS NOT NULL AND NOT cancel_requested
         ORDER BY id ON CONFLICT (job_id, token) DO NOTHING""",
     )
-    changed = write_joined(db, rows, update, history, letters)
+    changed = write_joined(db, rows, update, history, letters, planner=KEEP_PLAN)
     return {(job_id, token): (state, queue) for job_id, token, state, queue in changed}
 
 

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from django_leasejobs.db import Database, database
 from django_leasejobs.db.base import Row, RowTable
-from django_leasejobs.db.planner import STOP_EARLY
+from django_leasejobs.db.planner import KEEP_PLAN, STOP_EARLY
 
 from .claim import Claim, ClaimingWorker, Lease, lease_picked, may_take, to_claims
 from .conflicts import Record, write_records
@@ -27,6 +27,7 @@ _ONE_REQUEST = """(SELECT
     CAST(%(max_running)s AS integer) AS max_running, CAST(%(starts)s AS integer) AS starts,
     CAST(%(period)s AS float8) AS period) AS request"""
 _LOCK_SPACE = 0x6C6A6F62  # "ljob": separates our advisory locks from the project's
+_PLANNER = STOP_EARLY + KEEP_PLAN
 
 
 class LimitRequest(NamedTuple):
@@ -60,7 +61,7 @@ def waiting_limits(queue: str, after: str, count: int) -> list[WaitingLimit]:
             WHERE {IN_TURNS} AND apart = false AND limit_key = value AND queue = %(queue)s
             ORDER BY priority DESC LIMIT 1) IS NOT NULL END
         FROM keys WHERE value IS NOT NULL LIMIT %(count)s"""
-    rows = database().read(statement, queue=queue, after=after, count=count, planner=STOP_EARLY)
+    rows = database().read(statement, queue=queue, after=after, count=count, planner=_PLANNER)
     return [WaitingLimit(*row) for row in rows]
 
 
@@ -121,7 +122,7 @@ def _lease(
 
     def lease(picked: str, **params: Any) -> list[Row]:
         statements: list[str | Record] = [*before, lease_picked(db, picked) + returned, *after]
-        return write_records(db, *statements, planner=STOP_EARLY, read_committed=True, **params)
+        return write_records(db, *statements, planner=_PLANNER, read_committed=True, **params)
 
     return write_picked(picked, lease, worker.refused, "claim", **params)
 

@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 
 from django_leasejobs.db import Database, database
 from django_leasejobs.db.base import Row
-from django_leasejobs.db.planner import NO_JIT, STOP_EARLY
+from django_leasejobs.db.planner import KEEP_PLAN, NO_JIT, STOP_EARLY
 
 from . import notify
 from .fragments import IN_LINE, KIND, distinct, limit_or_turn
 from .refusals import RefusedJobs, not_skipped, write_picked
 
 _LOCK_SPACE = 0x6C6A6C6E  # "ljln": separates our advisory locks from the project's
-_PLANNER = STOP_EARLY + NO_JIT
+_PLANNER = STOP_EARLY + NO_JIT + KEEP_PLAN
 
 
 class Page(NamedTuple):

@@ -4,7 +4,7 @@ from typing import Any
 
 from django_leasejobs.db import Database
 from django_leasejobs.db.base import Row, RowTable
-from django_leasejobs.db.planner import NO_NESTED_LOOP, STOP_EARLY
+from django_leasejobs.db.planner import KEEP_PLAN, NO_NESTED_LOOP, STOP_EARLY, Planner
 
 from .conflicts import Record, write_records
 
@@ -13,23 +13,24 @@ _LARGE_CLAIM = 40
 
 
 def send_claim(db: Database, statement: str, **params: Any) -> list[Row]:
-    """Large claims on a queue take turns. A small one keeps its plan, which halves its cost."""
+    """Large claims on a queue take turns."""
+    planner = STOP_EARLY + KEEP_PLAN
     if params["limit"] >= _LARGE_CLAIM:
         # Large claims that overlap lock and recheck each other's rows, which costs more than
         # waiting. A turn lasts only while the server works. If it does not come, go without.
         turn = db.advisory_lock(TURN_LOCKS, "hashtext(%(queue)s)")
         wait = min(params["lease"] / 6, 5)
-        rows = db.try_write(*turn, statement, lock_timeout=wait, planner=STOP_EARLY, **params)
+        rows = db.try_write(*turn, statement, lock_timeout=wait, planner=planner, **params)
         if rows is not None:
             return rows
-    return db.write_prepared(statement, planner=STOP_EARLY, **params)
+    return db.write(statement, planner=planner, **params)
 
 
 def write_joined(
-    db: Database, rows: RowTable, *statements: str | Record, **params: Any
+    db: Database, rows: RowTable, *statements: str | Record, planner: Planner = (), **params: Any
 ) -> list[Row]:
     """Run statements that join `rows` to a table, with the plan that suits their number."""
-    planner = NO_NESTED_LOOP if rows.size > 1 else ()
+    planner += NO_NESTED_LOOP if rows.size > 1 else ()
     return write_records(db, *statements, planner=planner, **rows.params, **params)
 
 

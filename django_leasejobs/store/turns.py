@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from django_leasejobs.db import Database, database
 from django_leasejobs.db.base import Row
-from django_leasejobs.db.planner import NO_JIT, STOP_EARLY
+from django_leasejobs.db.planner import KEEP_PLAN, NO_JIT, STOP_EARLY
 from django_leasejobs.values.waits import TURN
 
 from . import limits
@@ -78,7 +78,7 @@ def next_round(
     params = worker.params() | cursors.params
     params["skipped"] = worker.refused.skipped() if worker.refused else []
     params.update(queue=queue, limit_key=limit_key, below=below, count=count)
-    if not (rows := db.read(statement, planner=STOP_EARLY + NO_JIT, **params)):
+    if not (rows := db.read(statement, planner=STOP_EARLY + NO_JIT + KEEP_PLAN, **params)):
         return None
     (plain, _), (level, _) = rows[:2]
     if plain is not None and plain > level:
