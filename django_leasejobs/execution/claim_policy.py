@@ -2,55 +2,19 @@
 
 import math
 import time
+from typing import cast
 
 from django_leasejobs.store import claim as store
-from django_leasejobs.store.claim import Claim, ClaimingWorker, Position
+from django_leasejobs.store.claim import Claim, ClaimingWorker
 
 from .fair_turns import FairJobs
 from .free_lines import FreeLines
-from .job_source import Capacity, FindOptions, JobSource, pause_after
+from .job_source import Capacity, FindOptions, JobSource
 from .limited_jobs import LimitedJobs
+from .ready_jobs import ReadyJobs
 
-
-class ReadyJobs(JobSource):
-    """A queue's ready jobs.
-
-    While an old snapshot stops vacuum, the head of the index fills with dead entries, and a claim
-    from the head reads them all. So a claim resumes where the last one ended. It starts from the
-    head, to find late commits and higher priorities, as often as that is cheap: normally, always.
-    """
-
-    _SLOW = 0.02
-
-    _position: Position | None = None
-    _rewind_cost = _rewind_at = 0.0
-    _woken = False
-
-    def wake(self, limit_key: str | None) -> None:
-        self._woken = self.due > time.monotonic()
-        self.due = 0.0
-
-    @property
-    def exhausted(self) -> bool:
-        return super().exhausted and self._rewind_cost < self._SLOW
-
-    def claim(self, capacity: Capacity) -> list[Claim]:
-        began = time.monotonic()
-        # A new job is most likely at the end, and should not wait for a slow pass from the head.
-        hurry = self._woken and self._rewind_cost >= self._SLOW
-        rewind = self._position is None or (began >= self._rewind_at and not hurry)
-        after = None if rewind else self._position
-        claims = store.claim(self.worker, self.queue, capacity.jobs, after)
-        self._woken = False
-        if rewind:
-            self._rewind_cost = time.monotonic() - began
-            self._rewind_at = began + pause_after(self._rewind_cost)
-        if claims:
-            self._position = claims[-1].position
-        if len(claims) < capacity.jobs:
-            # Only a pass from the head shows that the queue is empty.
-            self.due = math.inf if rewind else self._rewind_at
-        return claims
+# From so many queues with ready jobs, one statement claims from them all.
+_MANY_QUEUES = 8
 
 
 class IsolatedJobs(JobSource):
@@ -89,6 +53,7 @@ SOURCES: dict[str, type[JobSource]] = {
     "fair_isolated": IsolatedFairJobs,
     "line": FreeLines,
 }
+_Sources = dict[tuple[str, str], JobSource]
 
 
 class ClaimPolicy:
@@ -96,7 +61,7 @@ class ClaimPolicy:
 
     def __init__(self, worker: ClaimingWorker, find_options: FindOptions) -> None:
         self._worker, self._find_options = worker, find_options
-        self._sources: dict[tuple[str, str], JobSource] = {}
+        self._sources: _Sources = {}
         self._places: list[tuple[str, str]] = []
 
     def wake(self, kind: str, queue: str, limit_key: str | None = None) -> None:
@@ -122,18 +87,31 @@ class ClaimPolicy:
                 due.pop(("ready", queue), None)
         if not due:
             return []
-        key = min(due, key=lambda key: due[key].asked_at)
-        source = due[key]
-        source.asked_at = now
+        asked = _next_to_ask(due, capacity.jobs)
         if not capacity.prefetch:  # These jobs may be long, so leave threads for the other sources.
-            capacity = capacity._replace(jobs=math.ceil(capacity.jobs / len(due)))
-        claims = source.claim(capacity)
-        self._places += source.take_places()
-        if source.exhausted:
-            del self._sources[key]
+            capacity = capacity._replace(jobs=math.ceil(capacity.jobs * len(asked) / len(due)))
+        for source in asked.values():
+            source.asked_at = now
+        if len(asked) == 1:
+            claims = source.claim(capacity)
+        else:
+            ready = cast("list[ReadyJobs]", list(asked.values()))
+            claims = ReadyJobs.claim_together(ready, max(capacity.jobs // len(asked), 1))
+        for key, source in asked.items():
+            self._places += source.take_places()
+            if source.exhausted:
+                del self._sources[key]
         return claims
 
     def take_places(self) -> list[tuple[str, str]]:
         """Each (kind, queue) to which claiming has moved jobs."""
         places, self._places = self._places, []
         return places
+
+
+def _next_to_ask(due: _Sources, jobs: int) -> _Sources:
+    """The source that has waited longest. Among many queues, the next ready ones come with it."""
+    keys = sorted(due, key=lambda key: due[key].asked_at)
+    ready = [key for key in keys if key[0] == "ready"]
+    together = len(ready) >= _MANY_QUEUES and ready[0] == keys[0]
+    return {key: due[key] for key in (ready[:jobs] if together else keys[:1])}

@@ -1,68 +1,53 @@
 """Claiming the jobs that wait for a limit."""
 
-import math
 import random
-import time
 from itertools import groupby
 
 from django_leasejobs.store import limits
 from django_leasejobs.store.claim import SUSPECT_AFTER, Claim, ClaimingWorker
-from django_leasejobs.store.limits import WaitingLimit
+from django_leasejobs.store.waiting_limits import WaitingLimit
 from django_leasejobs.values.waits import NOT_LIMITS
 
 from .fair_turns import Turns
-from .job_source import Capacity, FindOptions, JobSource, pause_after
+from .job_source import Capacity, FindOptions, JobSource
+from .limit_search import LimitSearch
 
 
 class LimitedJobs(JobSource):
-    """A queue's jobs that wait for a limit. It sweeps over the limits, a page at a time."""
+    """A queue's jobs that wait for a limit. Its search says which limits to ask."""
 
     page_size = 200
 
     def __init__(self, worker: ClaimingWorker, queue: str, find_options: FindOptions) -> None:
         super().__init__(worker, queue, find_options)
-        self._after = ""
-        self._next_sweep = math.inf
-        self._freed: set[str] = set()
+        self._search = LimitSearch(queue, self.page_size)
         self._turns: dict[str, Turns] = {}
 
     def wake(self, limit_key: str | None) -> None:
-        self.due = 0.0
-        if self._after:
-            self._next_sweep = 0.0
-        if limit_key and len(self._freed) < self.page_size:
-            self._freed.add(limit_key)
+        self._search.wake(limit_key)
+        self.due = self._search.due
 
     def requests(self, page: list[WaitingLimit], capacity: Capacity) -> list[limits.LimitRequest]:
         """Earlier requests are served first, so a random order gives every limit its turn."""
         return limit_requests(random.sample(page, len(page)), capacity, self.find_options)
 
     def claim(self, capacity: Capacity) -> list[Claim]:
-        began = time.monotonic()
-        page = limits.waiting_limits(self.queue, self._after, self.page_size)
-        more = len(page) == self.page_size
-        requests = self.requests(page, capacity)
-        if more or self._after:  # A limit that has just freed a slot need not wait for its page.
-            freed = self._freed.difference(limit.key for limit in page)
-            requests += limit_requests([*map(WaitingLimit, freed)], capacity, self.find_options)
-        self._note_turns(page)
+        page, likely = self._search.next_limits()
+        requests = self.requests(page, capacity) + self.requests(likely, capacity)
+        self._note_turns(page + likely)
         claims = self._claim_all(requests, capacity.jobs)
-        self._freed.clear()
-        if len(claims) == capacity.jobs or any(claim.isolated for claim in claims):
-            self._next_sweep = 0.0
-        elif rated := [request for request in requests if request.starts]:
-            seconds = limits.seconds_until_room(rated)
-            self._next_sweep = min(self._next_sweep, time.monotonic() + seconds)
-        if more:
-            self._after = page[-1].key
-            self.due = began + (0.0 if claims else pause_after(time.monotonic() - began))
-        else:
-            self._after, self.due, self._next_sweep = "", self._next_sweep, math.inf
+        is_full = len(claims) == capacity.jobs or any(claim.isolated for claim in claims)
+        rated = [request for request in requests if request.starts and not is_full]
+        # Under a limit with fair jobs, some values may have had less than their share.
+        left_jobs = is_full or any(claim.limit_key in self._turns for claim in claims)
+        waits = limits.seconds_until_room(rated) if rated else {}
+        self._search.asked(waits, found_jobs=bool(claims), left_jobs=left_jobs)
+        self.due = self._search.due
         return claims
 
     @property
     def exhausted(self) -> bool:
-        return super().exhausted and not self._turns
+        return super().exhausted and not self._turns and not self._search.is_long
 
     def _note_turns(self, page: list[WaitingLimit]) -> None:
         for limit in page:
@@ -79,9 +64,8 @@ class LimitedJobs(JobSource):
                 claims += limits.claim_limited(
                     self.worker, self.queue, [*group], most - len(claims)
                 )
-            elif served := turns.claim(most - len(claims), next(group)):
-                claims += served
-                self._next_sweep = 0.0  # Some values may have had less than their share.
+            else:
+                claims += turns.claim(most - len(claims), next(group))
             if len(claims) == most:
                 break
         return claims

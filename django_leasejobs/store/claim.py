@@ -3,7 +3,7 @@
 It is one statement, because a worker frozen between two would hold a lock rather than a lease.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -20,6 +20,8 @@ from .tuning import send_claim
 Lease = tuple[int, int]
 # A job's place in its queue: negated priority, run_at and id.
 Position = tuple[int, float, int]
+# Before every job, since a priority is a smallint.
+_HEAD: Position = (-(2**15), 0.0, 0)
 
 # After this many attempts whose process died, a job is a suspect: see `execution.blame`.
 SUSPECT_AFTER = 2
@@ -107,6 +109,23 @@ def claim(
     return _claim(worker, behind, queue=queue, limit=limit, **position)
 
 
+def claim_from_each(
+    worker: ClaimingWorker, queues: Mapping[str, Position | None], share: int
+) -> list[Claim]:
+    """`claim` for many queues at once, each with its `after`."""
+    db = database()
+    starts = enumerate((queue, after or _HEAD) for queue, after in queues.items())
+    rows = db.table(
+        [(n, queue, share, rank, from_epoch(at), id_) for n, (queue, (rank, at, id_)) in starts],
+        turn="integer", wanted="text", room="integer",
+        last_rank="integer", last_run_at="timestamptz", last_id="bigint",
+    )  # fmt: skip
+    behind = f"""{_READY} AND queue = wanted AND ({ORDER}) > (last_rank, last_run_at, last_id)
+        AND {may_take(db, worker, "wanted")}"""
+    picked = db.first_of_each(rows.sql, behind, ORDER)
+    return _lease(db, worker, picked, queue="", limit=share * len(queues), **rows.params)
+
+
 def claim_at(worker: ClaimingWorker, queue: str, limit: int, priority: int) -> list[Claim]:
     """Lease up to `limit` of a queue's first ready jobs that have this priority."""
     condition = f"{_READY} AND priority * -1 = %(rank)s"
@@ -128,12 +147,15 @@ def _claim(worker: ClaimingWorker, condition: str, **params: Any) -> list[Claim]
         SELECT id FROM leasejobs_job
         WHERE {condition} AND queue = %(queue)s AND {may_take(db, worker)}
         ORDER BY {ORDER} LIMIT %(limit)s {db.lock("FOR UPDATE SKIP LOCKED")}"""
+    return _lease(db, worker, first_ready, **params)
 
+
+def _lease(db: Database, worker: ClaimingWorker, picked: str, /, **params: Any) -> list[Claim]:
     def lease(picked: str, **params: Any) -> list[Row]:
         return send_claim(db, lease_picked(db, picked), **params)
 
     params |= worker.params()
-    return to_claims(write_picked(first_ready, lease, worker.refused, "claim", **params))
+    return to_claims(write_picked(picked, lease, worker.refused, "claim", **params))
 
 
 def lease_picked(db: Database, picked: str) -> str:
@@ -151,11 +173,11 @@ def lease_picked(db: Database, picked: str) -> str:
         RETURNING {claim_columns(db)}"""
 
 
-def may_take(db: Database, worker: ClaimingWorker) -> str:
+def may_take(db: Database, worker: ClaimingWorker, queue: str = "%(queue)s") -> str:
     """The condition that the queue is not paused, and the job is not one for newer code."""
     condition = f"""{not_skipped(db, worker.refused)} AND NOT EXISTS (
         SELECT 1 FROM leasejobs_queue AS paused
-        WHERE paused.name = %(queue)s AND paused_at IS NOT NULL)"""
+        WHERE paused.name = {queue} AND paused_at IS NOT NULL)"""
     if worker.unknown_names:
         condition += f" AND name NOT IN ({db.listed('%(unknown)s', 'text')})"
     if worker.only_names:

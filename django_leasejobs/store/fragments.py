@@ -13,6 +13,7 @@ IS_WAITING = f"state IN {QUEUED!r} AND due_at IS NOT NULL"
 # planner cannot choose the index of all blocked jobs.
 IN_LINE = "behind IS NOT NULL AND NOT (state IN ('done', 'cancelled'))"
 IN_TURNS = "state BETWEEN 'blocked' AND 'blocked' AND turn_key IS NOT NULL"
+BLOCKED = "state = 'blocked' AND queue = %(queue)s"
 # The name under which workers look for a job: see `values.waits.kind_of_wait`.
 KIND = f"""CASE WHEN limit_key = '{LINE}' THEN 'line'
     WHEN state = 'blocked' AND limit_key = '{TURN}' THEN 'fair' ELSE state END"""

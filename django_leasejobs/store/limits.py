@@ -5,7 +5,6 @@ that count at once would both see room, so they take turns under a lock. The loc
 in one message, and so last no longer than the server needs.
 """
 
-import math
 import zlib
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
@@ -17,11 +16,10 @@ from django_leasejobs.db.planner import KEEP_PLAN, STOP_EARLY
 from .claim import Claim, ClaimingWorker, Lease, lease_picked, may_take, to_claims
 from .conflicts import Record, write_records
 from .fence import lease_table
-from .fragments import IN_TURNS, ORDER, distinct
+from .fragments import BLOCKED, ORDER
 from .refusals import write_picked
 from .tuning import write_joined
 
-_BLOCKED = "state = 'blocked' AND queue = %(queue)s"
 _ONE_REQUEST = """(SELECT
     CAST(%(limit_key)s AS text) AS wanted_key, CAST(%(most)s AS integer) AS most,
     CAST(%(max_running)s AS integer) AS max_running, CAST(%(starts)s AS integer) AS starts,
@@ -41,30 +39,6 @@ class LimitRequest(NamedTuple):
     period: float | None
 
 
-class WaitingLimit(NamedTuple):
-    key: str
-    # The losses of its first job, if that job must run isolated.
-    losses: int | None = None
-    # Whether fair jobs wait under it. The values of a `limit_by` take turns without that.
-    has_turns: bool = False
-
-
-def waiting_limits(queue: str, after: str, count: int) -> list[WaitingLimit]:
-    """The next limit keys that have blocked jobs, in order."""
-    statement = f"""
-        WITH RECURSIVE {distinct("keys", "limit_key", _BLOCKED, "%(after)s")}
-        SELECT value, (
-            SELECT CASE WHEN apart THEN losses END FROM leasejobs_job
-            WHERE {_BLOCKED} AND limit_key = value ORDER BY {ORDER} LIMIT 1
-        ), CASE WHEN value LIKE '%% %%' THEN false ELSE (
-            SELECT priority FROM leasejobs_job
-            WHERE {IN_TURNS} AND apart = false AND limit_key = value AND queue = %(queue)s
-            ORDER BY priority DESC LIMIT 1) IS NOT NULL END
-        FROM keys WHERE value IS NOT NULL LIMIT %(count)s"""
-    rows = database().read(statement, queue=queue, after=after, count=count, planner=_PLANNER)
-    return [WaitingLimit(*row) for row in rows]
-
-
 def claim_limited(
     worker: ClaimingWorker, queue: str, requests: Sequence[LimitRequest], limit: int
 ) -> list[Claim]:
@@ -73,7 +47,7 @@ def claim_limited(
     rows = _request_table(db, requests)
     rooms = f"(SELECT turn, wanted_key, isolated, {_room(db)} AS room FROM {rows.sql}) AS rooms"
     wanted = f"limit_key = wanted_key AND apart = isolated AND {may_take(db, worker)}"
-    picked = f"{db.first_of_each(rooms, f'{_BLOCKED} AND {wanted}', ORDER)} LIMIT %(limit)s"
+    picked = f"{db.first_of_each(rooms, f'{BLOCKED} AND {wanted}', ORDER)} LIMIT %(limit)s"
     return to_claims(_lease(db, worker, requests, rows, picked, queue=queue, limit=limit))
 
 
@@ -139,13 +113,14 @@ def _recent_starts(db: Database) -> str:
     return f"leasejobs_start WHERE limit_key = wanted_key AND started_at > {db.after('-period')}"
 
 
-def seconds_until_room(requests: Sequence[LimitRequest]) -> float:
-    """How soon a start will stop counting against one of these rates, if ever."""
+def seconds_until_room(requests: Sequence[LimitRequest]) -> dict[str, float]:
+    """By limit key, how soon a start will stop counting against each rate that has any."""
     db = database()
     rows = _request_table(db, requests)
     oldest = f"(SELECT {db.seconds_until('min(started_at)')} FROM {_recent_starts(db)})"
-    seconds = db.value(f"SELECT min({oldest} + period) FROM {rows.sql}", **rows.params)
-    return math.inf if seconds is None else float(seconds)
+    statement = f"SELECT wanted_key, {oldest} + period FROM {rows.sql}"
+    found = db.read(statement, planner=_PLANNER, **rows.params)
+    return {key: float(seconds) for key, seconds in found if seconds is not None}
 
 
 def confirm_starts(leases: Collection[Lease]) -> None:

@@ -25,6 +25,8 @@ PLAIN = ""
 ABOVE_EVERY_PRIORITY = 2**15
 
 _WAITING = f"{IN_TURNS} AND apart = false AND limit_key = %(limit_key)s AND queue = %(queue)s"
+# A prepared statement would take it for a smallint, as the column is.
+_BELOW = "CAST(%(below)s AS integer)"
 _RETURNED = ", turn_key, CASE WHEN scope <> '' THEN turn_subkey END"
 
 
@@ -68,7 +70,7 @@ def next_round(
         WITH RECURSIVE top (level, last) AS MATERIALIZED (
             SELECT priority, coalesce(
                 (SELECT served FROM {cursors.sql} WHERE of_priority = priority), '')
-            {fair} AND priority < %(below)s ORDER BY priority DESC LIMIT 1),
+            {fair} AND priority < {_BELOW} ORDER BY priority DESC LIMIT 1),
         {values("later", "last")}, {values("earlier", "''", "turn_key <= last")}
         SELECT ({_plain_priority(db, worker, limit_key)}), CAST(NULL AS text) FROM top
         UNION ALL SELECT level, value FROM later WHERE value IS NOT NULL
@@ -92,7 +94,7 @@ def _plain_priority(db: Database, worker: ClaimingWorker, limit_key: str) -> str
     return f"""
         SELECT CASE WHEN turn_key IS NULL THEN priority END FROM leasejobs_job
         WHERE state = {waiting} AND NOT apart AND queue = %(queue)s AND {may_take(db, worker)}
-          AND priority * -1 > -1 * %(below)s
+          AND priority * -1 > -1 * {_BELOW}
         ORDER BY {ORDER} LIMIT 1"""
 
 

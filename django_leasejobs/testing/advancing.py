@@ -13,7 +13,7 @@ from django_leasejobs.db.moved_time import moved_time
 from django_leasejobs.execution.job_source import Capacity, FindOptions
 from django_leasejobs.execution.limited_jobs import limit_requests
 from django_leasejobs.models import Job, Schedule
-from django_leasejobs.store import limits, poll
+from django_leasejobs.store import limits, poll, waiting_limits
 
 _TICK = timedelta(microseconds=1)
 _ANY_JOB = Capacity(jobs=1, prefetch=0, isolated=False, suspect=False)
@@ -61,8 +61,8 @@ def _waits(find_options: FindOptions) -> list[float]:
         (run_at - now).total_seconds() for run_at in future.values_list("run_at", flat=True)[:1]
     ]
     for queue in [queue for kind, queue in work.places if kind == "blocked"]:
-        requests = limit_requests(limits.waiting_limits(queue, "", MOST), _ANY_JOB, find_options)
+        requests = limit_requests(waiting_limits.page(queue, "", MOST), _ANY_JOB, find_options)
         if rated := [request for request in requests if request.starts]:
-            waits.append(limits.seconds_until_room(rated))
+            waits += limits.seconds_until_room(rated).values()
     # What is still overdue is not this drain's to do, such as a schedule with `schedules=False`.
     return [seconds for seconds in waits if seconds > 0]

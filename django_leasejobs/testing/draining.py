@@ -23,7 +23,8 @@ from django_leasejobs.models import Job, Schedule
 from django_leasejobs.store import debounce, expire, lines, poll, promote, waits, wake
 from django_leasejobs.store.celery_jobs import enqueue_reports
 from django_leasejobs.store.claim import Claim, ClaimingWorker, claim_by_id
-from django_leasejobs.store.limits import LimitRequest, WaitingLimit
+from django_leasejobs.store.limits import LimitRequest
+from django_leasejobs.store.waiting_limits import WaitingLimit
 from django_leasejobs.values.durations import Duration, to_seconds
 from django_leasejobs.values.text import read_queues
 from django_leasejobs.values.waits import NOT_LIMITS

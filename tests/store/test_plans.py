@@ -23,8 +23,9 @@ from django_leasejobs.store import (
     promote,
     prune,
     turns,
+    waiting_limits,
 )
-from django_leasejobs.store.claim import ClaimingWorker, claim_at, claim_isolated
+from django_leasejobs.store.claim import ClaimingWorker, claim_at, claim_from_each, claim_isolated
 from django_leasejobs.values.waits import LINE, TURN
 from tests.store.helpers import (
     DEAD,
@@ -35,7 +36,7 @@ from tests.store.helpers import (
     succeed,
     take,
 )
-from tests.testapp.jobs.basics import keyed
+from tests.testapp.jobs.basics import keyed, noop
 from tests.testapp.jobs.lines import fair
 from tests.testapp.jobs.options import reindex
 
@@ -122,13 +123,17 @@ def test_no_statement_reads_jobs_that_it_does_not_need(crowded, random_page_cost
         "claim": lambda: take(1),
         "claim behind a position": lambda: take(1, after=third.position),
         "claim in a paused queue": lambda: take(1, queue="paused"),
+        "claim from many queues": lambda: claim_from_each(
+            ClaimingWorker("w", 30), {"default": None, "paused": None, "empty": None}, 1
+        ),
+        "named limits": lambda: waiting_limits.named("default", ["full", "none"]),
         "renew": lambda: leases.renew([first.lease], 30),
         "succeed": lambda: succeed(first),
         "record": lambda: record(second, DEAD),
         "find work": poll.find_work,
         "promote": lambda: promote.promote(1000),
         "expired": lambda: leases.expired(1000),
-        "waiting limits": lambda: limits.waiting_limits("default", "", 200),
+        "waiting limits": lambda: waiting_limits.page("default", "", 200),
         "admit": lambda: limits.claim_limited(ClaimingWorker("w", 30), "default", [request], 1),
         "prune": lambda: prune.prune_jobs(3600, 2000) + prune.free_keys(2000),
         "duplicate": lambda: keyed.enqueue(1),
@@ -201,7 +206,7 @@ def test_lines_and_turns_read_no_backlog(no_autovacuum, analyzed):
         "claim a share under a limit": lambda: claim_share(request),
         "claim the plain share": lambda: claim_at(worker, "default", 1, 0),
         "claim isolated": lambda: claim_isolated(worker, "default", suspect_too=True, fair=True),
-        "waiting limits": lambda: limits.waiting_limits("default", "", 200),
+        "waiting limits": lambda: waiting_limits.page("default", "", 200),
         "find work": poll.find_work,
         "page of lines": lambda: lines.page("", 500),
         "first in free lines": lambda: line_reports.first_in_free_lines(500),
@@ -257,19 +262,61 @@ def test_the_callers_transaction_keeps_its_own_settings(db):
     assert sql("SHOW lock_timeout") + sql("SHOW enable_bitmapscan") == [("7s",), ("on",)]
 
 
-def test_a_claim_that_was_planned_on_an_empty_table_suits_a_full_one(no_autovacuum):
+@pytest.mark.parametrize("random_page_cost", [4, 1.1])
+def test_a_plan_that_was_kept_from_an_empty_table_suits_a_full_one(no_autovacuum, random_page_cost):
+    worker, request = ClaimingWorker("w", 30), limits.LimitRequest("full", 1, False, 9, 9, 60.0)
+    top = turns.ABOVE_EVERY_PRIORITY
+
+    def two():
+        noop.using(queue="own").enqueue_many([{}] * 2)
+        return take(2, queue="own")
+
+    statements = {
+        "claim": lambda: take(1),
+        "claim behind a position": lambda: take(1, after=(0, 0.0, 0)),
+        "claim the plain share": lambda: claim_at(worker, "default", 1, 0),
+        "claim from many queues": lambda: claim_from_each(worker, {"default": None, "a": None}, 1),
+        "page of limits": lambda: waiting_limits.page("default", "", 200),
+        "named limits": lambda: waiting_limits.named("default", ["full"]),
+        "latest limits": lambda: waiting_limits.latest_keys("default", 200),
+        "admit": lambda: limits.claim_limited(worker, "default", [request], 1),
+        "room": lambda: limits.seconds_until_room([request]),
+        "page of lines": lambda: lines.page("", 500),
+        "advance": lambda: lines.advance(["long"]),
+        "next round": lambda: turns.next_round(
+            worker, "default", TURN, below=top, last_served={}, count=9
+        ),
+        "claim a share": lambda: turns.claim_shares(
+            worker, "default", 0, ["flood"], {"flood": ""}, share=1, limit=1
+        ),
+        "claim a share under a limit": lambda: turns.claim_shares(
+            worker, "default", 0, ["flood"], {}, share=1, limit=1, request=request
+        ),
+        "succeed": lambda: succeed(two()[0]),
+        "succeed for two": lambda: finish.succeed([(*claim.lease, "1") for claim in two()]),
+        "record": lambda: record(two()[0], DEAD),
+        "record for two": lambda: finish.record([(claim, DEAD) for claim in two()]),
+    }
+
     def coordinator():
         sql("VACUUM ANALYZE leasejobs_job")
         session.prepare_session(30)
-        for after in (None, (0, 0.0, 0)):
-            assert take(1, after=after) == []
+        sql(f"SET random_page_cost = {random_page_cost}")
+        for statement in [*statements.values()] * 2:
+            statement()
+        kept = sql("SELECT name, generic_plans FROM pg_prepared_statements")
         fill("done")
-        fill("ready")
-        read = [buffers(lambda after=after: take(1, after=after)) for after in (None, (0, 0.0, 0))]
-        return read, sql("SELECT sum(generic_plans) FROM pg_prepared_statements")
+        fill_waiting()
+        fill("blocked", limit_key=LINE, line="long", behind=True)
+        fill("blocked", limit_key=TURN, turn_key="flood", turn_subkey="")
+        read = {name: buffers(statement) for name, statement in statements.items()}
+        uses = dict(sql("SELECT name, generic_plans FROM pg_prepared_statements"))
+        assert len(kept) >= len(statements)
+        assert all(uses[name] > before > 0 for name, before in kept)
+        return read
 
-    read, uses = Elsewhere(coordinator).result()
-    assert (max(read) <= FEW_BUFFERS, uses) == (True, [(4,)]), read
+    read = Elsewhere(coordinator).result()
+    assert {name: count for name, count in read.items() if count > 2 * FEW_BUFFERS} == {}
 
 
 def test_a_claim_behind_a_position_does_not_walk_what_vacuum_cannot_free(transactional_db):

@@ -165,6 +165,7 @@ def test_a_session_that_keeps_its_plans_can_have_wrappers_too(transactional_db, 
     try:
         with (EVERYWHERE | ON_POSTGRES)[name]():
             work_through_the_protocol()
+        assert sql("SELECT count(*) FROM pg_prepared_statements") > [(0,)]
     finally:
         connection.close()
     assert states() == ["done", "done", "cancelled"]

@@ -91,8 +91,7 @@ def test_a_table_lock_is_waited_out_without_cutting_running_jobs(workers, events
 
 def test_a_claim_whose_reply_is_lost_expires_and_is_not_renewed(proxy, workers, events):
     job = basics.mark.enqueue(1)
-    # Only the claim is prepared, and so has the queue bound to it: its length, and then its name.
-    lost = proxy.drop_reply_to(b"\0\0\0\x07default")
+    lost = proxy.drop_reply_to(b"state = 'leased', token = token + 1, attempts")
     workers.start("--lease=2", database=proxy.database)
     job = reaches(job, "done")
     assert lost.is_set()

@@ -74,3 +74,28 @@ def child(n):
 @job
 def parent(count, queue="default"):
     return sum(gather(map(child.using(queue=queue).bind, range(count))))
+
+
+@job(max_running=1, limit_by="{account}")
+def per_account(account):
+    return time.time()
+
+
+@job(rate="1/d", limit_by="{account}")
+def daily_per_account(account):
+    return time.time()
+
+
+@job
+def succeeds(n):
+    pass
+
+
+@job(max_attempts=1)
+def dies(n):
+    raise ValueError(f"Job {n} has failed.")
+
+
+@job(backoff=3600)
+def fails(n):
+    raise ValueError(f"Job {n} has failed.")
