@@ -1,15 +1,26 @@
 """What a worker prints of the lines that the project's LOGGING has not decided about."""
 
 import logging
+from typing import Any
 
 from django.conf import settings
+
+from django_leasejobs.values.tracebacks import format_error
 
 from .running_job import running
 
 _TIME = "%Y-%m-%d %H:%M:%S"
 
 
-class _JobFormatter(logging.Formatter):
+class _Formatter(logging.Formatter):
+    def formatException(self, ei: Any) -> str:  # noqa: N802
+        _, error, first = ei
+        if error is None:
+            return super().formatException(ei)
+        return "".join(format_error(error, first)).removesuffix("\n")
+
+
+class _JobFormatter(_Formatter):
     def format(self, record: logging.LogRecord) -> str:
         job = running.get()
         about = f"{job.claim.name} #{job.claim.id} " if job else ""
@@ -22,7 +33,7 @@ def show_own_lines(logger: logging.Logger, verbosity: int) -> None:
         logger.setLevel({0: logging.WARNING, 1: logging.INFO}.get(verbosity, logging.DEBUG))
     if not logger.hasHandlers():
         handler = logging.StreamHandler()
-        handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)-7s %(message)s", _TIME))
+        handler.setFormatter(_Formatter("%(asctime)s %(levelname)-7s %(message)s", _TIME))
         logger.addHandler(handler)
 
 

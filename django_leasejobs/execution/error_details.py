@@ -11,6 +11,7 @@ from django_leasejobs.exceptions import JobTimeout
 from django_leasejobs.store.outcomes import ErrorDetails, Released, Unsuccessful
 from django_leasejobs.values.durations import exactly
 from django_leasejobs.values.text import storable
+from django_leasejobs.values.tracebacks import format_error
 
 LONGEST_MESSAGE = 2000
 LONGEST_TRACEBACK = 32_000
@@ -63,7 +64,7 @@ def _traceback(error: BaseException) -> str:
     while first.tb_next and first.tb_frame.f_code.co_filename.startswith(_PACKAGE):
         first = first.tb_next
     try:
-        parts = traceback.format_exception(type(error), error, first)
+        parts = format_error(error, first)
     except BaseException:
         parts = traceback.format_tb(first)
     return "".join(storable(part, 2 * LONGEST_MESSAGE) for part in parts)

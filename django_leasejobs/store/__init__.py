@@ -8,7 +8,7 @@
 `tuning` makes them faster and changes no result. Jobs arrive by `insert`, `promote` and `limits`,
 are changed by hand in `operate`, and leave by `prune`. `debounce`, `expire` and `on_dead` serve the
 options of those names. Workflows are in `steps`, `waits`, `wake`, `children`, `undo` and
-`replayed_steps`. `reports` only reads.
+`replayed_steps`. `reports` and `waiting_limits` only read.
 
 A worker sends each step as one message, so the server never waits for it while holding a lock.
 Nothing here imports a model, because `@job` works before `django.setup()`.

@@ -27,10 +27,10 @@ def send_claim(db: Database, statement: str, **params: Any) -> list[Row]:
 
 
 def write_joined(
-    db: Database, rows: RowTable, *statements: str | Record, planner: Planner = (), **params: Any
+    db: Database, rows: RowTable, *statements: str | Record, **params: Any
 ) -> list[Row]:
     """Run statements that join `rows` to a table, with the plan that suits their number."""
-    planner += NO_NESTED_LOOP if rows.size > 1 else ()
+    planner: Planner = params.pop("planner", ()) + (NO_NESTED_LOOP if rows.size > 1 else ())
     return write_records(db, *statements, planner=planner, **rows.params, **params)
 
 

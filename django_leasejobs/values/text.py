@@ -37,7 +37,9 @@ def storable(text: str, limit: int) -> str:
 
 def one_line(text: str, limit: int = 300) -> str:
     """Escape control characters, so that text cannot fake a log line or control a terminal."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in storable(text, limit))
+    if (text := storable(text, limit)).isprintable():
+        return text
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 class _ShortRepr(reprlib.Repr):
