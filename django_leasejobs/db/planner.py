@@ -9,8 +9,10 @@ STOP_EARLY: Planner = ("enable_bitmapscan",)
 NO_NESTED_LOOP: Planner = ("enable_nestloop",)
 # For a statement that looks costly and is not, so that compiling takes longer than running.
 NO_JIT: Planner = ("jit",)
+# For lookups by a list whose length the planner must guess, in a table that may be very large.
+NO_FULL_SCAN: Planner = ("enable_seqscan",)
 # For a statement that a coordinator repeats for every few jobs: see `kept_plans`.
 KEEP_PLAN: Planner = ("keep_plan",)
 
 # What a session that keeps plans has turned off for good.
-OFF_FOR_KEPT_PLANS: Planner = ("enable_seqscan", *STOP_EARLY, *NO_JIT)
+OFF_FOR_KEPT_PLANS: Planner = (*NO_FULL_SCAN, *STOP_EARLY, *NO_JIT)

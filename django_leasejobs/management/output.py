@@ -62,11 +62,11 @@ def _queues(now: Snapshot) -> Iterable[str]:
     rows = [
         (
             q.name, "-" if q.age is None else describe(q.age), q.ready, q.blocked, q.scheduled,
-            f"{q.running:,}", q.dead, q.dead_last_hour, q.workers, _notes(q),
+            q.waiting, f"{q.running:,}", q.dead, q.dead_last_hour, q.workers, _notes(q),
         )
         for q in (*now.queues, *now.idle_queues)
     ]  # fmt: skip
-    headings = "QUEUE,OLDEST>,READY>,BLOCKED>,SCHEDULED>,RUNNING>,DEAD>,DEAD/H>,WORKERS>,"
+    headings = "QUEUE,OLDEST>,READY>,BLOCKED>,SCHEDULED>,WAITING>,RUNNING>,DEAD>,DEAD/H>,WORKERS>,"
     lines = list(table(headings, rows)) if rows else []
     return lines if now.queues else [*lines, "No queue has any jobs."]
 

@@ -14,6 +14,7 @@ from django_leasejobs.core import registry
 from django_leasejobs.core.options import whole_number
 from django_leasejobs.core.typed_calls import only_handler
 from django_leasejobs.db import clock
+from django_leasejobs.exceptions import InvalidArguments, InvalidOption
 from django_leasejobs.models import DeadLetter
 from django_leasejobs.monitoring import queue_names
 from django_leasejobs.values.durations import exactly, format_instant
@@ -51,6 +52,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--limit", type=int, metavar="N", help="only the first N")
     add("--spread", type=seconds, default=0.0, metavar="DURATION", help="such as 10m")
     add("--trial", type=int, metavar="N", help="replay N, and the rest only if those succeed")
+    add("--from-step", metavar="STEP", help="go back to this step, as `leasejobs steps` names it")
     add("--dry-run", action="store_true", help="list the causes, and replay nothing")
 
 
@@ -65,6 +67,8 @@ def replay(options: dict[str, Any], out: OutputWrapper, progress: OutputWrapper)
     sample = None if options["trial"] is None else whole_number(options["trial"], "--trial")
     if sample and (limit or options["spread"]):
         raise CommandError("--trial cannot go with --limit or --spread.", returncode=2)
+    if sample and options["from_step"] is not None:
+        raise CommandError("--trial cannot go with --from-step.", returncode=2)
     letters = _select_letters(options)
     total = letters[:limit].count()
     if not total:
@@ -88,7 +92,13 @@ def replay(options: dict[str, Any], out: OutputWrapper, progress: OutputWrapper)
                 progress.write(f"Replayed {count:,} of {total:,}", str, ending)
                 progress.flush()
 
-        count = actions.replay(letters, limit=limit, spread=options["spread"], progress=report)
+        spread, step = options["spread"], options["from_step"] and options["from_step"].strip()
+        try:
+            count = actions.replay(
+                letters, limit=limit, spread=spread, progress=report, from_step=step
+            )
+        except InvalidArguments as error:
+            raise InvalidOption(str(error)) from None
         over = f", due over {exactly(options['spread'])}" if options["spread"] else ""
         if ending == "\r":
             progress.write("\x1b[K", str, "")
@@ -165,12 +175,17 @@ def _current_name(name: str) -> str:
 def _causes_table(letters: QuerySet[DeadLetter]) -> Iterator[str]:
     groups = letters.values("cause").annotate(jobs=Count("*"), one=Min("id"), last=Max("died_at"))
     largest = list(groups.order_by("-jobs", "cause")[: _MAX_CAUSES + 1])
-    samples = DeadLetter.objects.only("name", "error").in_bulk([g["one"] for g in largest])
+    samples = DeadLetter.objects.only("name", "error", "frame").in_bulk([g["one"] for g in largest])
     rows = [
-        (g["cause"], f"{g['jobs']:,}", format_instant(g["last"]), s.name, one_line(s.error, 120))
+        (g["cause"], f"{g['jobs']:,}", format_instant(g["last"]), s.name, _error(s))
         for g in largest[:_MAX_CAUSES]
         if (s := samples.get(g["one"]))
     ]
     yield from table("CAUSE,JOBS>,LAST DIED,HANDLER,ERROR", rows)
     if len(largest) > _MAX_CAUSES:
         yield "and more causes with fewer jobs"
+
+
+def _error(letter: DeadLetter) -> str:
+    step = f"in the step {letter.failed_step}: " if letter.failed_step else ""
+    return step + one_line(letter.error, 120)

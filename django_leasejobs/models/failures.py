@@ -112,3 +112,9 @@ class DeadLetter(PinnedModel):
         """The traceback of the last attempt."""
         last = Failure.objects.filter(job_id=self.job_id, token=self.token)
         return last.values_list("traceback", flat=True).first() or ""
+
+    @property
+    def failed_step(self) -> str | None:
+        """The name of the workflow's step whose failure this is. An undo is "undo NAME"."""
+        step = self.frame.partition(", in ")[0]
+        return step.removeprefix("step ") if step.startswith("step ") else None

@@ -25,6 +25,7 @@ from .health_report import PausedQueue, Reason
 from .limit_room import LimitRoom
 from .lines import NextInLines
 from .snapshot_types import ScheduleStatus
+from .wake_ups import WakeUps, not_woken, read_wake_ups
 from .worker_coverage import WorkerCoverage, why_no_worker
 
 MOST_SCHEDULES = 1000
@@ -47,6 +48,7 @@ class QueueAges(NamedTuple):
     # By queue, the due jobs that are first in a free line.
     next_in_lines: Counter[str]
     paused_queues: tuple[PausedQueue, ...]
+    wake_ups: WakeUps
 
     def cause(self, queue: str) -> Reason:
         """Why no worker has claimed the queue's oldest job."""
@@ -55,6 +57,8 @@ class QueueAges(NamedTuple):
         if job.state == "leased":
             text = _("Its lease has expired, and no worker has taken it over.")
             return Reason("lease_expired", f"{text} {reason or ''}".strip())
+        if job.state == "waiting":
+            return not_woken(reason)
         if job.limit_key == LINE and reason is None:
             return Reason("no_worker", _("No live worker is new enough to run ordered jobs."))
         return reason or Reason("backlog", _("Its workers are busy, or are not keeping up."))
@@ -70,7 +74,8 @@ def read_ages(now: float) -> QueueAges:
             resumed[name] = resumed_at.timestamp()
     waits: dict[str, Wait] = {}
     limits, lines = LimitRoom(), NextInLines()
-    due = [head for head in reports.heads() if head.due_at <= now]
+    wake_ups = read_wake_ups()
+    due = [head for head in (*reports.heads(), *wake_ups.oldest) if head.due_at <= now]
     heads = [head for head in due if head.queue not in paused]
     found = [pair for head in heads for pair in _not_held(head, workers, limits)]
     may_have_lines = any(head.limit_key for head in heads)
@@ -80,7 +85,8 @@ def read_ages(now: float) -> QueueAges:
         if age >= (waits[job.queue].age if job.queue in waits else 0):
             waits[job.queue] = Wait(job, age)
     next_in_lines = Counter(job.queue for job in first)
-    return QueueAges(waits, paused, workers, limits, next_in_lines, _paused(paused, due, now))
+    paused_queues = _paused(paused, due, now)
+    return QueueAges(waits, paused, workers, limits, next_in_lines, paused_queues, wake_ups)
 
 
 def _paused(paused: dict[str, datetime], due: list[Head], now: float) -> tuple[PausedQueue, ...]:

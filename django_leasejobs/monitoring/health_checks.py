@@ -72,6 +72,7 @@ def _too_deep(ages: QueueAges) -> Iterator[Problem]:
         if (depth := reports.ready_jobs(queue, cap)) < cap:
             due = count_due(queue, ages.limits, cap)
             depth += due.to_ready + due.with_room + ages.next_in_lines[queue]
+            depth += ages.wake_ups.by_queue[queue]
         if depth >= cap:
             text = _("More than %(limit)s jobs are due in “%(queue)s”.")
             text %= {"limit": f"{cap - 1:,}", "queue": queue}

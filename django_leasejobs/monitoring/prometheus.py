@@ -102,6 +102,7 @@ def _of_queues(state: Snapshot) -> Iterator["Metric"]:
     depths = []
     for queue in queues:
         depths += [(queue.name, waiting, getattr(queue, waiting).value) for waiting in QUEUED]
+        depths.append((queue.name, "waiting", queue.waiting.value))
         depths.append((queue.name, "leased", queue.running + queue.expired))
     yield _gauge("queue_jobs", "Jobs by state, estimated above 10,000.", "queue state", depths)
 

@@ -52,6 +52,8 @@ class QueueStatus:
     due: Count = Count()
     # How many of the ready and blocked jobs are still stored as scheduled.
     unpromoted: Count = Count()
+    # Workflows that wait for an event or for their children.
+    waiting: Count = Count()
 
     @property
     def paused(self) -> bool:

@@ -11,7 +11,7 @@ from django.db.models.lookups import IsNull
 from django_leasejobs import conf
 from django_leasejobs.db import clock, session
 from django_leasejobs.models import Job, Worker
-from django_leasejobs.store import reports
+from django_leasejobs.store import reports, wait_reports
 
 from . import queue_names
 from .delays import QueueAges, lateness, read_ages
@@ -85,7 +85,8 @@ def _queues(
         running[queue] += held
         expired[queue] += expired_count
     names = {*(queue for queue, _ in counts), *ages.waits, *ages.paused, *running}
-    names |= {*dead, *deaths, *reports.recent_queues()}
+    waiting = wait_reports.count_waiting(MOST_COUNTED + 1)
+    names |= {*waiting, *dead, *deaths, *reports.recent_queues()}
     names |= {queue for worker in live for queue in worker.queues or ()}
     unhealthy = {problem.queue for problem in health.problems}
     for name in names:
@@ -96,6 +97,8 @@ def _queues(
         blocked = _plus(_count(name, "blocked", due.blocked), due.to_blocked, due.exact_scheduled)
         not_ready = due.with_room + expired[name] + ages.next_in_lines[name]
         lack_thread = _plus(ready, not_ready, due.exact_with_room)
+        if to_wake := ages.wake_ups.by_queue[name]:
+            lack_thread = _plus(lack_thread, to_wake, ages.wake_ups.exact)
         yield QueueStatus(
             name=name,
             age=wait.age if wait else None,
@@ -113,6 +116,7 @@ def _queues(
             healthy=name not in unhealthy,
             due=Count() if name in ages.paused else lack_thread,
             unpromoted=_plus(Count(), due.to_ready + due.to_blocked, due.exact_scheduled),
+            waiting=_count(name, "waiting", waiting.get(name, 0)),
         )
 
 

@@ -13,9 +13,11 @@ from django_leasejobs.schedules.timing import Timing
 from django_leasejobs.store.shapes import shapes
 from django_leasejobs.values import payloads
 
+from .missing_steps import missing_steps
+
 _PAGE = 50
 
-Kind = Literal["jobs", "dead_letters", "schedule", "callback"]
+Kind = Literal["jobs", "dead_letters", "schedule", "callback", "step"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +34,8 @@ class Misfit:
 
 
 def misfits() -> list[Misfit]:
-    return [*_of_jobs("jobs"), *_of_schedules(), *_of_callbacks(), *_of_jobs("dead_letters")]
+    errors = [*_of_jobs("jobs"), *_of_schedules(), *_of_callbacks()]
+    return [*errors, *_of_jobs("dead_letters"), *(Misfit("step", *m) for m in missing_steps())]
 
 
 def _of_jobs(kind: Kind) -> list[Misfit]:

@@ -18,7 +18,7 @@ from django_leasejobs.values.durations import describe, exactly, format_instant
 from django_leasejobs.values.scopes import limit_as_written
 from django_leasejobs.values.waits import TURN
 
-from . import lines, why_options
+from . import lines, why_options, why_workflow
 from .health_report import Reason
 from .worker_coverage import WorkerCoverage, why_no_worker
 
@@ -37,16 +37,19 @@ def why(job: Job | int) -> list[Reason]:
     now = clock()
     refusal = _refusal(job)
     if job.state in states.FINISHED:
-        only = why_options.expired(job) or _ended(job, format_instant(job.finished_at or now))
+        only = why_options.expired(job) or why_workflow.rolled_back(job)
+        only = only or _ended(job, format_instant(job.finished_at or now))
         only = why_options.with_on_dead(job, only)
     elif job.leased_until is not None and job.leased_until >= now:
         only = _running(job, now)
     else:
         reasons = [Reason("refused", refusal)] if refusal else []
-        return [*reasons, *_reasons_to_wait(job, now)] or [
+        reasons = [*reasons, *_reasons_to_wait(job, now)] or [
             Reason("next", _("It is next in line, and starts when a worker has a free thread."))
         ]
-    return [Reason(only.code, f"{only.text} {refusal}", only.job_ids) if refusal else only]
+        return reasons + why_workflow.undoing(job)
+    notes = [refusal, *(reason.text for reason in why_workflow.undoing(job))]
+    return [Reason(only.code, " ".join(filter(None, [only.text, *notes])), only.job_ids)]
 
 
 def _refusal(job: Job) -> str | None:
@@ -79,11 +82,12 @@ def _running(job: Job, now: datetime) -> Reason:
 def _reasons_to_wait(job: Job, now: datetime) -> Iterator[Reason]:
     yield from why_options.expiry(job, now)
     yield from (debounced := why_options.debounce_waits(job, now))
+    yield from (suspended := why_workflow.waits(job, now))
     if job.leased_until is not None:
         text = _("Its lease expired %(since)s ago: the worker %(worker)s died or froze.")
         since = _between(job.leased_until, now)
         yield Reason("lease_expired", text % {"since": since, "worker": job.leased_by})
-    elif job.state == "scheduled" and job.run_at > now and not debounced:
+    elif job.state == "scheduled" and job.run_at > now and not (debounced or suspended):
         text = (
             _("It has failed, and its retry is not due until %(when)s, in %(wait)s.")
             if job.failures

@@ -164,8 +164,10 @@ def recent_queues() -> list[str]:
 def used_queues() -> list[str]:
     """The queues in which a job waits or runs, or has ever run."""
     statement = f"""
-        WITH RECURSIVE {distinct("queues", "queue", IS_WAITING)}
+        WITH RECURSIVE {distinct("queues", "queue", IS_WAITING)},
+            {distinct("suspended", "queue", "state = 'waiting'")}
         SELECT value FROM queues WHERE value IS NOT NULL
+        UNION SELECT value FROM suspended WHERE value IS NOT NULL
         UNION SELECT queue FROM leasejobs_job WHERE state = 'leased'
         UNION SELECT queue FROM leasejobs_total WHERE span = 'ever' AND measure = 'run_count'"""
     return [queue for (queue,) in database().read(statement, planner=STOP_EARLY)]

@@ -12,7 +12,7 @@ from django.db import InterfaceError, OperationalError, ProgrammingError
 from django_leasejobs import actions, monitoring
 from django_leasejobs.batches import outlook
 from django_leasejobs.exceptions import InvalidOption
-from django_leasejobs.management import enqueue, output, replay
+from django_leasejobs.management import enqueue, output, replay, workflows
 from django_leasejobs.management.argument_types import job_id, seconds
 from django_leasejobs.management.commands import runjobs
 from django_leasejobs.models import DeadLetter, Job, Queue
@@ -26,6 +26,7 @@ _Options = dict[str, Any]
 
 _STATUS_TIMEOUT = 15.0
 _MIN_WATCH = 0.5
+_ONLY_WARNINGS = ("dead_letters", "step")
 _CLEAR_SCREEN = "\x1b[H\x1b[2J"
 
 
@@ -72,11 +73,14 @@ class Command(BaseCommand):
         enqueue.add_arguments(subcommand("enqueue", "Enqueue a job."))
         replay.add_arguments(subcommand("replay", "Let dead jobs run again."))
         replay.add_ids(subcommand("discard", "Close dead letters without running them."), "+")
+        workflows.add_steps_arguments(subcommand("steps", "List a job's steps.", has_json=True))
+        workflows.add_send_arguments(subcommand("send", "Send an event to workflows."))
+        workflows.add_wake_arguments(subcommand("wake", "End the sleep of workflows."))
         for name, text in ("pause", "Stop claims in queues."), ("resume", "Let them go on."):
             subcommand(name, text).add_argument("queues", nargs="+", metavar="QUEUE")
         text = "Exit with 1 if this code cannot run the stored jobs and schedules."
         verify = subcommand("verify", text, has_json=True)
-        verify.add_argument("--strict", action="store_true", help="fail for dead letters too")
+        verify.add_argument("--strict", action="store_true", help="fail for warnings too")
 
     def execute(self, *args: Any, **options: Any) -> Any:
         if options["subcommand"] == "run":
@@ -178,6 +182,19 @@ class Command(BaseCommand):
         self.stdout.write(f"Discarded {output.counted(actions.discard(letters), 'dead letter')}.")
         self._warn((warning,) if warning else ())
 
+    def _steps(self, options: _Options) -> None:
+        steps = workflows.steps_of(options["id"])
+        if options["json"]:
+            self._json(workflows.steps_json(steps))
+        else:
+            self.stdout.write(workflows.steps_text(steps))
+
+    def _send(self, options: _Options) -> None:
+        workflows.send(options, self.stdout)
+
+    def _wake(self, options: _Options) -> None:
+        workflows.wake(options, self.stdout)
+
     def _pause(self, options: _Options) -> None:
         queues = list(map(meant, read_queues(options["queues"], if_none="Name a queue.")))
         for queue in queues:
@@ -195,7 +212,7 @@ class Command(BaseCommand):
 
     def _verify(self, options: _Options) -> None:
         misfits = verification.misfits()
-        fatal = [m for m in misfits if options["strict"] or m.kind != "dead_letters"]
+        fatal = [m for m in misfits if options["strict"] or m.kind not in _ONLY_WARNINGS]
         if options["json"]:
             self._json({"ok": not fatal, "misfits": list(map(asdict, misfits))})
         else:
@@ -213,5 +230,5 @@ def _subject(misfit: verification.Misfit) -> str:
         return f"the schedule “{misfit.schedule}”"
     if misfit.batch_id is not None:
         return f"a callback of batch #{misfit.batch_id}"
-    noun = "job" if misfit.kind == "jobs" else "dead job"
+    noun = "dead job" if misfit.kind == "dead_letters" else "job"
     return f"{output.counted(misfit.count, noun)}, from #{misfit.job_id}"
