@@ -9,6 +9,7 @@ from django_leasejobs.models import DeadLetter
 
 from .masking import add_calls, with_small_payloads
 from .pagination import QUERY_TIMEOUT
+from .step_secrets import add_secrets_of_failed_steps
 
 PAGE_SIZE = 25
 _MAX_CAUSES = 10_000
@@ -22,6 +23,8 @@ def for_lists(letters: QuerySet[DeadLetter]) -> QuerySet[Any]:
 def add_summaries(letters: list[Any], reveal: bool) -> None:
     """Set `call`, `secrets` and `summary`, the shortened error, on letters from `for_lists`."""
     add_calls(letters, reveal)
+    if not reveal:
+        add_secrets_of_failed_steps(letters)
     for letter in letters:
         error = letter.error if reveal or letter.knows_secrets else letter.exception
         letter.summary = error[:_MAX_ERROR_LENGTH] + "…" * (len(error) > _MAX_ERROR_LENGTH)

@@ -34,9 +34,10 @@ from .job_details import job_call, progress_facts
 from .operations import Confirm, Confirmation, operation
 from .read_only_admin import GoBack, ReadOnlyAdmin
 from .selection import Selection, batch_warning, read_selection
+from .workflow_operations import confirm_replay_from, has_steps
 
 _REPLAY, _DISCARD = gettext_lazy("Replay"), gettext_lazy("Discard")
-_EDIT = gettext_lazy("Edit and replay")
+_EDIT, _REPLAY_FROM = gettext_lazy("Edit and replay"), gettext_lazy("Replay from a step")
 
 
 def _is_open(letter: DeadLetter) -> bool:
@@ -55,15 +56,16 @@ class DeadLetterOperations(ReadOnlyAdmin):
         "leasejobs_try_letters",
         "leasejobs_discard_letters",
     )
-    actions_row = actions_detail = (
-        "leasejobs_replay_letter",
-        "leasejobs_edit_letter",
-        "leasejobs_discard_letter",
-    )
+    actions_row = ("leasejobs_replay_letter", "leasejobs_edit_letter", "leasejobs_discard_letter")
+    actions_detail = (actions_row[0], "leasejobs_replay_from_step", *actions_row[1:])
 
     @operation("replay", _REPLAY, "replay_deadletter", when=_is_open)
     def leasejobs_replay_letter(self, request: HttpRequest, letter: DeadLetter) -> Confirmation:
         return self._one(request, letter, _confirm_replay)
+
+    @operation("rewind", _REPLAY_FROM, "replay_step", "replay_deadletter", when=has_steps)
+    def leasejobs_replay_from_step(self, request: HttpRequest, letter: DeadLetter) -> Confirmation:
+        return confirm_replay_from(request, letter, get_job(letter), self.reveals(request))
 
     @operation("discard", _DISCARD, "discard_deadletter", when=_is_open, danger=True)
     def leasejobs_discard_letter(self, request: HttpRequest, letter: DeadLetter) -> Confirmation:
@@ -171,6 +173,7 @@ def _confirm_replay(selection: Selection, **rest: Any) -> Confirmation:
         return letters.report(text, count)
 
     text = _("A replayed job runs again with all its attempts, and keeps its id and its history.")
+    text += " " + _("A workflow resumes at the step that failed.")
     return Confirmation(_("Replay?"), text, _("Replay"), act, **rest)
 
 
@@ -205,4 +208,5 @@ def _confirm_discard(selection: Selection, **rest: Any) -> Confirmation:
         return letters.report(text, count)
 
     text = _("A discarded job never runs again, and its key is freed. This cannot be undone.")
+    text += " " + _("A workflow first runs the undos of its steps, and then ends cancelled.")
     return Confirmation(_("Discard?"), text, _("Discard"), act, **rest)

@@ -148,5 +148,7 @@ class DeadLetterAdmin(DeadLetterOperations):
         context.update(holds_up=row.closed_at is None and holds_up(job))
         trials.mark_held([row])
         context.update(cause_url=self.url(cause=row.cause))
+        for button in self.buttons(request, ["leasejobs_replay_from_step"], row):
+            context.update(replay_from_url=f"{button.url}{'&' if '?' in button.url else '?'}step=")
         title = _("Dead letter of job #%(id)s") % {"id": row.job_id}
         return self.render(request, "letter", title, row, letter=row, **context)

@@ -15,6 +15,7 @@ from django_leasejobs.values.scopes import limit_as_written, unscoped
 from django_leasejobs.values.waits import NOT_LIMITS
 
 from .calls import Call, captured_rows, show
+from .timeline import timeline_context
 
 _ATTEMPTS_PER_PAGE = 20
 _MAX_LETTERS = 50
@@ -34,6 +35,8 @@ def progress_facts(job: Job) -> list[tuple[str, object]]:
         facts.append((_("Progress"), " / ".join(f"{n:,}" for n in counts if n is not None)))
     if batch_ids := own_batches(job.pk):
         facts.append((_("Batches opened"), ", ".join(f"#{pk}" for pk in batch_ids)))
+    if job.workflow is not None:
+        facts.append((_("Steps on record"), f"{job.steps.count():,}"))
     return facts
 
 
@@ -72,4 +75,5 @@ def job_context(request: HttpRequest, job: Job, reveal: bool) -> dict[str, Any]:
         "attempts": attempts,
         "letters": letters,
         **outputs,
+        **timeline_context(request, job, reveal),
     }

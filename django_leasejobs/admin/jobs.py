@@ -14,6 +14,7 @@ from django_leasejobs.models import Batch, DeadLetter, Job, State
 from django_leasejobs.values.states import UNFINISHED
 
 from . import no_matches
+from . import workflow_operations as workflows
 from .enqueue import confirm_enqueue
 from .filters import JobFilters, suggestions
 from .job_details import job_call, job_context
@@ -54,6 +55,8 @@ def _indexed_queries(chosen: dict[str, Any]) -> IndexedQueries | None:
     ids = ids.filter(queue=queue) if queue else ids
     if state == State.LEASED:
         return indexed(_("Those that have run longest come first."), ids.order_by("started_at"))
+    if state == State.WAITING:
+        return indexed("", ids.order_by("queue"))
     if state == State.SCHEDULED:
         in_queue = ids.filter(due_at__isnull=False).order_by("due_at")
         due = in_queue if queue else ids.order_by("run_at")
@@ -75,7 +78,8 @@ def _id_range(chosen: dict[str, Any]) -> range:
 
 class JobAdmin(ReadOnlyAdmin):
     actions_list = (*_FOR_MANY, "leasejobs_enqueue_job")
-    actions_row = actions_detail = ("leasejobs_run_job", "leasejobs_cancel_job")
+    actions_row = ("leasejobs_run_job", "leasejobs_cancel_job")
+    actions_detail = ("leasejobs_send_event", "leasejobs_end_sleep", *actions_row)
 
     def list_page(self, request: HttpRequest) -> HttpResponse:
         form, reveal = JobFilters(request.GET), self.reveals(request)
@@ -87,6 +91,7 @@ class JobAdmin(ReadOnlyAdmin):
         page = find_page(rows, search, _indexed_queries(chosen), chosen, _id_range(chosen))
         jobs = page.load(with_small_payloads(Job.objects.defer(*_LARGE_COLUMNS)))
         add_calls(jobs, reveal)
+        workflows.add_waits(jobs)
         for job in jobs:
             job.buttons = self.buttons(request, self.actions_row, job)
         rest, state = form.without_position(), chosen.get("state")
@@ -124,13 +129,23 @@ class JobAdmin(ReadOnlyAdmin):
     def leasejobs_enqueue_job(self, request: HttpRequest) -> Confirmation:
         return confirm_enqueue(self, request)
 
-    @operation("run", gettext_lazy("Run now"), "run_job", when=lambda j: j.state == State.SCHEDULED)
+    @operation("run", gettext_lazy("Run now"), "run_job", when=workflows.may_run_now)
     def leasejobs_run_job(self, request: HttpRequest, job: Job) -> Confirmation:
+        workflows.refuse_sleeper(job)
         return self._one(request, job, _confirm_run)
 
     @operation("run/", gettext_lazy("Run now"), "run_job")
     def leasejobs_run_jobs(self, request: HttpRequest) -> Confirmation:
-        return self._many(request, Job.objects.filter(state=State.SCHEDULED), _confirm_run)
+        rows = workflows.without_sleepers(Job.objects.filter(state=State.SCHEDULED))
+        return self._many(request, rows, _confirm_run)
+
+    @operation("send", gettext_lazy("Send the event"), "send_event", when=workflows.waits_for_event)
+    def leasejobs_send_event(self, request: HttpRequest, job: Job) -> Confirmation:
+        return workflows.confirm_event(job, self.reveals(request))
+
+    @operation("wake", gettext_lazy("End the sleep"), "end_sleep", when=workflows.sleeps)
+    def leasejobs_end_sleep(self, request: HttpRequest, job: Job) -> Confirmation:
+        return workflows.confirm_end_sleep(request, job, self.reveals(request))
 
     @operation(
         "cancel",
@@ -180,6 +195,7 @@ def _confirm_run(jobs: Selection, **rest: Any) -> Confirmation:
         return jobs.report(text, count)
 
     text = _("A scheduled job becomes due at once. Limits and paused queues still hold.")
+    text += " " + _("Workflows that sleep are left alone.")
     return Confirmation(_("Run now?"), text, _("Run now"), act, **rest)
 
 
@@ -195,6 +211,6 @@ def _confirm_cancel(jobs: Selection, **rest: Any) -> Confirmation:
 
     text = _(
         "A job that waits will never run. One that is running is asked to stop, and may still "
-        "finish. This cannot be undone."
+        "finish. A workflow cancels its children, and runs the undos of its steps. This is final."
     )
     return Confirmation(_("Cancel?"), text, _("Yes, cancel"), act, **rest)

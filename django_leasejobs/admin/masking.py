@@ -21,6 +21,7 @@ from django_leasejobs.values import payloads
 from django_leasejobs.values.masking import Secrets
 
 from .calls import Call
+from .step_secrets import secrets_of_steps
 
 _MAX_SIZE_IN_LISTS = 2000
 
@@ -49,7 +50,7 @@ def secrets_of(row: Model | None) -> Secrets:
 
 def _of_job(job: Job) -> Secrets:
     secrets = call_secrets(job.name, job.args, job.kwargs) | Secrets([job.checkpoint, job.result])
-    secrets |= context_secrets(job.meta)
+    secrets |= context_secrets(job.meta) | secrets_of_steps(job)
     # Errors from before an edit may hold the former arguments.
     for former in _edits([job.pk]).values_list("old_args", "old_kwargs"):
         secrets |= call_secrets(job.name, *former)

@@ -45,7 +45,10 @@ def test_an_operator_finds_a_cause_corrects_an_argument_and_sees_the_job_done(wo
 def test_every_page_fits_a_phone_and_keeps_the_policy(page):
     rows = console.one_of_everything()
     page.set_viewport_size({"width": 375, "height": 700})
-    for path in (*console.pages(rows), "schedule/add/", f"deadletter/edit/{rows.letter}/"):
+    flows = console.workflows()
+    forms = ["schedule/add/", f"deadletter/edit/{rows.letter}/", f"job/send/{flows.waiter}/"]
+    timelines = [f"job/{flows.waiter}/change/", f"deadletter/{flows.failed}/change/"]
+    for path in (*console.pages(rows), *forms, *timelines):
         assert page.goto(path).headers["content-security-policy"] == POLICY
         assert page.evaluate("document.documentElement.scrollWidth") <= 375, path
     assert page.complaints == []

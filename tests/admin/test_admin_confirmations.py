@@ -96,9 +96,9 @@ def test_every_confirmation_acts_once_without_a_session_or_cache_to_remember_it(
     settings.SESSION_ENGINE = "django.contrib.sessions.backends.signed_cookies"
     settings.CACHES = {"default": {"BACKEND": "django.core.cache.backends.dummy.DummyCache"}}
     first, second, rows = operator(), operator(), console.one_of_everything()
-    for path, _, typed in ACTIONS:
+    for path, _, to_type in ACTIONS:
         with transaction.atomic():
-            url = ROOT + path.format(**vars(rows))
+            url, typed = console.action(path, to_type, rows)
             form = console.filled_in(first, url, typed)
             first.post(url, form)
             after = stored()

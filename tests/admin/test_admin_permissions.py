@@ -31,7 +31,8 @@ def rows():
 
 @pytest.mark.parametrize(("path", "needs", "data"), ACTIONS, ids=[row[0] for row in ACTIONS])
 def test_only_a_permitted_post_acts_and_it_is_logged(rows, path, needs, data):
-    url, needs, before = ROOT + path.format(**vars(rows)), needs.split(), stored()
+    url, data = console.action(path, data, rows)
+    needs, before = needs.split(), stored()
     refused = [staff(*VIEW), *(staff(*every_permission() - {need}) for need in needs)]
     for method in ("get", "post"):
         body = data if method == "post" else None
@@ -53,9 +54,8 @@ def test_only_a_permitted_post_acts_and_it_is_logged(rows, path, needs, data):
 
 
 def test_no_action_is_left_out_of_the_table_above(rows):
-    tried = {
-        resolve(ROOT + path.format(**vars(rows)).split("?")[0]).url_name for path, *_ in ACTIONS
-    }
+    ids = vars(rows) | vars(console.workflows())
+    tried = {resolve(ROOT + path.format(**ids).split("?")[0]).url_name for path, *_ in ACTIONS}
     models = [apps.get_model("django_leasejobs", name) for name in console.MODELS]
     offered = {
         name

@@ -13,6 +13,8 @@ from django.utils import timezone
 from django_leasejobs import actions, batch
 from django_leasejobs.models import Batch, DeadLetter, Failure, Job, Once, Schedule, Worker
 from django_leasejobs.schedules import actions as schedule_actions
+from django_leasejobs.testing import drain
+from tests.testapp.jobs import operated
 from tests.testapp.jobs.basics import divide, noop
 
 ROOT = "/admin/django_leasejobs/"
@@ -21,7 +23,7 @@ VIEW = tuple(f"view_{model}" for model in MODELS)
 SCHEDULE = {"name": "hourly", "handler": noop.name, "every": "1h"}
 SCHEDULE |= {"catch_up": "latest", "overlap": "allow"}
 RANGE = {"start": date.today() - timedelta(5), "end": date.today() - timedelta(3)}
-# Every action: its address in `one_of_everything`, its permissions, and what to type.
+# Every action: its address for `action`, its permissions, and what to type.
 ACTIONS = [
     ("queue/pause/?queue=default", "pause_queue", {}),
     ("queue/resume/?queue=halted", "resume_queue", {}),
@@ -36,6 +38,9 @@ ACTIONS = [
     ("deadletter/edit/{letter}/", "edit_deadletter replay_deadletter", {"args": "[1, 2]"}),
     ("deadletter/discard/{letter}/", "discard_deadletter", {}),
     ("deadletter/discard/?id={letter}", "discard_deadletter", {}),
+    ("job/send/{waiter}/", "send_event", {"event": "{event}"}),
+    ("job/wake/{sleeper}/", "end_sleep", {}),
+    ("deadletter/rewind/{failed}/", "replay_step replay_deadletter", {"step": "{step}"}),
     ("batch/cancel/{batch}/", "cancel_batch", {}),
     ("schedule/pause/{schedule}/", "pause_schedule", {}),
     ("schedule/resume/{resting}/", "resume_schedule", {}),
@@ -130,6 +135,29 @@ def one_of_everything():
         resting=resting.pk,
         worker=worker().pk,
     )
+
+
+def workflows():
+    """Three workflows: one waits, one sleeps, and one died in a step."""
+    waiter, sleeper = operated.approval.enqueue(1), operated.napper.enqueue()
+    failed = operated.declined.enqueue(1)
+    drain(follow_retries=True, schedules=False)
+    return SimpleNamespace(
+        waiter=waiter.pk,
+        event=waiter.steps.get(kind="event").pk,
+        sleeper=sleeper.pk,
+        failed=failed.dead_letters.get().pk,
+        step=failed.steps.order_by("position").first().pk,
+    )
+
+
+def action(path, typed, rows):
+    """The URL of one of ACTIONS, and what to type. Workflows are made only if it needs them."""
+    ids = vars(rows)
+    if not set(re.findall(r"{(\w+)}", path)) <= ids.keys():
+        ids = vars(workflows())
+        typed = {name: value.format(**ids) for name, value in typed.items()}
+    return ROOT + path.format(**ids), typed
 
 
 def pages(rows):
