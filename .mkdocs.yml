@@ -23,6 +23,7 @@ nav:
       - recipes/export-progress.md
       - recipes/scheduled-command.md
       - recipes/webhooks.md
+      - recipes/approval-workflow.md
       - recipes/debounced-reindex.md
       - recipes/debugging.md
       - recipes/testing-with-time.md
@@ -49,6 +50,7 @@ nav:
       - cron.md
       - run-time-schedules.md
       - batches.md
+      - workflows.md
       - limits.md
       - middleware.md
       - order.md
@@ -62,6 +64,7 @@ nav:
       - development.md
       - admin.md
       - actions.md
+      - operating-workflows.md
       - command-line.md
       - monitoring.md
       - metrics.md
