@@ -3,17 +3,14 @@
 So the next holder of a job finds every record that an earlier holder was able to write.
 """
 
-from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from django_leasejobs.db import Database, database
-from django_leasejobs.db.base import RowTable
+from django_leasejobs.db import database
 from django_leasejobs.values.step_labels import step_label
 
 from .claim import Lease
-from .fence import FENCE, lease_table, lock_held
-from .tuning import write_joined
+from .fence import FENCE
 
 
 class Identity(NamedTuple):
@@ -78,11 +75,8 @@ class Entry(NamedTuple):
 THIS_STEP = """step.job_id = %(job)s AND step.kind = %(of_kind)s AND step.name = %(of_name)s
     AND step.key = %(of_key)s AND step.number = %(of_number)s"""
 
-_NUMBERS = ("number", "position", "attempts", "failures", "batch_id")
-_TYPES = dict.fromkeys(_NUMBERS, "bigint") | {"handled": "boolean"}
-_COLUMNS = {f"new_{name}": _TYPES.get(name, "text") for name in StepRecord._fields}
-_OTHERS = {"took": "float8", "ends_in": "float8", "ends_at": "timestamptz"}
-_OTHERS |= {"new_workflow": "text", "marked_kwargs": "text"}
+_COLUMNS = ", ".join(StepRecord._fields)
+_VALUES = ", ".join(f"%({name})s" for name in StepRecord._fields)
 _CHANGES = ", ".join(f"{name} = excluded.{name}" for name in StepRecord._fields[4:])
 
 
@@ -91,9 +85,7 @@ def params(job_id: int, identity: Identity) -> dict[str, Any]:
 
 
 def load(job_id: int) -> list[StepRecord]:
-    statement = f"""
-        SELECT {", ".join(StepRecord._fields)} FROM leasejobs_step
-        WHERE job_id = %(id)s ORDER BY position"""
+    statement = f"SELECT {_COLUMNS} FROM leasejobs_step WHERE job_id = %(id)s ORDER BY position"
     return [StepRecord(*row) for row in database().read(statement, id=job_id)]
 
 
@@ -102,66 +94,34 @@ def save(entry: Entry, *then: str, **more: Any) -> bool | None:
 
     Return whether the job is to be cancelled, or None if its lease is lost.
     """
-    db = database()
-    rows = _table(db, [entry])
-    held = f"""
-        SELECT incoming.* FROM {rows.sql} JOIN leasejobs_job ON {db.same_job} AND {FENCE}
-        {db.lock("FOR NO KEY UPDATE OF leasejobs_job")}"""
-    saved = write_joined(db, rows, *_statements(db, held, [entry]), *then, **more)
-    return bool(saved[0][3]) if saved else None
-
-
-def save_many(entries: Sequence[Entry]) -> list[bool | None]:
-    """`save` for many jobs, in one commit. None may also mean that the job's row was locked."""
-    db = database()
-    rows = _table(db, entries)
-    saved = write_joined(db, rows, *_statements(db, lock_held(db, rows), entries))
-    cancels = {tuple(written): bool(cancel) for *written, cancel in saved}
-    return [cancels.get((*entry.lease, entry.record.position)) for entry in entries]
-
-
-def _table(db: Database, entries: Sequence[Entry]) -> RowTable:
-    rows = [
-        (*lease, *record, seconds, *_split(until), workflow, marked_kwargs)
-        for lease, record, seconds, until, workflow, marked_kwargs in entries
-    ]
-    return lease_table(db, rows, **_COLUMNS, **_OTHERS)
-
-
-def _split(until: datetime | float | None) -> tuple[float | None, datetime | None]:
-    return (None, until) if isinstance(until, datetime) else (until, None)
-
-
-def _statements(db: Database, held: str, entries: Sequence[Entry]) -> list[str]:
-    its_job = "FROM leasejobs_job AS job WHERE job.id = job_id"
+    db, record = database(), entry.record
+    held = f"""FROM leasejobs_job AS job, (SELECT CAST(%(token)s AS bigint) AS job_token) AS lease
+        WHERE job.id = %(job)s AND {FENCE}"""
+    until = "NULL"
+    if entry.until is not None:
+        until = (db.instant if isinstance(entry.until, datetime) else db.after)("%(until)s")
     write = f"""
-        WITH held AS MATERIALIZED ({held})
-        INSERT INTO leasejobs_step (
-            job_id, {", ".join(StepRecord._fields)}, started_at, finished_at, until)
-        SELECT job_id, {", ".join(_COLUMNS)}, {db.after("-took")},
-            CASE WHEN new_state IN ('done', 'failed', 'timed_out') THEN {db.now} END,
-            CASE WHEN ends_in IS NULL THEN ends_at ELSE {db.after("ends_in")} END
-        FROM held WHERE true
+        INSERT INTO leasejobs_step (job_id, {_COLUMNS}, started_at, finished_at, until)
+        SELECT job.id, {_VALUES}, {db.after("-CAST(%(took)s AS float8)")},
+            {db.now if record.is_final else "NULL"}, {until}
+        {held} {db.lock("FOR NO KEY UPDATE OF job")}
         ON CONFLICT (job_id, kind, name, key, number) DO UPDATE SET {_CHANGES},
             started_at = CASE WHEN leasejobs_step.state = 'rewound' THEN excluded.started_at
                               ELSE leasejobs_step.started_at END,
             finished_at = coalesce(leasejobs_step.finished_at, excluded.finished_at),
             until = coalesce(leasejobs_step.until, excluded.until)
-        RETURNING job_id, (SELECT token {its_job}), position, (SELECT cancel_requested {its_job})"""
-    if not any(entry.workflow for entry in entries):
-        return [write]
+        RETURNING (SELECT cancel_requested FROM leasejobs_job WHERE id = %(job)s)"""
     # However a job with undos or children ends, a worker gets to see it: see `watches.notice`.
+    watched = ", watched = true" if record.undo_module or record.batch_id else ""
     mark = f"""
-        WITH held AS MATERIALIZED ({held})
-        UPDATE leasejobs_job SET
-            workflow = CASE WHEN workflow = 'undoable' THEN workflow ELSE new_workflow END,
-            kwargs = coalesce(marked_kwargs, kwargs),
-            watched = CASE WHEN needs_watch > 0 THEN true ELSE watched END
-        FROM (SELECT job_id, max(new_workflow) AS new_workflow, max(marked_kwargs) AS marked_kwargs,
-                  count(new_undo_module) + count(new_batch_id) AS needs_watch
-              FROM held WHERE new_workflow IS NOT NULL GROUP BY job_id) AS marks
-        WHERE {db.same_job}"""
-    return [write, mark]
+        UPDATE leasejobs_job SET kwargs = coalesce(%(marked)s, kwargs) {watched},
+            workflow = CASE WHEN workflow = 'undoable' THEN workflow ELSE %(stage)s END
+        WHERE id = (SELECT job.id {held})"""
+    values = record._asdict() | params(entry.lease[0], record.identity) | more
+    values |= {"token": entry.lease[1], "took": entry.seconds, "until": entry.until}
+    values |= {"stage": entry.workflow, "marked": entry.marked_kwargs}
+    saved = db.write(write, *[mark] * bool(entry.workflow), *then, **values)
+    return bool(saved[0][0]) if saved else None
 
 
 def start_over(entry: Entry, args: str, kwargs: str) -> bool | None:

@@ -45,7 +45,7 @@ def begin(entry: Entry, event: str | None = None) -> bool | None:
 
     A gather's row is due at once, so that a worker chooses a child to watch.
     """
-    db, (job_id, token) = database(), entry.lease
+    db = database()
     statement = f"""
         INSERT INTO leasejobs_wait (job_id, step_id, event, batch_id, due_at)
         SELECT step.job_id, step.id, %(event)s, step.batch_id,
@@ -56,8 +56,7 @@ def begin(entry: Entry, event: str | None = None) -> bool | None:
         ON CONFLICT (step_id) DO UPDATE SET
             event = excluded.event, batch_id = excluded.batch_id, due_at = excluded.due_at,
             arrived = false, watched_job_id = NULL"""
-    which = steps.params(job_id, entry.record.identity)
-    return steps.save(entry, statement, event=event, token=token, **which)
+    return steps.save(entry, statement, event=event)
 
 
 def end(entry: Entry) -> bool | None:
@@ -65,7 +64,7 @@ def end(entry: Entry) -> bool | None:
     statement = f"""
         DELETE FROM leasejobs_wait WHERE step_id = (
             SELECT id FROM leasejobs_step AS step WHERE {THIS_STEP} AND state <> 'waiting')"""
-    return steps.save(entry, statement, **steps.params(entry.lease[0], entry.record.identity))
+    return steps.save(entry, statement)
 
 
 def look(job_id: int, identity: Identity, event: str | None = None) -> Look | None:

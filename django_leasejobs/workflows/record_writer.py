@@ -5,14 +5,17 @@ It is only a faster way. A record that it could not write is written by its job'
 
 import contextvars
 import threading
+from collections.abc import Iterator
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 
 from django.db import connections
+from django.db.backends.base.base import BaseDatabaseWrapper
 
 from django_leasejobs import conf
-from django_leasejobs.db.connections import is_postgres, private_connection
-from django_leasejobs.store import steps
+from django_leasejobs.db import session
+from django_leasejobs.db.connections import is_direct, is_postgres, private_connection
+from django_leasejobs.store import first_records, steps
 from django_leasejobs.store.steps import Entry
 
 # The thread ends, and closes its connection, after so many seconds without a record.
@@ -21,7 +24,9 @@ _MOST_ROWS, _LARGEST = 500, 20_000
 
 
 class _Request:
-    __slots__ = ("answer", "answered", "entry")
+    __slots__ = ("answer", "answered", "entry", "others")
+
+    others: "Iterator[_Request]"
 
     def __init__(self, entry: Entry) -> None:
         self.entry = entry
@@ -49,20 +54,16 @@ class _Writer:
                     return None
             self._requests.put(request := _Request(entry))
         request.answered.acquire()
+        _wake_next(request.others)
         return request.answer
 
     def _run(self) -> None:
         connections[conf.alias()] = connection = private_connection(conf.config().lease)
         while requests := self._take():
-            try:
-                answers = steps.save_many([request.entry for request in requests])
-            except Exception:  # Each job tries for itself, and reports its own error.
-                answers = [None] * len(requests)
-                with suppress(Exception):
-                    connection.close()
+            answers = _add([request.entry for request in requests], connection)
             for request, answer in zip(requests, answers, strict=True):
                 request.answer = answer
-                request.answered.release()
+            _wake_next(iter(requests))
         connection.close()
 
     def _take(self) -> list[_Request]:
@@ -78,6 +79,24 @@ class _Writer:
                     return []
 
 
+def _add(entries: list[Entry], connection: BaseDatabaseWrapper) -> list[bool | None]:
+    try:
+        if connection.connection is None and is_direct(connection):
+            session.prepare_session(conf.config().lease)
+        return first_records.add_many(entries)
+    except Exception:  # Each job tries for itself, and reports its own error.
+        with suppress(Exception):
+            connection.close()
+        return [None] * len(entries)
+
+
+def _wake_next(requests: Iterator[_Request]) -> None:
+    """Each thread wakes the next. All at once would only compete for the GIL."""
+    if request := next(requests, None):
+        request.others = requests
+        request.answered.release()
+
+
 _writer = _Writer()
 
 
@@ -85,6 +104,6 @@ def save(entry: Entry) -> bool | None:
     """As `steps.save`. It returns when the record has committed."""
     record = entry.record
     size = sum(len(text or "") for text in (record.args, record.kwargs, record.result))
-    can_share = size < _LARGEST and is_postgres(connections[conf.alias()])
+    can_share = record.attempts == 1 and size < _LARGEST and is_postgres(connections[conf.alias()])
     answer = _writer.write(entry) if can_share else None
     return steps.save(entry) if answer is None else answer

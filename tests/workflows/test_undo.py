@@ -7,7 +7,7 @@ import pytest
 from django_leasejobs import actions, current_job
 from django_leasejobs.exceptions import InvalidArguments
 from django_leasejobs.models import DeadLetter, Job, Step
-from django_leasejobs.store import steps
+from django_leasejobs.store import first_records, steps
 from django_leasejobs.testing import drain
 from django_leasejobs.workflows import RollBack, gather, sleep, step, wait_for
 from tests.store.helpers import record, take
@@ -114,6 +114,7 @@ def test_a_holder_that_has_lost_its_lease_writes_nothing_and_stops(calls, call):
     assert "next" not in calls
 
 
+@pytest.mark.postgres
 def test_of_two_holders_in_one_commit_only_the_current_one_is_written():
     flows.ship.enqueue(1)
     [stale] = take()
@@ -121,5 +122,5 @@ def test_of_two_holders_in_one_commit_only_the_current_one_is_written():
     [current] = take()
     done = steps.StepRecord("step", "s", "", 1, 1, "done")
     entries = [steps.Entry(c.lease, done._replace(result=str(c.token))) for c in (stale, current)]
-    assert steps.save_many(entries) == [None, False]
+    assert first_records.add_many(entries) == [None, False]
     assert Step.objects.get().result == current.token

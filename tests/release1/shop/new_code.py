@@ -9,6 +9,9 @@ from contextvars import ContextVar
 from celery import Celery
 
 from django_leasejobs import command, job
+from django_leasejobs.models import Job
+from django_leasejobs.testing import drain
+from django_leasejobs.workflows import send, step, wait_for
 
 CASES = {}
 
@@ -133,3 +136,24 @@ def a_celery_task():
     from django_leasejobs.models import Job
 
     return Job.objects.get(task_id=relay.apply_async(headers={"sender": "Ada"}).id)
+
+
+@step
+def pack():
+    return "Packed once."
+
+
+@job(name="travel")
+def travel():
+    return f"{pack()} {wait_for('train')}"
+
+
+@case(result="Packed once. All aboard!")
+def a_workflow_that_has_begun():
+    """It is woken and ready, in a queue that the old worker serves."""
+    begun = travel.using(queue="first attempt").enqueue()
+    drain(queues="first attempt")
+    send("train", "All aboard!")
+    drain(queues="no other")
+    assert Job.objects.filter(pk=begun.pk, state="ready").update(queue="default", attempts=0)
+    return begun

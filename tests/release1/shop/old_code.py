@@ -33,6 +33,11 @@ def climb():
     return "Climbed without on_dead."
 
 
+@job(name="travel")
+def travel():
+    return "Packed twice."
+
+
 def enqueue_last():
     """A job that a worker takes only after it has looked at those with a higher priority."""
     return greet.using(priority=-100).enqueue("Ada").pk
