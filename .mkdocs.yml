@@ -27,7 +27,10 @@ nav:
       - recipes/debounced-reindex.md
       - recipes/debugging.md
       - recipes/testing-with-time.md
+  - Celery:
       - from-celery.md
+      - celery-beat.md
+      - celery-differences.md
       - deploying.md
       - failover.md
       - scaling.md

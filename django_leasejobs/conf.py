@@ -38,6 +38,7 @@ class Config:
     context_vars: tuple[str, ...] = ()
     token: str | None = None
     celery_app: str | None = None
+    celery_beat: bool = True
     # The names of schedules, or True for all.
     sentry_check_ins: bool | tuple[str, ...] = False
     # Health thresholds by queue. OTHER_QUEUES covers unlisted queues. None means no limit.
@@ -59,6 +60,12 @@ def _count(value: object, what: str) -> int:
 def _flag(value: object, what: str) -> bool:
     if not isinstance(value, bool):
         raise InvalidOption(f"{what} must be True, False or None, not {value!r:.60}.")
+    return value
+
+
+def _switch(value: object, what: str) -> bool:
+    if not isinstance(value, bool):
+        raise InvalidOption(f"{what} must be True or False, not {value!r:.60}.")
     return value
 
 
@@ -132,6 +139,7 @@ _READERS: dict[str, _Reader] = {
     "CONTEXT_VARS": _paths,
     "TOKEN": _optional(_token),
     "CELERY_APP": _optional(_path),
+    "CELERY_BEAT": _switch,
     "SENTRY_CHECK_INS": _schedules,
     "MAX_AGE": _by_queue(to_seconds, DEFAULT_MAX_AGE),
     "MAX_DEPTH": _by_queue(_count, None),

@@ -8,4 +8,10 @@ endings         the transaction in which an attempt ends and its canvas goes on
 chords          counting a chord's members, and enqueuing its body
 late_reports    telling Celery of a task that was cancelled, timed out or crashed
 result_backend  AsyncResult reads the job's row, as `task_states` decides
+
+beat            periodic tasks as schedules
+control         revoke and inspect
+lifecycle       the signals and bootsteps of a worker's start and end
+wiring          connects those three to the worker and to the app
+differences     what `leasejobs verify` says about the app
 """

@@ -15,6 +15,7 @@ from typing import Any, NoReturn
 
 from celery import group, signature, states
 from celery.exceptions import Ignore, Retry
+from celery.utils.time import maybe_iso8601
 
 from django_leasejobs import conf
 from django_leasejobs.core import logs
@@ -75,7 +76,7 @@ def retry(this: Attempt, reason: Retry) -> float:
             when, held = reason.when, celery_jobs.allow_rerun(lease)
         else:
             settings, data = sent
-            expires = settings.expires if isinstance(settings.expires, datetime) else None
+            expires = _new_expiry(request.expires, settings.expires)
             row = Rewrite(
                 data.args, data.kwargs, data.meta, settings.queue, settings.priority, expires
             )
@@ -88,6 +89,13 @@ def retry(this: Attempt, reason: Retry) -> float:
     if isinstance(when, datetime):
         return max(when.timestamp() - time.time(), 0.0)
     return float(this.task.default_retry_delay if when is None else when)
+
+
+def _new_expiry(before: str | None, sent: object) -> datetime | None:
+    """A retry repeats its message's expiry, but a revoke or a replay may have changed the job's."""
+    if not isinstance(sent, datetime) or (before and maybe_iso8601(before) == sent):
+        return None
+    return sent
 
 
 def fail(this: Attempt, error: Exception, traceback: str) -> None:

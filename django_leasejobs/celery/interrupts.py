@@ -9,6 +9,10 @@ from types import TracebackType
 
 from celery.exceptions import SoftTimeLimitExceeded
 
+from django_leasejobs.core.running_job import RunningJob, Stopped
+
+_TERMINATING = ("cancel", "timeout")
+
 
 def raise_in(thread: int, error: type[BaseException]) -> None:
     ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(error))
@@ -38,3 +42,29 @@ class SoftLimit:
         with self._lock:
             if self._inside:
                 raise_in(self._thread, SoftTimeLimitExceeded)
+
+
+class Terminable:
+    """Raises Stopped in its block, at most once, if the job is cancelled or has timed out."""
+
+    def __init__(self, job: RunningJob) -> None:
+        self._job, self._thread = job, threading.get_ident()
+        self._armed, self._lock = True, threading.Lock()
+
+    def __enter__(self) -> None:
+        self._job.on_stop = self._interrupt
+        if self._job.stop_reason in _TERMINATING:
+            self._armed = False
+            raise Stopped
+
+    def __exit__(
+        self, cls: object, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        with self._lock:
+            self._armed, self._job.on_stop = False, None
+
+    def _interrupt(self) -> None:
+        with self._lock:
+            if self._armed and self._job.stop_reason in _TERMINATING:
+                self._armed = False
+                raise_in(self._thread, Stopped)

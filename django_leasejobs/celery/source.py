@@ -23,6 +23,9 @@ def install() -> None:
         from kombu.transport import TRANSPORT_ALIASES
 
         TRANSPORT_ALIASES[SCHEME] = f"{__package__}.transport:Transport"
+        from . import wiring
+
+        wiring.connect()
 
 
 def in_use() -> bool:

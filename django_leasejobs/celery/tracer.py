@@ -7,7 +7,7 @@ Here they have to commit together with the job's end, so this module calls the t
 import os
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any, NoReturn
@@ -27,7 +27,7 @@ from django_leasejobs.store import celery_jobs
 
 from . import attempt, backends, endings, hooks, messages, requests
 from .attempt import Attempt
-from .interrupts import SoftLimit
+from .interrupts import SoftLimit, Terminable
 
 _REQUEUE_DELAY = 1.0
 
@@ -112,10 +112,8 @@ class Tracer:
         task, request = this.task, this.request
         task.before_start(request.id, request.args, request.kwargs)
         call = task if self._has_call else task.run
-        if seconds := request.soft_time_limit or task.soft_time_limit:
-            with SoftLimit(seconds):
-                value = call(*request.args, **request.kwargs)
-        else:
+        seconds = request.soft_time_limit or task.soft_time_limit
+        with Terminable(this.job), SoftLimit(seconds) if seconds else nullcontext():
             value = call(*request.args, **request.kwargs)
         if this.job.stop_noticed:
             raise Stopped

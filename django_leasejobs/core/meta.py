@@ -23,6 +23,8 @@ class Meta(TypedDict, total=False):
     zone: str
     # Seconds ahead of UTC, for a zone that has no name. Workers of 0.1.0 read only `zone`: UTC.
     offset: float
+    # For a schedule: the seconds in which each of its jobs must start.
+    expires: float
     # For a batch's callback: the batch's id, and its counts when the callback was enqueued.
     batch: int
     counts: dict[str, int]

@@ -88,6 +88,8 @@ class RunningJob:
     stop_reason: StopReason | None = None
     # Whether the handler has seen the request to stop. Its work then counts as unfinished.
     stop_noticed = False
+    # For a kind of handler that never looks at `stop_reason`: how to interrupt it.
+    on_stop: Callable[[], object] | None = None
     # For an async handler: how to cancel it, and the thread of its event loop.
     cancel_task: Callable[[], object] | None = None
     loop_thread: int | None = None
@@ -114,6 +116,8 @@ class RunningJob:
         self.stop_reason = self.stop_reason or reason
         if cancel_task := self.cancel_task:
             cancel_task()
+        if on_stop := self.on_stop:
+            on_stop()
 
     def add_to_log(self, record: logging.LogRecord) -> None:
         (self.log or vars(self).setdefault("log", AttemptLog())).add(record)

@@ -140,7 +140,7 @@ class Schedule(PinnedModel):
     declared = models.BooleanField(_("declared in code"), default=False, editable=False)
     # The versions that code has declared, and the workers that declare the current one.
     declaration = PayloadField(null=True, editable=False)
-    # What middleware captured when the schedule was made at run time. Its jobs inherit that.
+    # What its jobs inherit: what middleware captured at run time, and the options of Celery's beat.
     meta = PayloadField(null=True, editable=False)
     paused_at = InstantField(_("paused at"), null=True, editable=False)
     retired_at = InstantField(_("retired at"), null=True, editable=False)

@@ -43,7 +43,10 @@ def template_for(db: Database, row: Locked) -> JobTemplate:
     # A key would make later occurrences count as duplicates.
     handler = registry.require(row.handler).replace(key_function=None)
     if row.meta:
-        handler = handler.outside_context(meta.read(row.meta))
+        origin = meta.read(row.meta)
+        handler = handler.outside_context(origin).using(
+            run_at=None, queue=None, priority=None, expires=origin.get("expires")
+        )
     settings = handler.settings
     if row.queue:
         settings = settings._replace(queue=clean_name(row.queue, "queue"))

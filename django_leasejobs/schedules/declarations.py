@@ -1,7 +1,7 @@
 """`schedule()`, and the schedules that this process's code declares."""
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import tzinfo
 from typing import Any, Literal
 
@@ -18,6 +18,8 @@ from .validation import Values
 _declared: dict[str, Values] = {}
 # Each schedule's own handler, since a later declaration can take that handler's name.
 _handlers: dict[str, object] = {}
+#: Each returns valid schedules that code declares in another way, such as Celery's beat_schedule.
+sources: list[Callable[[], Iterable[Values]]] = []
 
 
 def schedule(
@@ -63,7 +65,7 @@ def schedule(
 
 
 def declared_names() -> list[str]:
-    return sorted(_declared)
+    return sorted({*_declared, *(values["name"] for source in sources for values in source())})
 
 
 def declared_crons() -> dict[str, str]:
@@ -82,6 +84,11 @@ def validated() -> tuple[dict[str, Values], list[str]]:
             problems["handler"] = str(error)
         if problems:
             messages.append(f"Schedule {name!r}: {' '.join(problems.values())}")
+        else:
+            valid[name] = values | {"meta": None}
+    for values in (values for source in sources for values in source()):
+        if (name := values["name"]) in _declared:
+            messages.append(f"Schedule {name!r} is declared twice. Remove the older declaration.")
         else:
             valid[name] = values
     return valid, messages

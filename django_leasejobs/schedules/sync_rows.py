@@ -156,7 +156,8 @@ class _SyncState:
     def _declaration(self, row: "Schedule") -> Declaration:
         """The new value of `row.declaration`, after taking this process's version into account."""
         before = Declaration.read(row.declaration)
-        current, mine = version_of(validation.values_of(row)), version_of(self.mine[row.name])
+        current = version_of(validation.values_of(row) | {"meta": row.meta})
+        mine = version_of(self.mine[row.name])
         if current == mine and mine in before.versions:
             return before.with_worker(self.worker, self.live)
         if before.is_replaced_by(current, mine, self.worker, self.live, self.now):

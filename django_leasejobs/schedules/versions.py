@@ -64,4 +64,6 @@ def version_of(values: Values) -> str:
     ordered = {field: values[field] for field in FIELDS}
     if isinstance(ordered["kwargs"], dict):
         ordered["kwargs"] = sorted(ordered["kwargs"].items())
+    if values.get("meta"):
+        ordered["meta"] = values["meta"]
     return hashlib.sha256(payloads.encode(ordered).encode()).hexdigest()[:16]

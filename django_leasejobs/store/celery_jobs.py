@@ -19,7 +19,7 @@ _UNREPORTED = """state IN ('dead', 'cancelled') AND task_id IS NOT NULL
 
 
 class Rewrite(NamedTuple):
-    """What a retry may change. The first three are encoded."""
+    """What a retry may change. The first three are encoded. With no `expires`, the job's stays."""
 
     args: str
     kwargs: str
@@ -45,7 +45,7 @@ def rewrite(lease: Lease, retry: Rewrite) -> bool:
     changes = f"""
         args = %(args)s, kwargs = %(kwargs)s, meta = %(meta)s, queue = %(queue)s,
         priority = %(priority)s, last_run_token = NULL,
-        expires_at = {db.instant("%(expires)s") if retry.expires else "NULL"}"""
+        expires_at = {db.instant("%(expires)s") if retry.expires else "expires_at"}"""
     return _update(db, lease, changes, **retry._asdict())
 
 

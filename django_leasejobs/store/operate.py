@@ -109,6 +109,18 @@ def cancel(job_ids: list[int]) -> list[int]:
     return [job_id for job_id, _, _ in rows]
 
 
+def cancel_unless_running(job_ids: list[int]) -> None:
+    """Cancel jobs that wait. Those that are leased expire, so that this attempt is their last."""
+    db = database()
+    statement = f"""
+        UPDATE leasejobs_job SET expires_at = {db.least}(coalesce(expires_at, {db.now}), {db.now})
+        WHERE {locked(db, "leasejobs_job")} AND finished_at IS NULL
+        RETURNING id, leased_until IS NULL"""
+    with db.transaction():
+        if waiting := [job_id for job_id, waits in db.write(statement, ids=job_ids) if waits]:
+            cancel(waiting)
+
+
 def run_now(job_ids: list[int]) -> list[int]:
     """Make scheduled jobs due, which ends a workflow's sleep. Limits and pauses still hold."""
     db = database()

@@ -12,7 +12,7 @@ from django.db import InterfaceError, OperationalError, ProgrammingError
 from django_leasejobs import actions, monitoring
 from django_leasejobs.batches import outlook
 from django_leasejobs.exceptions import InvalidOption
-from django_leasejobs.management import enqueue, output, replay, workflows
+from django_leasejobs.management import celery_app, enqueue, output, replay, workflows
 from django_leasejobs.management.argument_types import job_id, seconds
 from django_leasejobs.management.commands import runjobs
 from django_leasejobs.models import DeadLetter, Job, Queue
@@ -81,6 +81,8 @@ class Command(BaseCommand):
         text = "Exit with 1 if this code cannot run the stored jobs and schedules."
         verify = subcommand("verify", text, has_json=True)
         verify.add_argument("--strict", action="store_true", help="fail for warnings too")
+        beat = subcommand("import-beat", "Copy the periodic tasks of django-celery-beat.")
+        beat.add_argument("--dry-run", action="store_true", help="only say what would be copied")
 
     def execute(self, *args: Any, **options: Any) -> Any:
         if options["subcommand"] == "run":
@@ -92,7 +94,7 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         try:
-            getattr(self, f"_{options['subcommand']}")(options)
+            getattr(self, "_" + options["subcommand"].replace("-", "_"))(options)
         except InvalidOption as error:
             raise CommandError(output.safe_line(error), returncode=2) from None
         except (InterfaceError, OperationalError, ProgrammingError) as error:
@@ -210,19 +212,32 @@ class Command(BaseCommand):
             else:
                 self.stdout.write(f"“{queue}” was not paused.{suggestion(queue, paused)}")
 
+    def _import_beat(self, options: _Options) -> None:
+        celery_app.import_beat(self.stdout, dry_run=options["dry_run"])
+
     def _verify(self, options: _Options) -> None:
-        misfits = verification.misfits()
+        misfits, differences = verification.misfits(), celery_app.differences()
         fatal = [m for m in misfits if options["strict"] or m.kind not in _ONLY_WARNINGS]
+        levels = {"error", "warning"} if options["strict"] else {"error"}
+        ok = not fatal and not any(each.level in levels for each in differences)
         if options["json"]:
-            self._json({"ok": not fatal, "misfits": list(map(asdict, misfits))})
+            listed = {"celery": list(map(asdict, differences))} if differences else {}
+            self._json({"ok": ok, "misfits": list(map(asdict, misfits)), **listed})
         else:
             for misfit in misfits:
                 level = "Error" if misfit in fatal else "Warning"
                 self.stdout.write(output.safe_line(f"{level}: {_subject(misfit)}: {misfit.error}"))
-            if not fatal and options["verbosity"]:
+            for each in differences:
+                level = "Error" if each.level in levels else each.level.title()
+                self.stdout.write(
+                    output.safe_line(f"{level}: Celery's {each.subject}: {each.text}")
+                )
+            if ok and options["verbosity"]:
                 self.stdout.write("This code can run every waiting job and every schedule.")
         if fatal:
             raise CommandError("This code cannot run all that is stored.")
+        if not ok:
+            raise CommandError("A part of the Celery app cannot run here.")
 
 
 def _subject(misfit: verification.Misfit) -> str:

@@ -11,7 +11,7 @@ from typing import Any
 from django.db import close_old_connections
 
 from django_leasejobs import exceptions, signals
-from django_leasejobs.core import logs, observers, registry
+from django_leasejobs.core import logs, observers, registry, worker_services
 from django_leasejobs.execution import blame, reporting
 from django_leasejobs.store.claim import Claim
 from django_leasejobs.store.outcomes import Failed, Retrying
@@ -61,6 +61,9 @@ class ProjectServer:
         self._backoffs = WorkQueue("calls of backoff functions")
         self._imports = WorkQueue("imports of tasks")
         self._chores = ChoreRunner(config, self._send)
+        self._services = WorkQueue("services")
+        for service in worker_services.registered:
+            self._services.put(service.start)
 
     def obey(self, message: protocol.Message) -> None:
         match message:
@@ -109,7 +112,9 @@ class ProjectServer:
 
     def finish(self) -> None:
         self._chores.close()
-        for queue in (self._backoffs, self._signals, self.lines):
+        for service in worker_services.registered:
+            self._services.put(service.stop)
+        for queue in (self._backoffs, self._signals, self.lines, self._services, self.lines):
             queue.wait_until_empty()
 
 

@@ -1,0 +1,1 @@
+"""Celery's periodic tasks as schedules. Start reading at `entries.py`."""

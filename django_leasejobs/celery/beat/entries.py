@@ -1,0 +1,81 @@
+"""The entries of `beat_schedule`, which `add_periodic_task` also fills, as declared schedules."""
+
+import hashlib
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from celery import Celery
+from celery.beat import BeatLazyFunc
+from celery.schedules import crontab
+
+from django_leasejobs.exceptions import InvalidOption
+from django_leasejobs.schedules.validation import Values
+from django_leasejobs.values.text import LONGEST_NAME, suggestion
+
+from .translate import Entry, to_values
+
+_KEYS = ("task", "schedule", "args", "kwargs", "options", "relative")
+_CLEANUP = "celery.backend_cleanup"
+
+
+class Declared(NamedTuple):
+    schedules: list[Values]
+    #: Why each of the other entries cannot be kept, by its name.
+    refused: dict[str, str]
+
+
+def read(app: Celery) -> Declared:
+    kept: dict[str, Values] = {}
+    refused = {}
+    for name, given in entries_of(app).items():
+        try:
+            values = to_values(app, _entry(name, given), in_code=True)
+            if kept.setdefault(values["name"], values) is not values:
+                raise InvalidOption("Another entry's name differs from its own only in spaces.")
+        except InvalidOption as error:
+            refused[str(name)] = str(error)
+    return Declared(list(kept.values()), refused)
+
+
+def entries_of(app: Celery) -> dict[str, Any]:
+    """As in Celery, there is also one that deletes old results, if the backend needs that."""
+    return dict(_cleanup(app)) | dict(app.conf.beat_schedule or {})
+
+
+def _cleanup(app: Celery) -> Iterator[tuple[str, dict[str, Any]]]:
+    stores_elsewhere = not str(app.conf.result_backend or "leasejobs").startswith("leasejobs")
+    if stores_elsewhere and app.conf.result_expires and not app.backend.supports_autoexpire:
+        options = {"expires": 12 * 3600}
+        yield _CLEANUP, {"task": _CLEANUP, "schedule": crontab("0", "4"), "options": options}
+
+
+def _entry(name: object, given: object) -> Entry:
+    if not isinstance(given, Mapping) or not {"task", "schedule"} <= given.keys():
+        raise InvalidOption("It must be a dict with a task and a schedule.")
+    for key in given.keys() - _KEYS:
+        raise InvalidOption(f"An entry has no {key!r}.{suggestion(key, _KEYS)}")
+    args, kwargs = given.get("args") or (), given.get("kwargs") or {}
+    options = given.get("options") or {}
+    if not isinstance(args, list | tuple) or not all(
+        isinstance(part, Mapping) for part in (kwargs, options)
+    ):
+        raise InvalidOption("Its args must be a list or a tuple, and its kwargs and options dicts.")
+    is_lazy = any(isinstance(value, BeatLazyFunc) for value in (*args, *kwargs.values()))
+    return Entry(
+        schedule_name(str(name)),
+        given["task"],
+        given["schedule"],
+        list(args),
+        dict(kwargs),
+        dict(options),
+        key=str(name),
+        is_lazy=is_lazy,
+    )
+
+
+def schedule_name(name: str) -> str:
+    """An entry without a name gets its call as one, which can be too long for a schedule."""
+    if len(encoded := name.encode(errors="replace")) <= LONGEST_NAME:
+        return name
+    start = encoded[: LONGEST_NAME - 20].decode(errors="ignore")
+    return f"{start}… {hashlib.sha256(encoded).hexdigest()[:12]}"

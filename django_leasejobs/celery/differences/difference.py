@@ -1,0 +1,29 @@
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+Level = Literal["error", "warning", "note"]
+
+_MOST_NAMED = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Difference:
+    """An error cannot run here. A warning may need a change, and a note is only to be known.
+
+    No setting's value is in it, since that may be a password.
+    """
+
+    level: Level
+    subject: str
+    text: str
+    #: All the tasks or entries that it is about. `subject` names only the first few.
+    names: tuple[str, ...] = ()
+
+
+def about(names: Iterable[str], level: Level, what: str, text: str) -> list[Difference]:
+    """One difference for all of these tasks or entries, or none if there are none."""
+    if not (ordered := tuple(sorted(names))):
+        return []
+    more = f" and {len(ordered) - _MOST_NAMED} more" if len(ordered) > _MOST_NAMED else ""
+    return [Difference(level, f"{what} {', '.join(ordered[:_MOST_NAMED])}{more}", text, ordered)]
