@@ -14,7 +14,7 @@ def fill():
         members.add_many(send_invoice, ({"account": n, "period": "2027-01"} for n in range(6)))
     for amount in (-5, 10, 20):
         apply_payment.enqueue(204, amount)
-    drain()
+    drain(follow_retries=True)
     actions.pause("billing")
     job = send_invoice.using(delay=3600).enqueue(8, "2027-02")
     values = {"handler": send_invoice.name, "cron": "30 2 * * *", "args": [2, "2027-03"]}
