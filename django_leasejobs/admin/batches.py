@@ -83,5 +83,5 @@ class BatchAdmin(ReadOnlyAdmin):
             warning=lambda: (
                 _("The on_success callback will never run.") if batch.on_success else ""
             ),
-            facts=[(_("Handler"), batch.name), (_("Members"), f"{batch.total:,}")],
+            facts=[(_("First handler"), batch.name), (_("Members"), f"{batch.total:,}")],
         )

@@ -60,7 +60,8 @@ def charts(span: str, now: datetime, queue: str | None) -> list[Chart]:
     sums, counts = series["wait_sum"], series["wait_count"]
     means = [total / (count or 1) for total, count in zip(sums, counts, strict=True)]
     mean = sum(sums) / (sum(counts) or 1)
-    return [*found, _chart("wait", _("mean wait"), times, means, mean, describe)]
+    wait = _chart("wait", _("mean wait"), times, means, mean, describe)
+    return [*found, wait if any(counts) else wait._replace(headline="\N{EN DASH}")]
 
 
 def _chart(

@@ -9,7 +9,6 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext
 
 from django_leasejobs import actions
-from django_leasejobs.batches.outlook import rules_out_success
 from django_leasejobs.core import registry
 from django_leasejobs.db import database
 from django_leasejobs.deadletters.actions import trial_replay
@@ -19,7 +18,7 @@ from django_leasejobs.monitoring.lines import holds_up
 from django_leasejobs.values.durations import exactly
 from django_leasejobs.values.text import one_line
 
-from . import place
+from . import consequences, place
 from .calls import Call
 from .filters import LetterFilters
 from .forms import (
@@ -30,10 +29,10 @@ from .forms import (
     TrialForm,
     as_json,
 )
-from .job_details import job_call, progress_facts
+from .job_details import job_facts, progress_facts, scope_facts
 from .operations import Confirm, Confirmation, operation
 from .read_only_admin import GoBack, ReadOnlyAdmin
-from .selection import Selection, batch_warning, read_selection
+from .selection import Selection, read_selection
 from .workflow_operations import confirm_replay_from, has_steps
 
 _REPLAY, _DISCARD = gettext_lazy("Replay"), gettext_lazy("Discard")
@@ -70,7 +69,7 @@ class DeadLetterOperations(ReadOnlyAdmin):
     @operation("discard", _DISCARD, "discard_deadletter", when=_is_open, danger=True)
     def leasejobs_discard_letter(self, request: HttpRequest, letter: DeadLetter) -> Confirmation:
         page = self._one(request, letter, _confirm_discard)
-        page.warning = partial(rules_out_success, Job.objects.filter(pk=letter.job_id))
+        page.warning = partial(consequences.of_dropping, Job.objects.filter(pk=letter.job_id))
         return page
 
     @operation("replay/", _REPLAY, "replay_deadletter")
@@ -85,7 +84,7 @@ class DeadLetterOperations(ReadOnlyAdmin):
     @operation("discard/", _DISCARD, "discard_deadletter", danger=True)
     def leasejobs_discard_letters(self, request: HttpRequest) -> Confirmation:
         letters, filters = DeadLetter.objects.open(), LetterFilters(request.GET)
-        warning = partial(batch_warning, request, letters, filters, "job_id")
+        warning = partial(consequences.of_dropping_chosen, request, letters, filters, "job_id")
         return self._many(request, _confirm_discard, form=DiscardForm, warning=warning)
 
     @operation("edit", _EDIT, "edit_deadletter", "replay_deadletter", when=_is_open)
@@ -119,17 +118,17 @@ class DeadLetterOperations(ReadOnlyAdmin):
             success_url=self.url(letter.pk, back=place.of_the_list(request)),
             form=ArgumentsAndProgressForm if progress else ArgumentsForm,
             initial={"args": as_json(job.args), "kwargs": as_json(job.kwargs)},
-            facts=[(_("Handler"), signature), (_("Error"), letter.error), *progress],
+            facts=[
+                (_("Handler"), signature),
+                *scope_facts(job),
+                (_("Error"), letter.error),
+                *progress,
+            ],
         )
 
     def _one(self, request: HttpRequest, letter: DeadLetter, confirm: Confirm) -> Confirmation:
         job = get_job(letter)
-        call = job_call(job, self.reveals(request))
-        facts = [
-            (_("Job"), str(job)),
-            (_("Arguments"), call.preview),
-            (_("Error"), letter.error),
-        ]
+        facts = [*job_facts(job, self.reveals(request)), (_("Error"), letter.error)]
         if line := holds_up(job):
             facts.append((_("Line"), line))
         return confirm(Selection([letter.pk], _("job #%(id)s") % {"id": job.pk}), facts=facts)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property, partial
+from itertools import starmap
 from typing import Any
 
 from django import forms
@@ -17,6 +18,8 @@ from django_leasejobs.monitoring import queue_names
 from django_leasejobs.monitoring.health_checks import MOST_LETTERS
 from django_leasejobs.store import reports
 from django_leasejobs.values.typed_names import queue_meant
+
+from .lines import in_lines_of
 
 _CLOSED_CAUSE_TIMEOUT = 0.5
 
@@ -58,11 +61,13 @@ class Filters(forms.Form):
         return {key: self.chosen[key] for key in self.columns if key in self.chosen}
 
     def apply(self, rows: QuerySet[Any]) -> QuerySet[Any]:
-        filters = self.column_filters()
-        if (name := filters.get("name")) and name not in suggestions()["handler_names"]:
-            del filters["name"]  # It may lack its module, or be in another case.
-            rows = rows.filter(Q(name__iexact=name) | Q(name__iendswith=f".{name}"))
-        return rows.filter(**{self.columns[key]: value for key, value in filters.items()})
+        return rows.filter(*starmap(self.condition, self.column_filters().items()))
+
+    def condition(self, key: str, value: Any) -> Q:
+        if key == "name" and value not in suggestions()["handler_names"]:
+            # It may lack its module, or be in another case.
+            return Q(name__iexact=value) | Q(name__iendswith=f".{value}")
+        return Q(**{self.columns[key]: value})
 
     def in_words(self) -> str:
         """The filters, for a confirmation and the log."""
@@ -79,13 +84,18 @@ class Filters(forms.Form):
 class JobFilters(Filters):
     columns = {"state": "state", "queue": "queue", "name": "name"}
     columns |= {"batch": "batch_id", "worker": "leased_by", "scope": "scope"}
-    columns |= {"schedule": "meta__schedule"}
+    columns |= {"line": "line", "schedule": "meta__schedule"}
     changing = ("state", "worker")
 
     state = _choice_field(choices=State.choices, label=_("State"))
     batch = id_field(label=_("Batch"))
     worker = _text_field(label=_("Worker"))
     schedule = _text_field(label=_("Schedule"))
+    # A job's id stands for its line, since the line's own value may be a secret.
+    line = id_field(label=_("In the line of job"))
+
+    def condition(self, key: str, value: Any) -> Q:
+        return in_lines_of(Q(pk=value)) if key == "line" else super().condition(key, value)
 
 
 class LetterFilters(Filters):

@@ -25,6 +25,16 @@ def job_call(job: Job, reveal: bool) -> Call:
     return Call(job.name, job.args, job.kwargs, reveal)
 
 
+def job_facts(job: Job, reveal: bool) -> list[tuple[str, object]]:
+    """What tells a job from others on a confirmation."""
+    arguments = job_call(job, reveal).preview or _("none")
+    return [(_("Job"), str(job)), *scope_facts(job), (_("Arguments"), arguments)]
+
+
+def scope_facts(job: Job) -> list[tuple[str, object]]:
+    return [(_("Scope"), job.scope)] if job.scope else []
+
+
 def progress_facts(job: Job) -> list[tuple[str, object]]:
     """What earlier attempts have left for the next one, for the user who edits the job."""
     facts: list[tuple[str, object]] = []

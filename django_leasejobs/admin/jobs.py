@@ -3,27 +3,27 @@
 from functools import partial
 from typing import Any
 
-from django.db.models import F, QuerySet
+from django.db.models import F, Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext
 
 from django_leasejobs import actions
-from django_leasejobs.batches.outlook import rules_out_success
 from django_leasejobs.models import Batch, DeadLetter, Job, State
 from django_leasejobs.values.states import UNFINISHED
 
-from . import no_matches
+from . import consequences, no_matches
 from . import workflow_operations as workflows
 from .enqueue import confirm_enqueue
 from .filters import JobFilters, suggestions
-from .job_details import job_call, job_context
+from .job_details import job_context, job_facts
+from .lines import in_lines_of
 from .masking import add_calls, with_small_payloads
 from .operations import Confirm, Confirmation, operation
 from .pagination import ALL_IDS, IndexedQueries, find_page
 from .read_only_admin import ReadOnlyAdmin
 from .search import Search
-from .selection import Selection, batch_warning, read_selection
+from .selection import Selection, read_selection
 
 _FOR_MANY = ("leasejobs_run_jobs", "leasejobs_cancel_jobs")
 _LARGE_COLUMNS = ("args", "kwargs", "meta", "checkpoint", "result", "log")
@@ -38,6 +38,10 @@ def _indexed_queries(chosen: dict[str, Any]) -> IndexedQueries | None:
         precise = chosen.keys() & JobFilters.columns <= {"state", covers}
         return IndexedQueries(queries, order, precise)
 
+    if "line" in chosen:
+        line = Job.objects.filter(in_lines_of(Q(pk=chosen["line"]))).order_by("behind", "id")
+        order = _("They stand in the order of their line.")
+        return IndexedQueries([line.values_list("pk", flat=True)], order, precise=False)
     if state in (None, State.DONE):
         return None
     if "batch" in chosen:
@@ -156,22 +160,22 @@ class JobAdmin(ReadOnlyAdmin):
     )
     def leasejobs_cancel_job(self, request: HttpRequest, job: Job) -> Confirmation:
         page = self._one(request, job, _confirm_cancel)
-        page.warning = partial(rules_out_success, Job.objects.filter(pk=job.pk, finished_at=None))
+        page.warning = partial(
+            consequences.of_dropping, Job.objects.filter(pk=job.pk, finished_at=None)
+        )
         return page
 
     @operation("cancel/", gettext_lazy("Cancel"), "cancel_job", danger=True)
     def leasejobs_cancel_jobs(self, request: HttpRequest) -> Confirmation:
         rows = Job.objects.filter(state__in=UNFINISHED, cancel_requested=False)
         page = self._many(request, rows, _confirm_cancel)
-        page.warning = partial(batch_warning, request, rows, JobFilters(request.GET), "pk")
+        page.warning = partial(
+            consequences.of_dropping_chosen, request, rows, JobFilters(request.GET), "pk"
+        )
         return page
 
     def _one(self, request: HttpRequest, job: Job, confirm: Confirm) -> Confirmation:
-        facts = [
-            (_("Job"), str(job)),
-            (_("State"), job.get_state_display()),
-            (_("Arguments"), job_call(job, self.reveals(request)).preview),
-        ]
+        facts = [*job_facts(job, self.reveals(request)), (_("State"), job.get_state_display())]
         return confirm(Selection([job.pk], f"#{job.pk}"), facts=facts)
 
     def _many(self, request: HttpRequest, rows: QuerySet[Job], confirm: Confirm) -> Confirmation:

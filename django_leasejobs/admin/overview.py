@@ -1,6 +1,6 @@
 """The overview page, which lists the queues and shows whether work is getting done."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.utils.translation import gettext as _
@@ -8,8 +8,9 @@ from django.utils.translation import gettext_lazy
 
 from django_leasejobs import actions
 from django_leasejobs.exceptions import InvalidOption
-from django_leasejobs.models import Queue
+from django_leasejobs.models import Job, Queue
 from django_leasejobs.monitoring import snapshot
+from django_leasejobs.monitoring.health_report import HeldLine, PausedQueue
 from django_leasejobs.values.text import clean_name
 
 from . import no_matches
@@ -47,6 +48,8 @@ class QueueAdmin(ReadOnlyAdmin):
             more_problems=len(state.health.problems[_MAX_PROBLEMS:]),
             queues=queues,
             pauses=state.health.paused_queues,
+            pause_notes=self._with_history_urls(state.health.paused_queues[:_MAX_PROBLEMS]),
+            held_lines=_with_scopes(state.health.held_lines[:_MAX_PROBLEMS]),
             working=len(state.live_workers) - stopping,
             stopping=stopping,
             unknown=no_matches.unknown_names({"queue": only} if only else {}),
@@ -63,6 +66,12 @@ class QueueAdmin(ReadOnlyAdmin):
             running=[job for job in state.running if only in (None, job.queue)][:_MAX_RUNNING],
         )
 
+    def _with_history_urls(self, pauses: Sequence[PausedQueue]) -> list[tuple[PausedQueue, str]]:
+        rows = Queue.objects.filter(name__in=[pause.queue for pause in pauses])
+        view = f"{self.opts.app_label}_queue_history"
+        urls = {row.name: self.reverse(view, row.pk, back="?") for row in rows}
+        return [(pause, urls.get(pause.queue, "")) for pause in pauses]
+
     def detail_page(self, request: HttpRequest, row: Queue) -> HttpResponse:
         return HttpResponseRedirect(self.url(queue=row.name))
 
@@ -77,6 +86,12 @@ class QueueAdmin(ReadOnlyAdmin):
         text = _("Workers start the jobs of this queue again.")
         done = _("Resumed the queue “%(name)s”.")
         return _confirm(request, actions.resume, done, _("Resume the queue?"), text, _("Resume"))
+
+
+def _with_scopes(lines: Sequence[HeldLine]) -> list[tuple[HeldLine, str | None]]:
+    holders = Job.objects.filter(pk__in=[line.job_id for line in lines])
+    scopes = dict(holders.values_list("pk", "scope"))
+    return [(line, scopes.get(line.job_id)) for line in lines]
 
 
 def _confirm(

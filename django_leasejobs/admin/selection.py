@@ -17,7 +17,6 @@ from django.http import HttpRequest
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
-from django_leasejobs.batches.outlook import rules_out_success
 from django_leasejobs.core.selection import Listed
 from django_leasejobs.db.time_limits import TooSlow, within
 from django_leasejobs.models import Job
@@ -25,7 +24,6 @@ from django_leasejobs.models import Job
 from . import place
 from .confirmation_token import FIELD, Token
 from .filters import Filters
-from .pagination import QUERY_TIMEOUT
 from .read_only_admin import GoBack
 
 MAX_TICKED = 500
@@ -120,16 +118,6 @@ def read_selection(
     return Selection(**Token.of(request).remember(read))
 
 
-def batch_warning(request: HttpRequest, rows: QuerySet[Any], form: Filters, job_id: str) -> str:
-    """What it means for batches if the chosen ones among `rows` are cancelled or discarded."""
-    chosen = form.apply(rows) if "all" in request.GET else rows.filter(pk__in=_ticked_ids(request))
-    try:
-        with within(QUERY_TIMEOUT):
-            return rules_out_success(Job.objects.filter(pk__in=chosen.values(job_id)))
-    except TooSlow:
-        return _("If any of these is a member of a batch, that batch can no longer succeed.")
-
-
 def _listed(job_ids: Iterable[int]) -> str:
     return ", ".join(f"#{pk}" for pk in sorted(job_ids))
 
@@ -153,7 +141,7 @@ def _matching(request: HttpRequest, rows: QuerySet[Any], form: Filters) -> Selec
     )
 
 
-def _ticked_ids(request: HttpRequest) -> list[int]:
+def ticked_ids(request: HttpRequest) -> list[int]:
     if not (ticked := request.GET.getlist("id")):
         raise GoBack(_("Tick at least one row first."))
     if len(ticked) > MAX_TICKED or not all(pk.isdecimal() and len(pk) < 19 for pk in ticked):
@@ -162,7 +150,7 @@ def _ticked_ids(request: HttpRequest) -> list[int]:
 
 
 def _ticked(request: HttpRequest, rows: QuerySet[Any], job_id: str) -> Selection:
-    ids = _ticked_ids(request)
+    ids = ticked_ids(request)
     jobs = dict(rows.filter(pk__in=ids).order_by("pk").values_list("pk", job_id))
     others = rows.model.objects.filter(pk__in=set(ids) - set(jobs)).values_list(job_id, flat=True)
     description = "" if jobs else _("none of the ticked rows")

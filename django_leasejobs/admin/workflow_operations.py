@@ -17,7 +17,7 @@ from django_leasejobs.values.scopes import scoped
 from django_leasejobs.values.typed_text import read_word
 
 from .confirmation_token import Token
-from .job_details import job_call
+from .job_details import job_facts
 from .operations import Confirmation
 from .read_only_admin import GoBack
 
@@ -115,12 +115,6 @@ def _with_choices(form: type[forms.Form], name: str, choices: list[tuple[str, st
     return build
 
 
-def _job_facts(job: Job, reveal: bool) -> list[tuple[str, object]]:
-    facts: list[tuple[str, object]] = [(_("Job"), str(job))]
-    facts += [(_("Scope"), job.scope)] if job.scope else []
-    return [*facts, (_("Arguments"), job_call(job, reveal).preview)]
-
-
 def confirm_event(job: Job, reveal: bool) -> Confirmation:
     # The form names events by the ids of their steps, since a name may hold a secret argument.
     events = {str(pk): awaited for pk, awaited in awaited_events(job).items()}
@@ -133,7 +127,7 @@ def confirm_event(job: Job, reveal: bool) -> Confirmation:
             return None
         return _("Sent the event %(event)s.") % {"event": name}
 
-    facts = _job_facts(job, reveal)
+    facts = job_facts(job, reveal)
     for name, scope in events.values():
         waits = Wait.objects.filter(event__stored=scoped(scope, name), arrived=False)
         if others := waits.exclude(job=job)[: _MOST_WAITERS + 1].count():
@@ -168,7 +162,7 @@ def confirm_end_sleep(request: HttpRequest, job: Job, reveal: bool) -> Confirmat
 
     ends = [(_("Sleeps until"), with_weekday(until)) for _pk, until in current if until]
     text = _("The workflow goes on as if the time were up. Limits and paused queues still hold.")
-    facts = [*_job_facts(job, reveal), *ends]
+    facts = [*job_facts(job, reveal), *ends]
     return Confirmation(_("End the sleep?"), text, _("End the sleep"), act, facts=facts)
 
 
@@ -202,5 +196,5 @@ def confirm_replay_from(
         act,
         form=_with_choices(StepForm, "step", choices),
         initial={"step": wanted if wanted in steps else next(reversed(steps), "")},
-        facts=[*_job_facts(job, reveal), (_("Error"), letter.error)],
+        facts=[*job_facts(job, reveal), (_("Error"), letter.error)],
     )

@@ -16,7 +16,7 @@ from .key_field import KeyField
 _ORDER = (-F("priority"), "run_at", "id")
 _WAITS = Q(state__in=list(QUEUED), due_at__isnull=False)
 _MAY_BE_PRUNED = Q(state__in=list(PRUNABLE), key_held=False)
-_IN_LINE = Q(behind__isnull=False) & ~Q(state__in=["done", "cancelled"])
+IN_LINE = Q(behind__isnull=False) & ~Q(state__in=["done", "cancelled"])
 _IN_TURNS = Q(state__range=("blocked", "blocked"), turn_key__isnull=False)
 _TURN_ORDER = ("priority", F("turn_key").desc(), "turn_subkey", "run_at", "id")
 _MAY_EXPIRE = Q(expires_at__isnull=False, finished_at__isnull=True)
@@ -143,7 +143,7 @@ class Job(PinnedModel):
                 "leasejobs_job_blocked", Q(state="blocked"), "queue", "limit_key", *_ORDER
             ),
             partial_index("leasejobs_job_dead_line", Q(state="dead", behind=False), "finished_at"),
-            partial_index("leasejobs_job_line", _IN_LINE, "line", "behind", "id"),
+            partial_index("leasejobs_job_line", IN_LINE, "line", "behind", "id"),
             partial_index(
                 "leasejobs_job_turn", _IN_TURNS, "apart", "limit_key", "queue", *_TURN_ORDER
             ),

@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from django_leasejobs.models import DeadLetter, Job
 from tests.support import console
-from tests.support.browser import POLICY
+from tests.support.browser import POLICY, layout_faults
 from tests.support.waiting import wait_for
 from tests.testapp.jobs.basics import divide, give_up, noop
 
@@ -50,7 +50,7 @@ def test_every_page_fits_a_phone_and_keeps_the_policy(page):
     timelines = [f"job/{flows.waiter}/change/", f"deadletter/{flows.failed}/change/"]
     for path in (*console.pages(rows), *forms, *timelines):
         assert page.goto(path).headers["content-security-policy"] == POLICY
-        assert page.evaluate("document.documentElement.scrollWidth") <= 375, path
+        assert layout_faults(page) == [], path
     assert page.complaints == []
     page.evaluate("document.body.setAttribute('style', 'color: red')")
     wait_for(lambda: page.title() and page.complaints, what="the policy to be enforced")

@@ -10,6 +10,7 @@ from .waiting import TIMEOUT
 
 POLICY = "default-src 'self'; base-uri 'none'; form-action 'self'"
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+_QUIET += ["--disable-gpu"]  # Without a real one, Chromium spends most of its time imitating it.
 # A theme may ask another site for its fonts.
 _QUIET += [f"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE {HOST}"]
 
@@ -51,5 +52,5 @@ def logged_in(browser, url, root, session):
 
 
 def layout_faults(page):
-    """The fields that cannot be seen, and the buttons that are clipped or out of view."""
+    """Fields that cannot be seen, buttons that are cut off, wide tables, and bare numbers."""
     return page.evaluate(Path(__file__).with_name("layout_faults.js").read_text())

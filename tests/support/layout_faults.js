@@ -35,5 +35,16 @@
     if (!holds(frame, box) || box.right > innerWidth) report(button, "out of view");
     if (contrast(button, getComputedStyle(button).color) < 80) report(button, "faint text");
   }
+
+  for (const box of [document.documentElement, ...document.querySelectorAll(".lj-table")]) {
+    if (box.scrollWidth > box.clientWidth + 1) faults.push(`${box.id || box.tagName}: scrolls sideways`);
+  }
+
+  // Where a table has lost its head, a bare number or time needs a label of its own.
+  for (const cell of document.querySelectorAll(".lj thead + tbody td")) {
+    const head = cell.closest("table").tHead.rows[0].cells[cell.cellIndex];
+    const labelled = head?.checkVisibility() || getComputedStyle(cell, "::before").content !== "none";
+    if (!labelled && /^(in )?\d/.test(cell.innerText.trim())) report(cell, "no label");
+  }
   return faults;
 }

@@ -1,6 +1,7 @@
 """The admin under django-unfold, grappelli and jazzmin, which replace Django's own styles."""
 
 import pytest
+from playwright.sync_api import expect
 
 from tests.support.browser import chromium, layout_faults, logged_in
 from tests.support.console import MODELS, ROOT
@@ -28,4 +29,9 @@ def test_fields_are_visible_and_buttons_are_whole(project, filled, browser, them
             assert page.goto(path).ok
             assert page.locator(f"link[href*='/static/{theme}/']").count()
             page.locator(".lj").wait_for()
-            assert layout_faults(page) == [], path
+            for width in (1280, 375):
+                page.set_viewport_size({"width": width, "height": 800})
+                assert layout_faults(page) == [], (path, width)
+        page.goto(f"queue/pause/?queue={theme}")
+        page.get_by_role("button", name="Pause").click()
+        expect(page.get_by_text(f"Paused the queue “{theme}”")).to_be_visible()
