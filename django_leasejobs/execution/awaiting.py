@@ -4,7 +4,7 @@ import asyncio
 import os
 import threading
 import time
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 
@@ -29,6 +29,13 @@ def await_from_thread(job: RunningJob, awaitable: Awaitable[object]) -> object:
     return value
 
 
+def as_sync(job: RunningJob, function: Callable[..., Awaitable[object]]) -> Callable[..., object]:
+    """`async_to_sync` on the job's loop, also in an attempt that does not call its handler."""
+    if job.task:
+        return async_to_sync(function)
+    return lambda *args, **kwargs: await_from_thread(job, function(*args, **kwargs))
+
+
 def _await_on_shared_loop(job: RunningJob, awaitable: Awaitable[object]) -> Ending:
     # This is where asgiref looks for the loop that a thread works for.
     place = vars(SyncToAsync.threadlocal)
@@ -37,7 +44,7 @@ def _await_on_shared_loop(job: RunningJob, awaitable: Awaitable[object]) -> Endi
     if not (callers and callers.is_running()):
         shared = event_loop.shared()
         place.update(main_event_loop=shared.loop, main_event_loop_pid=shared.pid, task_context=None)
-        job.on_loop_since = time.monotonic()
+        job.on_loop_since = job.on_loop_since or time.monotonic()
     try:
         return async_to_sync(await_handler)(job, awaitable)
     finally:

@@ -45,7 +45,7 @@ WITHDRAWN = 26  # lease: middleware may still change the outcome that RETURNED g
 LOG_LINES = 27  # lease, text: what a running job has logged so far
 BLOCKED = 22  # since when, by which lease, the loop's leases, whether it imports, thread, stack
 UNBLOCKED = 23
-THREADS_HELD = 24  # how many threads the jobs on the loop are holding on to
+THREAD_USE = 24  # how many threads the jobs on the loop hold on to, and how many jobs wait for one
 OPTIONS = 21  # name, packed options or None: for a handler that READY did not list
 
 # To the project process, which also takes EXIT, and sends READY and OPTIONS.

@@ -7,7 +7,7 @@ from collections.abc import Coroutine, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from asgiref.sync import async_to_sync, iscoroutinefunction, sync_to_async
+from asgiref.sync import iscoroutinefunction, sync_to_async
 from django.db import DEFAULT_DB_ALIAS
 
 from django_leasejobs import conf
@@ -17,6 +17,7 @@ from django_leasejobs.core.transactions import job_transaction
 from django_leasejobs.db import database
 from django_leasejobs.db.errors import is_locked
 from django_leasejobs.exceptions import InvalidArguments, InvalidOption, WorkflowError
+from django_leasejobs.execution.awaiting import as_sync
 from django_leasejobs.store import steps as store
 from django_leasejobs.store.outcomes import Released, Suspended
 from django_leasejobs.store.steps import Entry, StepRecord
@@ -91,7 +92,7 @@ class StepCall:
     def run(self) -> Any:
         function = self._spec.function
         if iscoroutinefunction(function):  # Its ORM calls come back to this thread.
-            function = async_to_sync(function)
+            function = as_sync(self._job, function)
         with self._alone():
             self._begin()
             try:

@@ -9,7 +9,7 @@ from datetime import date
 import django
 
 from django_leasejobs import GiveUp, Snooze, current_job
-from tests.support.events import emit, gate
+from tests.support.events import agate, emit, gate
 from tests.testapp.models import Effect
 
 if django.VERSION < (6, 0):
@@ -50,6 +50,13 @@ def note(label):
 async def anote(label):
     await Effect.objects.acreate(label=label)
     return (label, current_job().attempt)
+
+
+@task
+async def wait_on_the_loop(n):
+    emit("waiting")
+    await agate("finish")
+    return n
 
 
 @task

@@ -1,6 +1,7 @@
 """Async jobs share a runner's loop, threads and connections, and every promise still holds."""
 
 import signal
+from collections import Counter
 
 import psutil
 import pytest
@@ -8,6 +9,7 @@ from django.db.models import F
 
 from django_leasejobs import actions
 from django_leasejobs.models import DeadLetter, Job, Worker
+from tests.backend.project import TASKS, tasks
 from tests.support.states import LONG_LEASE, fresh, history, reaches
 from tests.support.waiting import wait_for
 from tests.testapp import context
@@ -26,6 +28,16 @@ def wait_until_done(count):
     wait_for(lambda: Job.objects.filter(state="done").count() == count)
 
 
+def check_steps_and_their_undos_run_on_the_shared_loop(events):
+    before = labels()
+    kept, undone = on_loop.trip.enqueue("kept"), on_loop.trip.enqueue("undone", roll_back=True)
+    assert history(reaches(kept, "done")) == history(reaches(undone, "cancelled")) == []
+    assert labels() == sorted([*before, "kept flight", "kept hotel"])
+    loop = events.wait_for("waiting")["loop"]
+    calls = Counter((event["where"], event["loop"]) for event in events.all("on a loop"))
+    assert calls == {("step", loop): 2, ("atomic step", loop): 2, ("undo", loop): 2}
+
+
 def test_without_the_flag_async_jobs_take_threads_and_still_share_one_loop(workers, events):
     on_loop.waiter.enqueue_many({"n": n} for n in range(3))
     workers.start("--concurrency=2")
@@ -34,6 +46,7 @@ def test_without_the_flag_async_jobs_take_threads_and_still_share_one_loop(worke
     events.open("finish")
     looks = [on_loop.same_loop.enqueue() for _ in range(3)]
     assert [reaches(job, "done").result for job in looks] == [True] * 3
+    check_steps_and_their_undos_run_on_the_shared_loop(events)
 
 
 def test_a_loop_holds_its_slots_with_few_threads_and_each_job_can_be_stopped(workers, events):
@@ -89,9 +102,22 @@ def test_what_one_job_does_on_the_loop_costs_its_neighbours_nothing(workers, eve
     assert labels() == ["once"]
     reaches(effects.atogether.enqueue(), "done")
     assert reaches(on_loop.iterate.enqueue(), "done").result == ["once", "attempt 1"]
+    check_steps_and_their_undos_run_on_the_shared_loop(events)
 
     events.open("finish")
     assert (reaches(neighbour, "done").attempts, history(neighbour)) == (1, [])
+
+
+def test_async_tasks_take_slots_and_a_full_runner_is_replaced(workers, events, settings):
+    settings.TASKS = TASKS
+    workers.start(*ON_LOOP, "--max-jobs=8", settings={"TASKS": TASKS})
+    for number in range(12):
+        tasks.wait_on_the_loop.enqueue(number)
+    events.wait_for("waiting", count=12)
+    assert sorted(Counter(event.pid for event in events.all("waiting")).values()) == [4, 8]
+    events.open("finish")
+    wait_until_done(12)
+    assert sorted(job.result for job in Job.objects.filter(attempts=1)) == [*range(12)]
 
 
 def test_a_jobs_state_moves_with_it_between_threads_and_reaches_no_other(workers, events, settings):

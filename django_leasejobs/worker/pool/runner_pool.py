@@ -25,6 +25,8 @@ from .throttle import Throttle
 # Runners for isolated jobs and for groups come on top of --processes, and only while needed.
 _MOST_ISOLATED = _MOST_GROUPS = 4
 _ISOLATED_IDLE_LIMIT = 10.0
+# How many of a runner's async jobs may wait to start, or for a thread.
+_MOST_BEHIND = 1000
 
 
 def _spread(
@@ -164,8 +166,9 @@ class RunnerPool:
         others = (r for r in self.runners if r.retired or not r.shared)
         load = sum(r.jobs.loop_load for r in (*taking, *others)) + len(self._halves.claims)
         free = self.throttle.scaled(slots) * len(taking) - load
-        # A loop that is behind with starting its jobs gets no more, or they would miss their start.
-        can_start = sum(2 * LARGEST_CLAIM - len(runner.jobs.for_loop.claims) for runner in taking)
+        # A runner that is behind gets no more: the jobs would only wait, while their timeouts run.
+        behind = (len(r.jobs.for_loop.claims) + r.waiting_for_threads for r in taking)
+        can_start = sum(max(_MOST_BEHIND - count, 0) for count in behind)
         return max(min(free, can_start, LARGEST_CLAIM), 0)
 
     def distribute(self, claims: list[Claim], valid_until: float) -> list[Claim]:

@@ -43,8 +43,8 @@ class Supervisor:
         # What the runner was last told about its limits, and the shortages that it has reported.
         self.threads, self._limits = config.concurrency, (config.concurrency, False)
         self.shortages: list[tuple[str, float, bool]] = []
-        # Threads that jobs on the loop are holding on to, as in a transaction.
-        self.threads_held = 0
+        # Threads that jobs on the loop hold on to, as in a transaction, and jobs that wait for one.
+        self.threads_held = self.waiting_for_threads = 0
         # A runner that is retired gets no more jobs, and exits once it is empty.
         self.ready = self.retired = self.gone = self.crashed = False
         self.unknown_names: set[str] = set()
@@ -134,8 +134,8 @@ class Supervisor:
                     self._placement.blocks_the_loop(blocker.claim, stack)
             case (protocol.UNBLOCKED,) if not self._ended_for:
                 self._blocked = None
-            case (protocol.THREADS_HELD, count):
-                self.threads_held = count
+            case (protocol.THREAD_USE, held, waiting):
+                self.threads_held, self.waiting_for_threads = held, waiting
             case (protocol.SHORT, lacks, began, again):
                 self.shortages.append((lacks, began, again))
             case (protocol.FULL, why) if not self.retired:

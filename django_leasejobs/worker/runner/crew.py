@@ -4,11 +4,14 @@ import os
 import threading
 import traceback
 from collections.abc import Callable
+from typing import TypeVarTuple
 
 from django_leasejobs.db.watchdog import Watchdog
 from django_leasejobs.execution.awaiting import exit_forked_child
 
 from .cleanup import ThreadCleaner, prepare_process
+
+Arguments = TypeVarTuple("Arguments")
 
 # Tuning: this process's id, without a system call for each job.
 _this_process = {"pid": os.getpid()}
@@ -16,9 +19,9 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=lambda: _this_process.update(pid=os.getpid()))
 
 
-def exit_on_error(loop: Callable[[int], None], argument: int) -> None:
+def exit_on_error(work: Callable[[*Arguments], None], *arguments: *Arguments) -> None:
     try:
-        loop(argument)
+        work(*arguments)
     except BaseException:
         traceback.print_exc()
         os._exit(os.EX_SOFTWARE)  # A new runner is better than one that lacks a thread.

@@ -2,7 +2,6 @@
 
 import time
 from collections import deque
-from collections.abc import Callable
 from typing import Protocol
 
 from django_leasejobs.core.handler_spec import HandlerSpec
@@ -41,12 +40,10 @@ class LoopJobs:
         )
         self._ended: deque[Message] = deque()
         self._will_flush = False
+        self._thread_use = (0, 0)
 
     def give(self, start_by: float, jobs: list[tuple[Claim, HandlerSpec]]) -> None:
-        self._soon(lambda _: self._start(start_by, jobs))
-
-    def _soon(self, step: Callable[[int], None]) -> None:
-        self._loop.call_soon_threadsafe(exit_on_error, step, 0)
+        self._loop.call_soon_threadsafe(exit_on_error, self._start, start_by, jobs)
 
     def _start(self, start_by: float, jobs: list[tuple[Claim, HandlerSpec]]) -> None:
         runner, began = self._runner, time.monotonic()
@@ -74,6 +71,7 @@ class LoopJobs:
                 del runner.running[job.claim.lease]
                 unsent.append((protocol.FINISHED, job.claim.lease, NOT_STARTED, 0.0))
         runner.reports.send_all(unsent)
+        self._flush_soon()  # By then these jobs have asked for any thread that they need first.
 
     def _finished(self, job: RunningJob, outcome: Outcome) -> None:
         """On any thread."""
@@ -83,9 +81,12 @@ class LoopJobs:
             self._ended.append((protocol.PROGRESS, lease, *job.progress))
         self._ended.append((protocol.FINISHED, lease, protocol.pack_outcome(outcome), seconds))
         del self._runner.running[lease]
+        self._flush_soon()
+
+    def _flush_soon(self) -> None:
         if not self._will_flush:
             self._will_flush = True
-            self._soon(lambda _: self.flush())
+            self._loop.call_soon_threadsafe(exit_on_error, self.flush)
 
     def flush(self) -> None:
         """The main thread calls this too, since the loop may be blocked."""
@@ -93,4 +94,8 @@ class LoopJobs:
         with self._runner.reports.lock:
             if unsent := [self._ended.popleft() for _ in range(len(self._ended))]:
                 self._runner.check_memory(unsent)
-                self._runner.reports.send_all(unsent)
+            threads = self._around.threads
+            if (use := (threads.held(), threads.waiting())) != self._thread_use:
+                self._thread_use = use
+                unsent.append((protocol.THREAD_USE, *use))
+            self._runner.reports.send_all(unsent)

@@ -38,12 +38,12 @@ class Guest:
 
 
 class SharedThreads:
-    """`invite` makes a thread call `serve`, in its turn among the sync jobs."""
+    """`invite` makes a thread call `serve`, in turn with the sync jobs. `queued` counts both."""
 
     def __init__(
-        self, size: Callable[[], int], invite: Callable[[], None], waiting: Callable[[], int]
+        self, size: Callable[[], int], invite: Callable[[], None], queued: Callable[[], int]
     ) -> None:
-        self._size, self._invite, self._waiting = size, invite, waiting
+        self._size, self._invite, self._queued = size, invite, queued
         self._lock = threading.Lock()
         # Jobs that end go first, since a job that does not end when asked costs the runner.
         self._ending: deque[Guest] = deque()
@@ -67,7 +67,7 @@ class SharedThreads:
             self._ask_for_threads()
 
     def _ask_for_threads(self) -> None:
-        if guests := len(self._ending) + len(self._calling):
+        if guests := self.waiting():
             if self._invited < min(guests, max(self._size() - 1, 1) - self._serving):
                 self._invited += 1
                 self._invite()
@@ -83,7 +83,7 @@ class SharedThreads:
             self._hosting_since[cleaner] = time.monotonic()
             self._host(guest, cleaner)
             del self._hosting_since[cleaner]
-            if self._waiting() > self._invited and time.monotonic() > turn_ends:
+            if self._queued() > self._invited and time.monotonic() > turn_ends:
                 break
         with self._lock:
             self._serving -= 1
@@ -105,6 +105,9 @@ class SharedThreads:
             return self._take(self._ending, self._calling)
         # Transactions may hold the others for long. The spare must not be held by one more.
         return self._take(self._ending) if self.held() >= self._serving else None
+
+    def waiting(self) -> int:
+        return len(self._calling) + len(self._ending)
 
     def held(self) -> int:
         """How many of the runner's threads async jobs are holding on to."""

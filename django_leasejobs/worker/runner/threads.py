@@ -58,7 +58,7 @@ class Runner:
         invite = partial(self._waiting.put, _SERVE_THE_LOOP)
         self._shared_threads = SharedThreads(lambda: self._crew.size, invite, self._waiting.qsize)
         self._loop_jobs = LoopJobs(self, self._shared_threads) if spare else None
-        self._block_reports, self._threads_held = BlockReports(self.reports, self.running), 0
+        self._block_reports = BlockReports(self.reports, self.running)
         self._blockers: set[str] = set()
         self._shortages = Shortages(self._crew, self._send_one)
         # The handlers whose options the coordinator has been told.
@@ -95,9 +95,6 @@ class Runner:
     def _look_at_loop(self) -> None:
         if self._loop_jobs:
             self._loop_jobs.flush()
-            if (held := self._shared_threads.held()) != self._threads_held:
-                self._threads_held = held
-                self._send_one((protocol.THREADS_HELD, held))
         self._block_reports.look()
 
     def _staff(self) -> None:

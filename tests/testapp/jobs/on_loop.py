@@ -13,6 +13,7 @@ from django.db import connection, transaction
 from django.utils import translation
 
 from django_leasejobs import current_job, job, once
+from django_leasejobs.workflows import RollBack, asleep, step
 from tests.support.events import emit, gate, is_open
 from tests.testapp.context import request_id, tenant
 from tests.testapp.models import Effect
@@ -206,6 +207,35 @@ async def held_up():
     emit("held up")
     if current_job().attempt == 1:
         await asyncio.Event().wait()
+
+
+def _note_loop(where):
+    emit("on a loop", where=where, loop=id(asyncio.get_running_loop()))
+
+
+async def _unbook(result, label):
+    _note_loop("undo")
+    await Effect.objects.filter(label=label).adelete()
+
+
+@step(undo=_unbook)
+async def book(label):
+    _note_loop("step")
+    await Effect.objects.acreate(label=label)
+
+
+@step(atomic=True, undo=_unbook)
+async def book_atomically(label):
+    _note_loop("atomic step")
+    await Effect.objects.acreate(label=label)
+
+
+@job
+async def trip(name, roll_back=False):
+    await asyncio.gather(book(f"{name} hotel"), book_atomically(f"{name} flight"))
+    await asleep(0.01)
+    if roll_back:
+        raise RollBack
 
 
 _crowd = set()
