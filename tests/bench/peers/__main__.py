@@ -82,6 +82,8 @@ def drain(bench, name, backlog, width, **choices):
         end = time.monotonic() + LONGEST_DRAIN
         wait_for(lambda: trial.count() >= backlog or time.monotonic() > end)
     times = [ran for ran, _ in trial.marks()]
+    if "IN_FLIGHT" in choices:  # These end in waves, so count the first wave's second too.
+        return len(times) / (max(times) - min(times) + 1)
     return (len(times) - 1) / (max(times) - min(times))
 
 
@@ -121,6 +123,14 @@ def celery(bench):
     bench.report(what, ours / theirs, "at least 3", "x")
 
 
+def awaiting(bench):
+    contenders = [("leasejobs", 60_000, 8), ("pgqueuer", 60_000, 500)]
+    rates = best_rates(bench, contenders, IN_FLIGHT="10000")
+    for name, rate in rates.items():
+        bench.report(f"each awaits a second, 10,000 at once, {name}", rate, unit="/s")
+    bench.report("against pgqueuer", rates["leasejobs"] / rates["pgqueuer"], "at least 1.5", "x")
+
+
 def pickup(bench):
     waits = defaultdict(list)
     for name in ("leasejobs", "pgqueuer") * ROUNDS:
@@ -135,7 +145,7 @@ def pickup(bench):
 
 
 def main(bench):
-    bench.run_parts(no_op, pickup, write, celery)
+    bench.run_parts(no_op, pickup, write, celery, awaiting)
 
 
 if __name__ == "__main__":

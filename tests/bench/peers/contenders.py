@@ -1,5 +1,6 @@
 """`install`, `load N`, `trickle N` or `work`, for the contender that $PEER names."""
 
+import asyncio
 import json
 import os
 import random
@@ -12,6 +13,8 @@ from psycopg.conninfo import conninfo_to_dict
 from .marks import mark
 
 PEER, WIDTH, DATABASE = (os.environ[name] for name in ("PEER", "WIDTH", "LEASEJOBS_TEST_POSTGRES"))
+# If it is set, each job awaits a second, and this many do so at once.
+IN_FLIGHT = int(os.environ.get("IN_FLIGHT", "0"))
 
 
 class InDjango:
@@ -21,9 +24,9 @@ class InDjango:
 
         os.environ["DJANGO_SETTINGS_MODULE"] = "tests.bench.peers.settings"
         django.setup()
-        from .jobs import measured
+        from .jobs import awaiting, measured
 
-        self._call, self._handler = call_command, measured
+        self._call, self._handler = call_command, awaiting if IN_FLIGHT else measured
 
     def install(self):
         self._call("migrate", verbosity=0)
@@ -41,7 +44,10 @@ class InDjango:
                     self._handler.enqueue(sent=sent)
 
     def work(self):
-        self._call("ox_worker" if PEER == "ox" else "runjobs", "--concurrency", WIDTH, "-v0")
+        slots = [f"--async-concurrency={IN_FLIGHT}"] if IN_FLIGHT else []
+        self._call(
+            "ox_worker" if PEER == "ox" else "runjobs", "--concurrency", WIDTH, "-v0", *slots
+        )
 
 
 class CeleryTasks(InDjango):
@@ -93,12 +99,15 @@ class Pgqueuer:
         from pgqueuer import PgQueuer
 
         async def measured(job):
+            if IN_FLIGHT:
+                await asyncio.sleep(1)
             mark(float(job.payload))
 
         async def serve():
             queuer = PgQueuer(self._driver)
             queuer.entrypoint("measured")(measured)
-            await queuer.run(batch_size=int(WIDTH))
+            limit = {"max_concurrent_tasks": IN_FLIGHT} if IN_FLIGHT else {}
+            await queuer.run(batch_size=int(WIDTH), **limit)
 
         self._run(serve())
 

@@ -1,3 +1,4 @@
+import asyncio
 import os
 import uuid
 
@@ -27,4 +28,10 @@ else:
 def measured(sent):
     if WRITE:
         Group.objects.create(name=uuid.uuid4().hex)
+    mark(sent)
+
+
+@declare
+async def awaiting(sent):
+    await asyncio.sleep(1)
     mark(sent)
