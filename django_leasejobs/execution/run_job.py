@@ -30,34 +30,21 @@ def run_job(job: RunningJob, handler: HandlerSpec, on_outcome: OnOutcome) -> Out
     function may hang, so before any of them runs, `on_outcome` gets the outcome so far and a
     failed attempt's exception.
     """
-    job.options, watching = meta.options_for(job.claim.meta, handler.options), observers.active()
-    try:
-        call = (_prepare_untraced if watching else prepare)(job, handler)
-    except BaseException as raised:
-        return _failed(job, raised, on_outcome)
-    if isinstance(call, Released):
-        return call
-    running.set(job)
-    attempt = _attempt_in_middleware if conf.config().middleware else _attempt
-    if not watching:
-        return attempt(job, call, on_outcome)
-    with ExitStack() as stack:
-        for observer in watching:
-            stack.enter_context(_observed(observer, job))
-        job.outcome = outcome = attempt(job, call, on_outcome)
-    return outcome
+    if conf.config().middleware or observers.active():
+        steps = steps_of_attempt(job, handler, on_outcome)
+        call = begin(steps)
+        return resume(steps, call) if callable(call) else call
+    # Tuning: with nothing around the attempt, it needs no generator.
+    call = _prepared(job, handler, on_outcome, prepare)
+    return _attempt(job, call, on_outcome) if callable(call) else call
 
 
 def steps_of_attempt(job: RunningJob, handler: HandlerSpec, on_outcome: OnOutcome) -> Steps:
-    """`run_job`, for a caller that makes the handler's call itself: see `split_attempt`."""
-    job.options, watching = handler.options, observers.active()
-    try:
-        call = (_prepare_untraced if watching else prepare)(job, handler)
-    except BaseException as raised:
-        return _failed(job, raised, on_outcome)
-    if isinstance(call, Released):
+    """The attempt inside its observers and middleware. Drive it with `begin` and `resume`."""
+    watching = observers.active()
+    call = _prepared(job, handler, on_outcome, _prepare_untraced if watching else prepare)
+    if not callable(call):
         return call
-    running.set(job)
     if not watching:
         return (yield from _steps_in_middleware(job, call, on_outcome))
     with ExitStack() as stack:
@@ -67,12 +54,36 @@ def steps_of_attempt(job: RunningJob, handler: HandlerSpec, on_outcome: OnOutcom
     return outcome
 
 
+def begin(steps: Steps) -> Call | Outcome:
+    """Go as far as the handler's call. An outcome means that the attempt has ended before it."""
+    try:
+        return next(steps)
+    except StopIteration as ended:
+        outcome: Outcome = ended.value
+        return outcome
+
+
 def resume(steps: Steps, call: Call) -> Outcome:
     try:
         steps.send(call)
     except StopIteration as ended:
         outcome: Outcome = ended.value
     return outcome
+
+
+def _prepared(
+    job: RunningJob,
+    handler: HandlerSpec,
+    on_outcome: OnOutcome,
+    prepare: Callable[[RunningJob, HandlerSpec], Call | Released],
+) -> Call | Outcome:
+    job.options = meta.options_for(job.claim.meta, handler.options)
+    try:
+        call = prepare(job, handler)
+    except BaseException as raised:
+        return _failed(job, raised, on_outcome)
+    running.set(job)
+    return call
 
 
 def _prepare_untraced(job: RunningJob, handler: HandlerSpec) -> Call | Released:
@@ -91,16 +102,6 @@ def _attempt(job: RunningJob, call: Call, on_outcome: OnOutcome) -> Outcome:
         on_outcome(job, success, None)
         reporting.succeeded(job, value, began)
     return success
-
-
-def _attempt_in_middleware(job: RunningJob, call: Call, on_outcome: OnOutcome) -> Outcome:
-    steps = _steps_in_middleware(job, call, on_outcome)
-    try:
-        next(steps)
-    except StopIteration as ended:
-        outcome: Outcome = ended.value
-        return outcome
-    return resume(steps, call)
 
 
 def _steps_in_middleware(job: RunningJob, call: Call, on_outcome: OnOutcome) -> Steps:

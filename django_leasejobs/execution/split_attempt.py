@@ -11,7 +11,7 @@ from django_leasejobs.store.outcomes import Outcome
 
 from . import reporting
 from .awaiting import Ending
-from .run_job import OnOutcome, resume, steps_of_attempt
+from .run_job import OnOutcome, begin, resume, steps_of_attempt
 
 # Storing one of these as a result cannot fail, and so cannot be logged.
 _ALWAYS_STORED = (type(None), bool)
@@ -27,11 +27,8 @@ class SplitAttempt:
 
     def begin(self) -> Ending | Outcome:
         """Call the handler, whose value is then to be awaited. An outcome: it was not called."""
-        try:
-            call = next(self._steps)
-        except StopIteration as ended:
-            outcome: Outcome = ended.value
-            return outcome
+        if not callable(call := begin(self._steps)):
+            return call
         try:
             return call(), None
         except BaseException as error:
