@@ -185,6 +185,14 @@ def test_a_handler_that_blocks_the_loop_is_named_and_then_gets_a_loop_of_its_own
     assert events.wait_for("waiting")["loop"] != own_loop
     assert fresh(second).state == "leased"
 
+    on_loop.block_briefly.enqueue_many([{}] * 50)
+    worker.wait_for_output("is blocking the event loop", count=2)
+    assert "time.sleep(0.4)" in worker.output
+    events.open("be quick")
+    wait_until_done(52)
+    reaches(on_loop.block_briefly.enqueue(), "done")
+    assert events.all("blocking briefly")[-1]["loop"] != events.wait_for("waiting")["loop"]
+
 
 def test_only_the_job_that_blocks_the_loop_for_good_is_charged(workers, events):
     on_loop.waiter.enqueue_many({"n": n} for n in range(20))

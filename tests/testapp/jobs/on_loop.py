@@ -196,6 +196,13 @@ async def block(gate_name):
     gate(gate_name)
 
 
+@job(max_attempts=1)
+async def block_briefly():
+    emit("blocking briefly", loop=id(asyncio.get_running_loop()))
+    if not is_open("be quick"):
+        time.sleep(0.4)
+
+
 @job(max_attempts=1, timeout=2)
 async def block_for_ever():
     time.sleep(3600)
