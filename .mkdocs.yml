@@ -27,10 +27,7 @@ nav:
       - recipes/debounced-reindex.md
       - recipes/debugging.md
       - recipes/testing-with-time.md
-  - Celery:
       - from-celery.md
-      - celery-beat.md
-      - celery-differences.md
       - deploying.md
       - failover.md
       - scaling.md
@@ -41,6 +38,7 @@ nav:
       - failures.md
       - runners.md
       - performance.md
+      - comparison.md
       - architecture.md
   - "Reference: writing":
       - writing-jobs.md
@@ -58,12 +56,14 @@ nav:
       - middleware.md
       - order.md
       - timing.md
+      - Async jobs: async.md
       - django-tasks.md
+      - celery-beat.md
+      - celery-differences.md
       - testing.md
       - reference.md
   - "Reference: operating":
       - workers.md
-      - Async jobs: async.md
       - development.md
       - admin.md
       - actions.md
