@@ -3,6 +3,7 @@
 import time
 
 from django.db import OperationalError, migrations, transaction
+from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.backends.base.schema import BaseDatabaseSchemaEditor
 from django.db.migrations.state import ProjectState
 
@@ -16,6 +17,7 @@ class AddColumn(migrations.AddField):
     """It asks for the table's lock briefly, again and again. Use it with `atomic = False`.
 
     A request that waited behind a long transaction would hold up every claim and enqueue.
+    A column that an interrupted migration has already added is left as it is.
     """
 
     def database_forwards(
@@ -26,6 +28,13 @@ class AddColumn(migrations.AddField):
         to_state: ProjectState,
     ) -> None:
         connection = schema_editor.connection
+        model = to_state.apps.get_model(app_label, self.model_name)
+        if not self.allow_migrate_model(connection.alias, model):
+            return
+        if not schema_editor.collect_sql and self.name in _columns(
+            connection, model._meta.db_table
+        ):
+            return
         while True:
             try:
                 with transaction.atomic(using=connection.alias):
@@ -38,3 +47,8 @@ class AddColumn(migrations.AddField):
                 time.sleep(_PAUSE)
             else:
                 return
+
+
+def _columns(connection: BaseDatabaseWrapper, table: str) -> set[str]:
+    with connection.cursor() as cursor:
+        return {each.name for each in connection.introspection.get_table_description(cursor, table)}
