@@ -13,6 +13,7 @@ from django_leasejobs.batches.outlook import outlook
 from django_leasejobs.db.time_limits import TooSlow, within
 from django_leasejobs.models import Batch
 
+from . import consequences
 from .calls import Call
 from .filters import BatchFilters
 from .masking import callback_arguments
@@ -80,8 +81,6 @@ class BatchAdmin(ReadOnlyAdmin):
             ),
             _("Yes, cancel"),
             lambda data: done if cancel(batch) else None,
-            warning=lambda: (
-                _("The on_success callback will never run.") if batch.on_success else ""
-            ),
+            warning=lambda: consequences.of_cancelling(batch),
             facts=[(_("First handler"), batch.name), (_("Members"), f"{batch.total:,}")],
         )

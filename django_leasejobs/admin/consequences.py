@@ -5,23 +5,47 @@ from typing import Any
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest
 from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
 
 from django_leasejobs.batches.outlook import rules_out_success
 from django_leasejobs.db.time_limits import TooSlow, within
-from django_leasejobs.models import Job
+from django_leasejobs.models import Batch, Job
 
 from .filters import Filters
 from .lines import in_lines_of
 from .pagination import QUERY_TIMEOUT
 from .selection import ticked_ids
 
+_MOST_NAMED = 5
+
 
 def of_dropping(jobs: QuerySet[Job]) -> str:
-    sentences = [rules_out_success(jobs)]
+    gathers = Batch.objects.filter(gathered=True, closed_at=None, pk__in=jobs.values("batch_id"))
+    members = jobs.exclude(batch_id__in=gathers.values("pk"))
+    sentences = [rules_out_success(members), _for_parents(gathers)]
     ids = jobs.filter(behind__isnull=False).values("pk")
     if Job.objects.filter(in_lines_of(Q(pk__in=ids)), behind=True).exclude(pk__in=ids).exists():
         sentences.append(_("The rest of the line will run without the jobs that you drop here."))
     return " ".join(filter(None, sentences))
+
+
+def _for_parents(gathers: QuerySet[Batch]) -> str:
+    parents = Job.objects.filter(pk__in=gathers.values("parent_job_id"), finished_at=None)
+    if not (ids := list(parents.order_by("pk").values_list("pk", flat=True)[: _MOST_NAMED + 1])):
+        return ""
+    listed = ", ".join(f"#{pk}" for pk in ids[:_MOST_NAMED]) + ", …" * (len(ids) > _MOST_NAMED)
+    text = ngettext(
+        "The workflow %(ids)s loses a child, so its gather gets ChildFailed.",
+        "The workflows %(ids)s lose children, so their gathers get ChildFailed.",
+        len(ids),
+    )
+    return text % {"ids": listed}
+
+
+def of_cancelling(batch: Batch) -> str:
+    if batch.gathered:
+        return _for_parents(Batch.objects.filter(pk=batch.pk))
+    return _("The on_success callback will never run.") if batch.on_success else ""
 
 
 def of_dropping_chosen(

@@ -64,8 +64,9 @@ def timeline_context(request: HttpRequest, job: Job, reveal: bool) -> dict[str, 
 
 def _describe(step: Any, job: Job, reveal: bool) -> None:
     add_step_call(step, reveal)
-    # A cancelled job leaves its last record as it was.
-    step.abandoned = step.state in {"waiting", "retrying"} and job.state in {"cancelled", "done"}
+    # A job that is cancelled or undone leaves its last record as it was.
+    left = job.state in {"cancelled", "done"} or (job.workflow == "undoing" and step.kind != "undo")
+    step.abandoned = left and step.state in {"waiting", "retrying"}
     step.tone = "cancelled" if step.abandoned or step.undone else _TONES.get(step.state, step.state)
     step.until_text = step.until and with_weekday(step.until)
     if step.finished_at:

@@ -144,6 +144,7 @@ def confirm_event(job: Job, reveal: bool) -> Confirmation:
         act,
         form=_with_choices(EventForm, "event", [(pk, a.event) for pk, a in events.items()]),
         facts=facts,
+        if_nothing=_("Nothing was sent: that event had come already, so your data is ignored."),
     )
 
 

@@ -1,6 +1,7 @@
 """In Chromium: the admin is truthful, hides nothing, reads what people type, and keeps a place."""
 
 from datetime import timedelta
+from uuid import uuid4
 
 import pytest
 from django.utils import timezone
@@ -12,7 +13,7 @@ from django_leasejobs.models import DeadLetter, Job, Queue, Schedule, Total
 from django_leasejobs.testing import drain
 from tests.support import console
 from tests.support.browser import layout_faults
-from tests.testapp.jobs import lines
+from tests.testapp.jobs import lines, operated
 from tests.testapp.jobs.basics import divide, noop
 from tests.testapp.jobs.console import send_invoice
 
@@ -171,11 +172,28 @@ def test_a_held_line_shows_its_scope_and_the_jobs_that_wait(page, settings):
     says(page, "Did you mean “acme”?", but_not=["pruned"])
 
 
+def test_workflows_say_what_they_wait_for_and_what_a_cancel_means(page):
+    waiter, undone = operated.approval.enqueue(1), operated.approval.enqueue(13)
+    parent = operated.family.enqueue(2, delay=3600)
+    drain(schedules=False)
+    actions.cancel(undone)
+    drain(follow_retries=True, schedules=False)
+    page.goto("job/?state=waiting")
+    says(page, "waiting for an event", "waiting for children")
+    page.goto("job/?q=approved:1")
+    assert listed(page) == [waiter.pk]
+    page.goto(f"job/{undone.pk}/change/")
+    says(page, "approved:13 not finished", but_not=["Until", "dead at"])
+    page.goto(f"job/cancel/{Job.objects.get(state='scheduled').pk}/")
+    says(page, f"The workflow #{parent.pk} loses a child", but_not=["batch #"])
+
+
 @pytest.mark.parametrize("path", ["job/", "deadletter/"])
 def test_lists_read_what_people_type(page, path):
     calls = [(204, "2026-12"), (204, "2026-11"), (7, "2026-12"), (227, "2026-12")]
     ids = [console.kill(send_invoice.enqueue(*call)).job_id for call in calls]
     console.kill(divide.enqueue(204))
+    Job.objects.filter(pk=ids[3]).update(task_id=(task_id := str(uuid4())))
     page.goto(path)
     for field, typed, found in [
         ("Search", "Account=204", ids[:2]),
@@ -183,6 +201,7 @@ def test_lists_read_what_people_type(page, path):
         ("Search", " account:204 ", ids[:2]),
         ("Search", "account=204 period=2026-12", ids[:1]),
         ("Search", "7:2026-12", ids[2:3]),
+        ("Search", f"[{task_id.upper()}]", ids[3:]),
         ("Search", "", None),
         ("Handler", "send_invoice", ids),
         ("Queue", "Elsewhere", ids),
@@ -250,10 +269,10 @@ def test_long_names_leave_the_buttons_and_labels_in_view(page):
     nightly(name=long, cron=",".join(map(str, range(0, 60, 2))) + " 1,3,5,7 * * mon-fri")
     console.kill(divide.using(queue=long).enqueue(long), error=f"KeyError: {long}")
     LATER.using(queue=long).enqueue(long)
-    console.worker(long, host=long, queues=[long])
+    console.worker(long, host=long, queues=[long], async_slots=1000)
     for path in ("queue/", "schedule/", "worker/", "deadletter/?show=open", "job/"):
         page.goto(path)
-        for width in (1600, 1200, 1100, 375):
+        for width in (1600, 1280, 1200, 1000, 375):
             page.set_viewport_size({"width": width, "height": 700})
             assert layout_faults(page) == [], (path, width)
     expect(page.get_by_text("Tick all")).to_be_in_viewport(ratio=1)

@@ -5,7 +5,7 @@ from django_leasejobs import actions, batch
 from django_leasejobs.models import DeadLetter, Schedule
 from django_leasejobs.testing import drain
 
-from .jobs import apply_payment, send_invoice
+from .jobs import apply_payment, send_invoice, ship
 
 
 def fill():
@@ -14,6 +14,7 @@ def fill():
         members.add_many(send_invoice, ({"account": n, "period": "2027-01"} for n in range(6)))
     for amount in (-5, 10, 20):
         apply_payment.enqueue(204, amount)
+    workflow = ship.enqueue(1)
     drain(follow_retries=True)
     actions.pause("billing")
     job = send_invoice.using(delay=3600).enqueue(8, "2027-02")
@@ -25,6 +26,8 @@ def fill():
     return client.cookies["sessionid"].value, [
         f"job/{job.pk}/change/",
         f"job/{job.pk}/history/",
+        f"job/{workflow.pk}/change/",
+        f"job/send/{workflow.pk}/",
         f"deadletter/{letter.pk}/change/",
         f"deadletter/edit/{letter.pk}/",
         f"schedule/{schedule.pk}/change/",
