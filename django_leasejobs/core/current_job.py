@@ -97,6 +97,8 @@ class CurrentJob:
         """
         if self._job.stop_reason is not None:
             self._job.stop_noticed = True
+            if step := running_step.get():
+                step.stop_noticed = True
         return self._job.stop_noticed
 
     def progress(self, done: int, total: int | None = None) -> None:

@@ -40,6 +40,8 @@ class RunningStep:
     """The step whose function is being called. `key_prefix` tells it from the job's others."""
 
     batches_opened = 0
+    # Whether it has seen `current_job().cancelled`, and so may have left its work half done.
+    stop_noticed = False
 
     def __init__(self, label: str, key_prefix: str) -> None:
         self.label, self.key_prefix = label, key_prefix

@@ -45,10 +45,10 @@ class Step(PinnedModel):
     number = models.IntegerField(_("number"))
 
     state = models.TextField(_("state"), choices=State)
-    # For a gather, `args` has the number of children and a digest of their calls.
+    # For a gather, `args` has the number of children, a digest of their calls, and their handlers.
     args = PayloadField(_("positional arguments"), null=True)
     kwargs = PayloadField(_("keyword arguments"), null=True)
-    # What the step returned, or the event's data. A gather lists the children that were not done.
+    # What the step returned, or the event's data. For a gather, see `workflows.children`.
     result = PayloadField(_("result"), null=True)
     attempts = models.IntegerField(_("attempts"))
     # The failures that count against the step's `max_attempts`. A replay resets them.
@@ -113,7 +113,7 @@ class Event(PinnedModel):
         constraints = (unique("leasejobs_event_name", "name"),)
 
     def __str__(self) -> str:
-        return self.name
+        return str(self.name)
 
 
 class Wait(PinnedModel):

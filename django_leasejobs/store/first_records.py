@@ -46,7 +46,7 @@ def add_many(entries: Sequence[Entry]) -> list[bool | None]:
         SELECT place, cancel_requested FROM held
         WHERE ((job_id, position) IN (SELECT job_id, position FROM added)) IS TRUE"""
     rows = [_row(place, entry) for place, entry in enumerate(entries)]
-    cancels = dict(db.write(statement, planner=KEEP_PLAN, rows=rows))
+    cancels: dict[int, bool] = dict(db.write(statement, planner=KEEP_PLAN, rows=rows))
     return [cancels.get(place) for place in range(len(entries))]
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from django_leasejobs.db import Database, database, from_epoch
 from django_leasejobs.db.base import Row
-from django_leasejobs.db.planner import NO_JIT, STOP_EARLY
+from django_leasejobs.db.planner import NO_FULL_SCAN, NO_JIT, STOP_EARLY
 from django_leasejobs.values.states import PRUNABLE
 
 from . import chords, undo, watches
@@ -14,6 +14,8 @@ from .kept_members import IS_KEPT, Bookmark
 from .refusals import RefusedJobs, not_skipped, write_picked
 
 _DAY = 86400.0
+# The most steps that one round deletes. A job may have thousands.
+_MOST_STEPS = 20_000
 _OF_WORKFLOWS = ("leasejobs_wait", "leasejobs_sharedchild", "leasejobs_step")
 # No gather has taken the job for a child. As a subquery, so that the planner makes no join of it.
 _NOT_SHARED = "(SELECT 1 FROM leasejobs_sharedchild WHERE child_id = job.id LIMIT 1) IS NULL"
@@ -64,18 +66,19 @@ def _prune_next(
     behind = f"{ended.rows} AND {ended.time} > {db.instant('%(after)s')}"
     by_batch = f"""
         SELECT batch_id, count(*), {db.epoch("max(ended_at)")},
-            (SELECT {IS_KEPT} FROM leasejobs_batch AS batch WHERE batch.id = oldest.batch_id)
-        FROM (SELECT batch_id, {ended.time} AS ended_at FROM {behind}
+            (SELECT {IS_KEPT} FROM leasejobs_batch AS batch WHERE batch.id = oldest.batch_id),
+            count(workflow)
+        FROM (SELECT batch_id, workflow, {ended.time} AS ended_at FROM {behind}
                 AND {ended.time} < {db.after("-CAST(%(keep)s AS float8)")}
               ORDER BY {ended.time} LIMIT %(limit)s) AS oldest
         GROUP BY batch_id"""
     params: dict[str, Any] = {"after": bookmark.after, "limit": limit}
     groups = db.read(by_batch, planner=STOP_EARLY + NO_JIT, keep=keep, **params)
-    bookmark.has_more = sum(count for _, count, _, _ in groups) >= limit
+    bookmark.has_more = sum(count for _, count, *_ in groups) >= limit
     if not groups:
         return 0
-    until, deleted = from_epoch(max(latest for _, _, latest, _ in groups)), 0
-    if free := [batch_id or 0 for batch_id, _, _, is_kept in groups if not is_kept]:
+    until, deleted = from_epoch(max(latest for _, _, latest, *_ in groups)), 0
+    if free := [batch_id or 0 for batch_id, _, _, is_kept, _ in groups if not is_kept]:
         # IS TRUE keeps the planner from making a join, which would not stop at the LIMIT.
         picked = f"""
             SELECT job.id FROM {behind} AND {ended.time} <= {db.instant("%(until)s")}
@@ -83,12 +86,26 @@ def _prune_next(
               AND {not_skipped(db, refused, "job.id")} AND {_NOT_SHARED}
             ORDER BY {ended.time} LIMIT %(limit)s {db.lock("FOR UPDATE OF job SKIP LOCKED")}"""
         params |= {"until": until, "free": free}
+        if any(workflows for *_, workflows in groups):
+            trim = partial(_delete_steps, db)
+            if len(write_picked(picked, trim, refused, "deletion", **params)) >= _MOST_STEPS:
+                bookmark.has_more = True
+                return 0
         delete = partial(_delete_jobs, db)
         deleted = len(write_picked(picked, delete, refused, "deletion", **params))
     if deleted < limit:  # Otherwise more jobs may have ended at the very instant `until`.
         bookmark.after = until
-        bookmark.passed += sum(count for _, count, _, is_kept in groups if is_kept)
+        bookmark.passed += sum(count for _, count, _, is_kept, _ in groups if is_kept)
     return deleted
+
+
+def _delete_steps(db: Database, picked: str, **params: Any) -> list[Row]:
+    """Delete some steps ahead of their jobs. Gathers stay, since they lead to the children."""
+    some = f"""
+        SELECT id FROM leasejobs_step WHERE {db.among("job_id", picked)} AND batch_id IS NULL
+        LIMIT {_MOST_STEPS}"""
+    statement = f"DELETE FROM leasejobs_step WHERE {db.among('id', some)} RETURNING 1"
+    return db.write(statement, planner=STOP_EARLY + NO_FULL_SCAN + NO_JIT, **params)
 
 
 def _delete_jobs(db: Database, picked: str, **params: Any) -> list[Row]:
@@ -137,7 +154,7 @@ def prune_records(keep: float | None, limit: int) -> int:
         ("leasejobs_once", f"expires_at <= {db.now}"),
         ("leasejobs_event", f"expires_at <= {db.now} AND {unawaited}"),
         # Release 1 prunes a job without these.
-        *((table, f"job_id < ({first_job})") for table in _OF_WORKFLOWS),
+        *((table, f"job_id < ({first_job}) ORDER BY job_id") for table in _OF_WORKFLOWS),
         ("leasejobs_start", f"counts_until <= {db.now}"),
         ("leasejobs_worker", f"expires_at < {db.after(str(-_DAY))}"),
         ("leasejobs_total", f"span = 'minute' AND start < {db.after(str(-_DAY / 12))}"),

@@ -6,7 +6,7 @@ suspend. A job that is woken without cause only looks, and waits again.
 """
 
 from django_leasejobs.db import Database, database
-from django_leasejobs.db.planner import NO_JIT, STOP_EARLY
+from django_leasejobs.db.planner import NO_FULL_SCAN, NO_JIT, STOP_EARLY
 
 from . import children, notify, watches
 from .fragments import DUE_STATE, KIND
@@ -48,7 +48,7 @@ def _deliver(db: Database, limit: int) -> int:
     tell = f"""
         UPDATE leasejobs_wait SET arrived = true, due_at = {db.now}
         WHERE {db.among("id", waits)} RETURNING 1"""
-    if len(db.write(tell, planner=STOP_EARLY, ids=ids, limit=limit)) < limit:
+    if len(db.write(tell, planner=STOP_EARLY + NO_FULL_SCAN, ids=ids, limit=limit)) < limit:
         db.write(f"UPDATE leasejobs_event SET delivered = true WHERE {db.in_ids()}", ids=ids)
     return len(ids)
 

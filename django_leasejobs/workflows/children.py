@@ -1,7 +1,7 @@
 """`gather`. Its children are a batch, and keep their own results until the parent has ended."""
 
 from collections.abc import Coroutine, Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from itertools import chain, islice
 from typing import Any
 
@@ -29,6 +29,7 @@ from .places import Caller, caller
 
 WAITS_FOR_CHILDREN = Suspended(waits=True)
 _LONGEST_ERROR = 300
+_LARGEST_KEPT = 20_000
 
 
 def gather(
@@ -121,22 +122,22 @@ class _Gather:
         self._record = record
 
     def _results(self) -> list[Any]:
-        """The children that were not done are on record, so replaying one later changes nothing."""
+        """The record has the children that were not done, so replaying one later changes nothing.
+
+        It has the values too if they are few, so that a replay needs no query for each gather.
+        """
         journal, record = self._journal, self._record
-        failed = {row[0]: row for row in payloads.decode(record.result or "[]")}
-        if not record.is_final:
-            failed = {}
-        if record.state == "failed" and not self._return_errors:
-            values: list[Any] = []
-        else:
+        kept = payloads.decode(record.result) if record.is_final and record.result else {}
+        failed = {row[0]: row for row in kept.get("failed", ())}
+        values: list[Any] = kept.get("values", [])
+        if "values" not in kept and (self._return_errors or not failed):
             values = journal.ask(self._read, failed)
         if not record.is_final:
             state = "failed" if failed and not self._return_errors else "done"
-            result = payloads.encode(list(failed.values())) if failed else None
-            self._record = record = record._replace(state=state, result=result)
+            self._record = record = record._replace(state=state, result=_summary(values, failed))
             journal.commit(waits.end, journal.entry(record))
         if failed and not self._return_errors:
-            more = f" So have {len(failed) - 1:,} more." if len(failed) > 1 else ""
+            more = f" {len(failed) - 1:,} more are not done either." if len(failed) > 1 else ""
             journal.fail(_error(next(iter(failed.values())), more), record, self._by)
         return values
 
@@ -171,6 +172,14 @@ class _Gather:
             yield child
             place = shared_place + 1
         yield from members
+
+
+def _summary(values: list[Any], failed: dict[int, list[Any]]) -> str | None:
+    if failed:
+        return payloads.encode({"failed": list(failed.values())})
+    with suppress(payloads.Unstorable):
+        return payloads.encode({"values": values}, _LARGEST_KEPT)
+    return None
 
 
 def _error(recorded: list[Any], more: str = "") -> ChildFailed:

@@ -115,7 +115,11 @@ class StepCall:
             await sync_to_async(self._begin)()
             try:
                 with self._inside() as (args, kwargs):
-                    entry = self._entry_for(await self._spec.function(*args, **kwargs))
+                    value = await self._spec.function(*args, **kwargs)
+                    task = asyncio.current_task()
+                    if self._job.stop_noticed and task and task.cancelling():
+                        raise Stopped  # It has swallowed its cancellation.
+                    entry = self._entry_for(value)
             except Exception as error:
                 return await sync_to_async(self._failed)(error)
             except BaseException as error:
@@ -159,11 +163,10 @@ class StepCall:
     def _run_atomically(self, function: Any) -> None:
         db, entered, committed = database(), False, []
         try:
-            with job_transaction(db, self._job):
+            with self._inside() as (args, kwargs), job_transaction(db, self._job):
                 entered = True
                 db.connection.on_commit(lambda: committed.append(True))
-                with self._inside() as (args, kwargs):
-                    entry = self._entry_for(function(*args, **kwargs))
+                entry = self._entry_for(function(*args, **kwargs))
                 db.check_unbroken()
                 if (cancel := store.save(entry)) is None:
                     self._journal.lose()
@@ -178,7 +181,8 @@ class StepCall:
         self.record = entry.record
 
     def _entry_for(self, value: object) -> Entry:
-        if self._job.stop_noticed:  # It may have left its work half done.
+        # Work that may be half done gets no record. Work that is done needs one, for its undo.
+        if (self._job if self._spec.atomic else running_step.get() or self._job).stop_noticed:
             raise Stopped
         result = None
         if value is not None and self.record.kind == "step":

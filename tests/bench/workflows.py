@@ -3,11 +3,6 @@
 import time
 
 from tests.bench.harness import median_seconds, peak_megabytes, run
-from tests.support.waiting import wait_for
-
-FETCHED = """
-    SELECT sum(pg_stat_get_xact_blocks_fetched(oid)) FROM pg_class
-    WHERE relname LIKE 'leasejobs%'"""
 
 
 def main(bench):
@@ -28,23 +23,6 @@ def steps(bench):
         bench.report(what, rate, unit="/s")
 
 
-def idle_round():
-    """What an idle worker repeats."""
-    from django_leasejobs.store import poll
-
-    poll.find_work()
-
-
-def poll_buffers(bench):
-    from django.db import transaction
-
-    idle_round()
-    with transaction.atomic():
-        [(before,)] = bench.sql(FETCHED)
-        idle_round()
-        return int(bench.sql(FETCHED)[0][0] - before)
-
-
 def suspend(bench, count):
     """As many jobs that wait for an event, with the rows that a worker would have written."""
     name = "tests.testapp.jobs.bench.waiter"
@@ -62,20 +40,22 @@ def suspend(bench, count):
 
 def suspended(bench):
     from django_leasejobs.models import Job
+    from django_leasejobs.store import poll
     from django_leasejobs.workflows import send
     from tests.testapp.jobs.basics import noop
+    from tests.workflows.copies import buffers
 
     count, size = bench.scaled(1_000_000), bench.scaled(100_000)
 
     def measure():
         bench.vacuum()
-        buffers, seconds = poll_buffers(bench), median_seconds(idle_round, 301)
+        seconds, read = median_seconds(poll.find_work, 301), buffers(poll.find_work)
         first = noop.enqueue().pk
         noop.enqueue_many({"n": n} for n in range(size))
         bench.sql("CHECKPOINT")
         rate = bench.drain_rate(Job.objects.filter(pk__gte=first))
         bench.sql("DELETE FROM leasejobs_job WHERE id >= %s", [first])
-        return buffers, seconds, rate
+        return read, seconds, rate
 
     bench.reset()
     before = measure()
@@ -100,37 +80,30 @@ def suspended(bench):
 
 
 def open_gathers(bench):
-    from django.db import transaction
-
+    """One of each is made in the ordinary way, and its rows are copied."""
     from django_leasejobs import batch
-    from django_leasejobs.models import Job, Wait
+    from django_leasejobs.store import poll
+    from django_leasejobs.testing import drain
     from tests.testapp.jobs.bench import child, parent
+    from tests.workflows.copies import buffers, multiply
 
-    count = bench.scaled(20_000)
+    count, member = bench.scaled(20_000), child.using(queue="unserved").bind(1)
 
-    def open_batches():
-        with transaction.atomic():
-            for n in range(count):
-                with batch() as members:
-                    members.add(child.using(queue="unserved").bind(n))
+    def open_batch():
+        with batch() as members:
+            members.add(member)
 
-    def gathers():
-        parent.enqueue_many({"count": 1, "queue": "unserved"} for _ in range(count))
-        bench.workers.start("-v0", "--queues=default", wait=False)
-        settled = Wait.objects.filter(due_at=None, watched_job_id__isnull=False)
-        wait_for(lambda: time.sleep(1) or settled.count() == count, 1800)
-        assert Job.objects.filter(state="waiting").count() == count
-        bench.stop_workers()
-
-    def plain_jobs():
-        child.using(queue="unserved").enqueue_many({"n": n} for n in range(count))
-
-    for fill in (plain_jobs, open_batches, gathers):
+    kinds = {"plain jobs": member.enqueue, "open batches": open_batch}
+    for kind, make_one in (kinds | {"gathers": lambda: parent.enqueue(1, "unserved")}).items():
         bench.reset()
-        fill()
+        make_one()
+        drain(queues="default")
+        multiply(count - 1)
         bench.vacuum()
-        what = f"buffers that an idle poll reads, with {count:,} {fill.__name__.replace('_', ' ')}"
-        bench.report(what, poll_buffers(bench), "as with plain jobs" * (fill is not plain_jobs))
+        poll.find_work()
+        bench.report(
+            f"buffers that an idle poll reads, with {count:,} {kind}", buffers(poll.find_work)
+        )
 
 
 def large_gather(bench):

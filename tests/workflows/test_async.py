@@ -1,12 +1,14 @@
 """`async def` workflows, whose tasks may overtake each other."""
 
 import asyncio
+from contextlib import suppress
 
 import pytest
 from asgiref.sync import sync_to_async
 
 from django_leasejobs import actions
-from django_leasejobs.models import DeadLetter
+from django_leasejobs.core.running_job import running
+from django_leasejobs.models import DeadLetter, Job
 from django_leasejobs.workflows import (
     agather,
     asend,
@@ -133,6 +135,22 @@ def test_a_call_that_would_block_the_loop_is_refused(call):
         call()
 
     assert "would block the event loop" in error_of(run(handler))
+
+
+def test_a_step_that_swallows_its_cancellation_gets_no_record(calls):
+    @step
+    async def stubborn():
+        await sync_to_async(actions.cancel)(Job.objects.all())
+        running.get().request_stop("cancel")
+        with suppress(asyncio.CancelledError):
+            await asyncio.Event().wait()
+
+    async def handler():
+        await stubborn()
+        await anote("too late")
+
+    job = run(handler)
+    assert (job.state, job.steps.count(), calls) == ("cancelled", 0, [])
 
 
 def test_an_async_workflow_starts_over_and_is_undone(calls):

@@ -30,6 +30,22 @@ def test_results_come_in_order_whatever_the_order_of_running(monkeypatch):
     assert generated == [f"ship {n}" for n in range(4)]
 
 
+def test_results_too_large_for_the_record_are_read_again_on_a_replay():
+    large = "x" * 30_000
+    job = run(lambda: [gather([ship.bind(large)]), sleep(DAY)][0], advance=2 * DAY)
+    assert (job.result, job.steps.get(kind="gather").result) == ([f"ship {large}"], None)
+
+
+def test_pruning_deletes_a_long_history_a_part_at_a_time(monkeypatch):
+    monkeypatch.setattr(prune, "_MOST_STEPS", 2)
+    run(lambda: [note(n) for n in range(5)])
+    bookmarks, left = {}, []
+    for _ in range(3):
+        prune.prune_jobs(0, 1000, None, bookmarks)
+        left.append((Job.objects.count(), Step.objects.count()))
+    assert left == [(1, 3), (1, 1), (0, 0)]
+
+
 def test_a_child_whose_key_is_held_is_the_job_that_holds_it(calls):
     done = settle(ship_once.enqueue(1))
     ship_once.using(delay=DAY).enqueue(2)

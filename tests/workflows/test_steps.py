@@ -269,13 +269,19 @@ def test_a_step_with_a_key_runs_once_for_each_key_in_any_order(calls):
 
 def test_a_replay_reads_the_records_once_however_many_there_are():
     def queries_of_replay(count):
-        job = run(lambda: ([note(n) for n in range(count)], sleep(DAY)))
+        def handler():
+            for n in range(count):
+                note(n)
+                gather([flows.ship.bind(n)])
+            sleep(DAY)
+
+        job = run(handler)
         actions.end_sleep(job)
         with CaptureQueriesContext(connection) as queries:
             assert settle(job).state == "done"
         return len(queries)
 
-    assert queries_of_replay(60) == queries_of_replay(1)
+    assert queries_of_replay(6) == queries_of_replay(1)
 
 
 def test_beyond_the_limit_a_job_is_dead_and_start_over_stays_within_it(calls, monkeypatch):

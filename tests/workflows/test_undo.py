@@ -3,14 +3,17 @@
 from contextlib import suppress
 
 import pytest
+from asgiref.sync import sync_to_async
 
 from django_leasejobs import actions, current_job
+from django_leasejobs.core.running_job import running
 from django_leasejobs.exceptions import InvalidArguments
 from django_leasejobs.models import DeadLetter, Job, Step
 from django_leasejobs.store import first_records, steps
 from django_leasejobs.testing import drain
 from django_leasejobs.workflows import RollBack, gather, sleep, step, wait_for
 from tests.store.helpers import record, take
+from tests.support import waiting
 from tests.testapp.jobs import flows
 from tests.testapp.jobs.flows import broken, charge, note, reserve
 from tests.testapp.models import Effect
@@ -42,6 +45,21 @@ def test_a_cancellation_during_a_step_cannot_be_swallowed_and_undoes_that_step(c
             note("too late")
 
     assert (run(paid(go_on)).state, calls[2:]) == ("cancelled", ["undo the last", *UNDONE])
+
+
+@pytest.mark.parametrize("looks", [False, True], ids=["finishes", "stops early"])
+def test_a_sync_step_of_a_cancelled_async_job_is_undone_only_if_it_finished(calls, looks):
+    @step(undo=lambda result: flows.do("undo"))
+    def work():
+        actions.cancel(Job.objects.get(pk=current_job().id))
+        running.get().request_stop("cancel")
+        waiting.wait_for(lambda: running.get().stop_noticed)
+        return looks and current_job().cancelled
+
+    async def handler():
+        await sync_to_async(work)()
+
+    assert (run(handler).state, calls) == ("cancelled", [] if looks else ["undo"])
 
 
 def test_a_dead_letter_undoes_nothing_until_it_is_discarded(calls):
