@@ -26,7 +26,8 @@ FENCES = {
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--short", action="store_true", help="6,000 jobs and 30 faults")
+    parser.add_argument("--short", action="store_true", help="6,000 jobs, 200 workflows, 30 faults")
+    parser.add_argument("--workflows", type=int, metavar="N", help="in place of 10,000 or 200")
     parser.add_argument(
         "--without-fence",
         action="store_true",
@@ -34,13 +35,16 @@ def main():
     )
     options = parser.parse_args()
     jobs, faults = (6000, 30) if options.short else (100_000, 200)
+    if (workflows := options.workflows) is None:
+        workflows = 200 if options.short else 10_000
     with (
         Server(synchronous_commit="on", max_connections=200) as server,
         django_on(server.url),
         tempfile.TemporaryDirectory() as directory,
     ):
         env = without_fence(Path(directory)) if options.without_fence else {}
-        problems = run(server, Path(directory), env, random.Random(options.seed), jobs, faults)
+        chance = random.Random(options.seed)
+        problems = run(server, Path(directory), env, chance, jobs, faults, workflows)
     for problem, count in problems.items():
         print(f"{problem}: {count}")
     if options.without_fence:
@@ -48,28 +52,33 @@ def main():
     return 1 if any(problems.values()) else 0
 
 
-def run(server, directory, env, chance, jobs, faults):
+def run(server, directory, env, chance, jobs, faults, workflows):
     from . import options, workload
     from .faults import Fleet
+    from .workflows import Orders
 
     began = time.monotonic()
     expected = workload.load(jobs)
     options.load()
+    orders = Orders(workflows)
     with Fleet(server, directory, env, chance) as fleet:
         inflicted = Counter()
         while inflicted.total() < faults:
             # Jobs are released in step with the faults, so that every fault finds some running.
             workload.release((inflicted.total() + 1) / faults)
             options.add_some()
+            orders.add_up_to((inflicted.total() + 1) / faults)
             inflicted[fleet.inflict()] += 1
         fleet.heal()
+        orders.settle()
         workload.wait_for_the_end()
         print(
             f"{len(expected):,} jobs in {time.monotonic() - began:.0f} s, under {dict(inflicted)}"
         )
         print(f"attempts that were lost: {workload.losses()}")
         print(workload.hardest_hit())
-        problems = workload.check(expected) | options.check()
+        print(orders.summary())
+        problems = workload.check(expected) | options.check() | orders.check()
         return problems | {"workers that ended by themselves": fleet.quitters}
 
 

@@ -79,7 +79,9 @@ def load(count):
 
 
 def release(share):
-    ids = sql("SELECT min(id) + (max(id) - min(id)) * %s FROM leasejobs_job", [share])
+    # The last job that `load` enqueued. Those that are added between the faults come after it.
+    last = "SELECT max(id) * %s FROM leasejobs_job WHERE name = %s"
+    ids = sql(last, [share, chaos.unwelcome.name])
     actions.run_now(Job.objects.filter(pk__lte=int(ids[0][0]), token=0))
 
 
