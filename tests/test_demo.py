@@ -103,7 +103,10 @@ def assert_billed_once(site):
     assert 1 <= int(re.search(r"running at once +(\d+)", result.stdout)[1]) <= 5
     invoices = "SELECT count(*), count(DISTINCT account_id) FROM invoicing_invoice"
     mails = 'SELECT count(*), count(DISTINCT "to") FROM invoicing_mail WHERE delivered'
-    assert (site.sql(invoices), site.sql(mails)) == ([(200, 200)], [(202, 201)])
+    assert (site.sql(invoices), site.sql(mails)) == ([(200, 200)], [(205, 201)])
+    assert '"Paid: EUR 49"' in result.stdout
+    assert '"Customer 8 has not paid"' in result.stdout
+    assert re.search(r"reminders of the two debts +2\n", result.stdout)
     assert site.sql("SELECT resolution FROM leasejobs_deadletter") == [("replayed",)]
     # The job that was killed had sent its mail, and asked again under the same key.
     assert site.sql("SELECT requests FROM invoicing_mail WHERE \"to\" LIKE '%slow%'") == [(2,)]

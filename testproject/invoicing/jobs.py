@@ -1,16 +1,19 @@
-"""Monthly billing: a schedule, a batch, a limit and two callbacks."""
+"""Monthly billing: a schedule, a batch, a limit and two callbacks. And a workflow for debts."""
 
+from datetime import timedelta
 from decimal import Decimal
 
 from django.db.models import Sum
 
 from django_leasejobs import GiveUp, batch, current_job, job, once, schedule
+from django_leasejobs.workflows import EventTimeout, step, wait_for
 
 from . import mailer
 from .models import Account, Invoice
 
 FINANCE = "finance@example.com"
 MAILER_CONNECTIONS = 5
+REMINDER = "Please pay your overdue invoice"
 VAT_PERCENT = {"DE": 19, "FR": 20, "GB": 20, "NL": 21}
 
 
@@ -74,6 +77,29 @@ def report_revenue(period: str) -> str:
     invoices = Invoice.objects.filter(period=period)
     total = invoices.aggregate(total=Sum("amount", default=0))["total"]
     return _tell_finance(f"{period}: {invoices.count()} invoices, EUR {total:,.2f} in all")
+
+
+@job(key="{account}")
+def collect_debt(account: int, patience: timedelta = timedelta(days=14)) -> str:
+    """Dunning, as a workflow. While it waits for the payment, it holds no thread and no lease."""
+    remind(account)
+    try:
+        payment = wait_for(f"paid:{account}", timeout=patience)
+    except EventTimeout:
+        return escalate(account)
+    return f"Paid: {payment}"
+
+
+@step(max_attempts=3, backoff=0.5)
+def remind(account: int) -> str:
+    email: str = Account.objects.get(pk=account).email
+    mailer.send(email, REMINDER, idempotency_key=current_job().idempotency_key)
+    return email
+
+
+@step(max_attempts=3, backoff=0.5)
+def escalate(account: int) -> str:
+    return _tell_finance(f"{Account.objects.get(pk=account)} has not paid")
 
 
 def _tell_finance(subject: str) -> str:

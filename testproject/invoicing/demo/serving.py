@@ -37,6 +37,7 @@ def serve(server: ThreadedWSGIServer, screen: Screen, period: str) -> None:
     """Serve until interrupted."""
     screen.step("Bill some latecomers, whose details are wrong")
     latecomers = _bill_latecomers(period)
+    debt = jobs.collect_debt.enqueue(Account.objects.get(name="Latecomer 2").pk)
     password = secrets.token_hex(6)
     User.objects.create_superuser("admin", password=password)
     server.set_app(StaticFilesHandler(get_wsgi_application()))
@@ -48,7 +49,7 @@ def serve(server: ThreadedWSGIServer, screen: Screen, period: str) -> None:
             while worker.alive and not Batch.objects.get(pk=latecomers).finished_at:
                 time.sleep(0.1)
             if worker.alive:
-                _invite(screen, f"http://{HOST}:{server.server_port}", password)
+                _invite(screen, f"http://{HOST}:{server.server_port}", password, debt.pk)
             while worker.alive:
                 time.sleep(0.2)
             raise CommandError(f"The worker has ended. Its log:\n{worker.last_words()}")
@@ -72,10 +73,11 @@ def _bill_latecomers(period: str) -> int:
     return invoices.id
 
 
-def _invite(screen: Screen, site: str, password: str) -> None:
+def _invite(screen: Screen, site: str, password: str, debt: int) -> None:
     screen.say(
         f"That left {DeadLetter.objects.open().count()} dead letters. Correct the accounts under "
-        "Invoicing, then replay the letters, or try a trial replay before and after."
+        "Invoicing, then replay the letters, or try a trial replay before and after. "
+        f"Job #{debt} is a workflow that waits for a payment: send the event from its page."
     )
     screen.verdict("A worker and the admin are running. Ctrl-C stops them.")
     for label, value in {

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from datetime import timedelta
 from typing import TypeVar
 
 from django.core.management import CommandError
@@ -9,6 +10,7 @@ from django.db.models import Count, Q
 
 from django_leasejobs import actions, batches
 from django_leasejobs.models import Batch, DeadLetter, Failure, Job, Schedule
+from django_leasejobs.workflows import send
 from invoicing import jobs, mailer
 from invoicing.models import Account, Invoice, Mail
 
@@ -19,7 +21,13 @@ _T = TypeVar("_T")
 
 ACCOUNTS = 200
 POISON, SLOW = 42, 90
+PAYS, NEVER_PAYS = 7, 8
+_DEBT_SECONDS = 8
 _PATIENCE = 90
+
+
+def _account(number: int) -> int:
+    return int(Account.objects.get(name=f"Customer {number}").pk)
 
 
 class Story:
@@ -31,12 +39,15 @@ class Story:
     def tell(self) -> None:
         self._open_accounts()
         with WorkerProcess() as self._worker:
+            self._chase_debts()
             self._start_billing()
             self._enqueue_again()
             self._kill_the_worker()
+        self._receive_payment()
         with WorkerProcess() as self._worker:
             self._carry_on()
             self._repair()
+            self._close_debts()
         self._count()
 
     def _open_accounts(self) -> None:
@@ -56,8 +67,22 @@ class Story:
             "The mailer is flaky: it refuses some messages, and sends others without saying so."
         )
 
+    def _chase_debts(self) -> None:
+        self.screen.step("Start a worker, and a dunning workflow for each of two old debts")
+        soon = timedelta(seconds=_DEBT_SECONDS)
+        self._debts = {
+            PAYS: jobs.collect_debt.enqueue(_account(PAYS)),
+            NEVER_PAYS: jobs.collect_debt.enqueue(_account(NEVER_PAYS), patience=soon),
+        }
+        reminded = Job.objects.filter(name=jobs.collect_debt.name, state__in=("waiting", "done"))
+        self._until(lambda: reminded.count() == len(self._debts))
+        self.screen.say(
+            f"Each has sent its reminder, and waits for the payment: Customer {PAYS}'s for two "
+            f"weeks, and Customer {NEVER_PAYS}'s for {_DEBT_SECONDS} s."
+        )
+
     def _start_billing(self) -> None:
-        self.screen.step("Start a worker, and run the schedule monthly-billing now")
+        self.screen.step("Run the schedule monthly-billing now")
         actions.run_schedule(self._until(Schedule.objects.filter(name="monthly-billing").first))
         self.period = self._result_of(jobs.start_billing.name)
         self.screen.say(
@@ -84,6 +109,11 @@ class Story:
             f"Customer {SLOW} had written its invoice and sent its mail, but was not yet done."
         )
 
+    def _receive_payment(self) -> None:
+        self.screen.step(f"Customer {PAYS} pays while no worker is alive")
+        send(event := f"paid:{_account(PAYS)}", "EUR 49")
+        self.screen.say(f"The event {event} is stored, as the bank's webhook would store it.")
+
     def _carry_on(self) -> None:
         self.screen.step(f"Start another worker, which takes over when the {LEASE} s leases expire")
         subject = self._result_of(jobs.report_problems.name, bar=True)
@@ -103,11 +133,18 @@ class Story:
         subject = self._result_of(jobs.report_revenue.name, bar=True)
         self.screen.say(f'on_success told finance: "{subject}"')
 
+    def _close_debts(self) -> None:
+        self.screen.step("See how the dunning workflows went on under the new worker")
+        for number, debt in self._debts.items():
+            done = self._until(Job.objects.filter(pk=debt.pk, state="done").first)
+            self.screen.say(f'Customer {number}\'s workflow, job #{debt.pk}: "{done.result}"')
+
     def _count(self) -> None:
         self.screen.step("Count, from the database")
         accounts = Account.objects.annotate(billed=Count("invoices"))
         delivered = Mail.objects.filter(~Q(to=jobs.FINANCE), delivered=True)
-        mailed = delivered.values("to").annotate(mails=Count("pk"))
+        reminders = delivered.filter(subject=jobs.REMINDER).count()
+        mailed = delivered.exclude(subject=jobs.REMINDER).values("to").annotate(mails=Count("pk"))
         for label, value in {
             "failed attempts": Failure.objects.filter(kind="raised").count(),
             "attempts lost with their worker": Failure.objects.exclude(kind="raised").count(),
@@ -116,11 +153,14 @@ class Story:
             "invoices": Invoice.objects.count(),
             "accounts with exactly one invoice": (billed := accounts.filter(billed=1).count()),
             "accounts with exactly one mail": (told := mailed.filter(mails=1).count()),
+            "reminders of the two debts": reminders,
             "open dead letters": DeadLetter.objects.open().count(),
         }.items():
             self.screen.row(label, f"{value:>4}")
         if not billed == told == total == ACCOUNTS:
             raise CommandError("Some accounts were not billed exactly once.")
+        if reminders != len(self._debts):
+            raise CommandError("Some debtors were not reminded exactly once.")
         self.screen.verdict(f"Every one of the {total} accounts has exactly one invoice.")
 
     def _result_of(self, handler: str, *, bar: bool = False) -> str:
