@@ -18,6 +18,17 @@ def test_our_jobs_and_another_packages_tasks_run_in_their_tenant(project):
     ]
     assert ["No tenant has the schema 'deleted'" in error for error in end["dead"]] == [True]
 
+    # A workflow's steps, undos and children run in its tenant, and it hears only that tenant.
+    project.call("shop.story.ask_for_reviews")
+    project.work()
+    assert project.call("shop.story.answer_two") == [True, True]
+    project.work()
+    assert project.call("shop.story.reviews") == {
+        "x": ["done", ["x"], ["jam of x"]],
+        "y": ["cancelled", None, []],
+        "z": ["waiting", None, ["jam of z"]],
+    }
+
 
 def test_tenants_without_the_middleware_are_reported(project):
     assert "leasejobs.W050" in project.manage("check", env={"WITHOUT_MIDDLEWARE": "1"})

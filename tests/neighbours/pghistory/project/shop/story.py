@@ -1,7 +1,7 @@
 from django.apps import apps
 from django.test import Client
 
-from . import report
+from . import jobs, report
 from .models import Account
 
 
@@ -12,6 +12,15 @@ def pay():
 
 def thaw():
     return Client().post("/thaw").json()
+
+
+def withdraw():
+    for amount in (3, 4):
+        jobs.withdraw.enqueue(amount)
+
+
+def decide():
+    return Client().post("/decide").json()
 
 
 def end():

@@ -3,6 +3,7 @@ from django.urls import path
 
 from django_leasejobs import actions
 from django_leasejobs.models import DeadLetter
+from django_leasejobs.workflows import send
 
 from . import jobs
 from .models import Account
@@ -22,4 +23,9 @@ def thaw(request):
     return JsonResponse({"replayed": actions.replay(DeadLetter.objects.all())})
 
 
-urlpatterns = [path("pay", pay), path("thaw", thaw)]
+def decide(request):
+    answers = [(3, True), (3, False), (4, False)]
+    return JsonResponse({"first": [send(f"approved:{n}", answer) for n, answer in answers]})
+
+
+urlpatterns = [path("pay", pay), path("thaw", thaw), path("decide", decide)]
