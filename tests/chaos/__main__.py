@@ -4,6 +4,8 @@ The seed fixes the faults and their order. What each one interrupts is up to the
 """
 
 import argparse
+import json
+import os
 import random
 import shutil
 import sys
@@ -21,6 +23,7 @@ FENCES = {
     "store/fence.py": ("CASE WHEN leased_until IS NOT NULL THEN token END = job_token", "true"),
     "db/session.py": ("SELECT pg_terminate_backend(pid) FROM stale", "SELECT pid FROM stale"),
 }
+SETTINGS = {"LEASEJOBS": {"CELERY_APP": "tests.testapp.celery_chaos.app"}}
 
 
 def main():
@@ -37,6 +40,7 @@ def main():
     jobs, faults = (6000, 30) if options.short else (100_000, 200)
     if (workflows := options.workflows) is None:
         workflows = 200 if options.short else 10_000
+    os.environ["LEASEJOBS_TEST_SETTINGS"] = json.dumps(SETTINGS)
     with (
         Server(synchronous_commit="on", max_connections=200) as server,
         django_on(server.url),
@@ -54,6 +58,7 @@ def main():
 
 def run(server, directory, env, chance, jobs, faults, workflows):
     from . import options, workload
+    from .canvas import Canvases
     from .faults import Fleet
     from .workflows import Orders
 
@@ -61,6 +66,7 @@ def run(server, directory, env, chance, jobs, faults, workflows):
     expected = workload.load(jobs)
     options.load()
     orders = Orders(workflows)
+    canvases = Canvases()
     with Fleet(server, directory, env, chance) as fleet:
         inflicted = Counter()
         while inflicted.total() < faults:
@@ -68,17 +74,21 @@ def run(server, directory, env, chance, jobs, faults, workflows):
             workload.release((inflicted.total() + 1) / faults)
             options.add_some()
             orders.add_up_to((inflicted.total() + 1) / faults)
+            canvases.add_some()
             inflicted[fleet.inflict()] += 1
         fleet.heal()
         orders.settle()
         workload.wait_for_the_end()
+        canvases.finish()
         print(
             f"{len(expected):,} jobs in {time.monotonic() - began:.0f} s, under {dict(inflicted)}"
         )
         print(f"attempts that were lost: {workload.losses()}")
         print(workload.hardest_hit())
         print(orders.summary())
+        print(canvases.summary())
         problems = workload.check(expected) | options.check() | orders.check()
+        problems |= canvases.check()
         return problems | {"workers that ended by themselves": fleet.quitters}
 
 

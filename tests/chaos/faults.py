@@ -5,6 +5,7 @@ import time
 from contextlib import ExitStack, suppress
 
 import psutil
+from django.conf import settings
 from django.db import connection
 
 from tests.store.helpers import sql
@@ -44,7 +45,12 @@ class Fleet:
 
     def _start(self, place):
         database = self._proxies[place].database | {"USER": ROLE}
-        return self._workers.start(*FLAGS, wait=False, env=self._env, database=database)
+        given = {
+            "env": self._env,
+            "database": database,
+            "settings": {"LEASEJOBS": settings.LEASEJOBS},
+        }
+        return self._workers.start(*FLAGS, wait=False, **given)
 
     def inflict(self):
         """Wait a while, do one bad thing, and return its name."""

@@ -9,6 +9,7 @@ from django_leasejobs import actions, batch
 from django_leasejobs.models import Batch, DeadLetter, Failure, Job
 from tests.store.helpers import sql
 from tests.support.waiting import wait_for
+from tests.testapp.celery_chaos import fragile
 from tests.testapp.jobs import chaos
 from tests.testapp.models import Effect
 
@@ -40,7 +41,7 @@ WATCH_THE_LINES = """
 REFUSE_SOME_OUTCOMES = f"""
     ALTER TABLE leasejobs_job ADD CONSTRAINT unwelcome
     CHECK (state <> 'done' OR name <> '{chaos.unwelcome.name}')"""
-GUILTY = (chaos.poison.name, chaos.unwelcome.name)
+GUILTY = (chaos.poison.name, chaos.unwelcome.name, fragile.name)
 
 
 def load(count):
