@@ -92,7 +92,11 @@ def confirm_enqueue(admin: ReadOnlyAdmin, request: HttpRequest) -> Confirmation:
         act,
         form=EnqueueForm,
         initial={"handler": request.GET.get("name", "")},
-        context=lambda: suggestions() | {"handler_names": [h.name for h in registry.handlers()]},
+        context=lambda: suggestions() | {"handler_names": _handler_names()},
         log_flag=ADDED,
     )
     return page
+
+
+def _handler_names() -> list[str]:
+    return [*(handler.name for handler in registry.handlers()), *registry.other_names()]

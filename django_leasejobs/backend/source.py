@@ -31,6 +31,9 @@ class TaskSource:
 
         return task_lookup.spec_of_task(obj) if isinstance(obj, api.Task) else None
 
+    def names(self) -> list[str]:
+        return []  # A task is found by its dotted path, and nothing lists them.
+
 
 @cache
 def _import_backends() -> None:

@@ -4,7 +4,7 @@ import threading
 from functools import cache
 from weakref import WeakSet
 
-from celery import Celery, current_app, signals
+from celery import Celery, Task, current_app, signals
 from celery.app.utils import find_app
 from celery.fixups.django import DjangoFixup
 from django.core.exceptions import ImproperlyConfigured
@@ -41,6 +41,11 @@ def loaded_app() -> Celery:
             app.set_default()  # Every thread's current app.
             _loaded.add(app)
     return app
+
+
+def own_tasks(app: Celery) -> dict[str, Task]:
+    """The app's tasks by name, without those that are built into Celery."""
+    return {name: task for name, task in app.tasks.items() if not name.startswith("celery.")}
 
 
 @cache

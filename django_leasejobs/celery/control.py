@@ -14,7 +14,7 @@ from django_leasejobs.models import Job, Worker
 from django_leasejobs.store import operate
 
 from . import revoked
-from .app import has_our_broker, loaded_app
+from .app import has_our_broker, loaded_app, own_tasks
 
 _INSTEAD = {
     "purge": "Cancel the waiting jobs in the admin, or with actions.cancel.",
@@ -106,7 +106,7 @@ class Workers:
         return {"ok": "pong"}
 
     def registered(self, worker: Worker, node: str) -> list[str]:
-        return sorted(name for name in loaded_app().tasks if not name.startswith("celery."))
+        return sorted(own_tasks(loaded_app()))
 
     def active(self, worker: Worker, node: str) -> list[dict[str, Any]]:
         held = self._tasks(Job.objects.filter(state="leased", leased_by=worker.name))

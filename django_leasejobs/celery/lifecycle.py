@@ -15,12 +15,13 @@ from typing import Any
 from celery import Celery, bootsteps, signals
 from celery.utils.graph import DependencyGraph
 from celery.utils.imports import symbol_by_name
-from celery.utils.log import task_logger
+from celery.utils.log import base_logger, task_logger
 from celery.utils.timer2 import Timer
 
+from django_leasejobs.core.default_output import has_real_handler
 from django_leasejobs.core.logs import logger
 
-from .app import loaded_app
+from .app import loaded_app, own_tasks
 from .requests import HOSTNAME
 
 _HEARTBEAT_SECONDS = 2.0
@@ -62,7 +63,7 @@ class Lifecycle:
 
     def start(self) -> None:
         worker = self._set_up()
-        tasks = sum(not name.startswith("celery.") for name in worker.app.tasks)
+        tasks = len(own_tasks(worker.app))
         logger.info("Tasks of the Celery app %r: %d.", worker.app.main, tasks)
         for step in worker.steps:
             with _logged(step, "start"):
@@ -110,9 +111,19 @@ def _send_logging_signals(app: Celery) -> None:
     """Logging is Django's, so these only let the project's receivers add to it."""
     given = {"sender": None, "loglevel": logging.root.level, "logfile": None, "colorize": False}
     if not signals.setup_logging.send(**given, format=app.conf.worker_log_format):
+        _show_task_lines()
         root, task = app.conf.worker_log_format, app.conf.worker_task_log_format
         signals.after_setup_logger.send(**given, logger=logging.root, format=root)
         signals.after_setup_task_logger.send(**given, logger=task_logger, format=task)
+
+
+def _show_task_lines() -> None:
+    """Celery's loggers have a NullHandler, which would hide even the errors that tasks log."""
+    above = (task_logger, base_logger, logging.root)
+    if logging.lastResort and not any(map(has_real_handler, above)):
+        task_logger.addHandler(logging.lastResort)
+        if not (task_logger.level or base_logger.level):
+            task_logger.setLevel(max(logger.getEffectiveLevel(), logging.INFO))
 
 
 def declared_steps(app: Celery) -> list[Any]:

@@ -54,6 +54,13 @@ class CelerySource:
 
         return task_lookup.find(name)
 
+    def names(self) -> list[str]:
+        if not in_use():
+            return []
+        from .app import loaded_app, own_tasks
+
+        return list(own_tasks(loaded_app()))
+
     def adapt(self, obj: object) -> HandlerSpec | None:
         if "celery" not in sys.modules or not hasattr(obj, "apply_async"):
             return None

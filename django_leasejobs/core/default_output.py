@@ -54,5 +54,10 @@ def show_info(module: str, verbosity: int) -> None:
         return
     loggers = root.manager.loggerDict.copy()
     own = [logger for name, logger in loggers.items() if name.partition(".")[0] == package]
-    if not any(isinstance(each, logging.Logger) and (each.handlers or each.level) for each in own):
+    made = [each for each in own if isinstance(each, logging.Logger)]
+    if not any(each.level or has_real_handler(each) for each in made):
         logging.getLogger(package).setLevel(logging.INFO)
+
+
+def has_real_handler(logger: logging.Logger) -> bool:
+    return any(not isinstance(handler, logging.NullHandler) for handler in logger.handlers)

@@ -19,6 +19,9 @@ class HandlerSource(Protocol):
     def find(self, name: str) -> HandlerSpec | None:
         """The handler that is stored under this name. This may import the project's code."""
 
+    def names(self) -> list[str]:
+        """The names of its handlers, if it can list them. This may import the project's code."""
+
     def adapt(self, obj: object) -> HandlerSpec | None:
         """The handler that runs `obj`, if `obj` belongs to this source."""
 
@@ -92,13 +95,23 @@ def names_of(name: str) -> list[str]:
 def require(name: str) -> HandlerSpec:
     """The handler with this name or alias. Raise InvalidOption if there is none."""
     if (handler := find(name)) is None:
-        raise InvalidOption(f"No handler is named {name!r:.300}.{suggestion(name, names())}")
+        hint = suggestion(name, [*names(), *other_names()])
+        raise InvalidOption(f"No handler is named {name!r:.300}.{hint}")
     return handler
 
 
 def names() -> list[str]:
     """Every name and alias that is declared with `@job`."""
     return sorted(_handlers)
+
+
+def other_names() -> list[str]:
+    """The names that sources list, for people to choose from. Broken code gives fewer."""
+    found = []
+    for source in sources:
+        with suppress(Exception):
+            found += source.names()
+    return sorted(found)
 
 
 def handlers() -> list[HandlerSpec]:

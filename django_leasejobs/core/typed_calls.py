@@ -22,7 +22,8 @@ def find_handler(typed: str) -> HandlerSpec:
     name = typed.strip()
     if handler := registry.find(name):
         return handler
-    meant = {registry.require(known).name for known in names_ending_in(name, registry.names())}
+    names = [*registry.names(), *registry.other_names()]
+    meant = {registry.require(known).name for known in names_ending_in(name, names)}
     return registry.require(only_handler(name, meant))
 
 

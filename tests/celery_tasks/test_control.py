@@ -88,6 +88,8 @@ def test_a_real_worker_is_inspected_terminates_a_task_and_has_celerys_lifecycle(
         running.get(timeout=10)
     events.wait_for("reported", value="beat")
     events.wait_for("tick")
+    app.send_task("shop.chatty")
+    events.wait_for("logged")
     worker.signal(signal.SIGTERM)
     assert worker.wait() == 0
 
@@ -104,3 +106,5 @@ def test_a_real_worker_is_inspected_terminates_a_task_and_has_celerys_lifecycle(
         *("worker_shutting_down", "stop Announcer", "stop Exporter", "worker_shutdown"),
     ]
     assert "Broken did not start" in worker.output
+    for line in ("Through Celery's logger.", "Through a plain logger."):
+        assert worker.output.count(line) == 1

@@ -10,6 +10,7 @@ from uuid import uuid4
 import pytest
 from celery import chord
 from django.contrib.auth.models import Permission
+from django.core.management import CommandError, call_command
 from django.db import transaction
 from django.utils import timezone
 from kombu import Exchange, Queue
@@ -207,3 +208,11 @@ def test_the_admin_finds_a_task_by_its_id(admin_client):
     pages = [f"/job/{job.pk}/change/" for job in Job.objects.order_by("pk")]
     assert [page in found for page in pages] == [True, False]
     assert wanted.id in admin_client.get(f"/admin/django_leasejobs{pages[0]}").text
+
+
+def test_a_person_is_offered_the_tasks_and_may_leave_out_the_module(admin_client):
+    assert "shop.routed" in admin_client.get("/admin/django_leasejobs/job/enqueue/").text
+    call_command("leasejobs", "enqueue", "routed")
+    assert Job.objects.values_list("name", "queue").get() == ("shop.routed", "mail")
+    with pytest.raises(CommandError, match=r"Did you mean 'shop\.routed'"):
+        call_command("leasejobs", "enqueue", "shop.ruoted")

@@ -1,6 +1,9 @@
 """The Celery project for workers, with receivers and bootsteps that say when they run."""
 
+import logging
+
 from celery import bootsteps, signals
+from celery.utils.log import get_task_logger
 
 from tests.support.events import emit
 
@@ -44,6 +47,16 @@ class Broken(Told):
 
 
 app.steps["worker"] |= {Announcer, Broken}
+
+
+task_logger = get_task_logger(__name__)
+
+
+@app.task(name="shop.chatty", shared=False)
+def chatty():
+    task_logger.info("Through Celery's logger.")
+    logging.getLogger("tests.plain").info("Through a plain logger.")
+    emit("logged")
 
 
 @app.on_after_finalize.connect

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from celery import Celery, Task
 
 from django_leasejobs.celery import task_lookup
+from django_leasejobs.celery.app import own_tasks
 from django_leasejobs.exceptions import InvalidOption
 
 from .difference import Difference, Level, about
@@ -108,7 +109,7 @@ _RULES = (
 
 
 def differences(app: Celery) -> Iterator[Difference]:
-    tasks = [task for name, task in app.tasks.items() if not name.startswith("celery.")]
+    tasks = own_tasks(app).values()
     for task in tasks:
         try:
             task_lookup.find_imported(app, task.name)
