@@ -17,35 +17,37 @@ def stores_errors(task: Task, request: Context) -> bool:
 
 def report(task: Task, request: Context, error: BaseException, trace: str | None) -> None:
     """Call it in a transaction. As in Celery, a task that was revoked calls no errback."""
-    backend, revoked = task.backend, isinstance(error, TaskRevokedError)
-    places: list[tuple[str, object]] = []
-    if _counts_each_end(backend):
-        # Such a counter would count the member again after a replay, so it counts successes alone.
-        request, places = _outside_chords(request)
-    backend.mark_as_failure(
-        request.id,
+    revoked = isinstance(error, TaskRevokedError)
+    _mark_as_failure(
+        task.backend,
+        request,
         error,
-        trace,
-        request=request,
+        traceback=trace,
         store_result=stores_errors(task, request),
         call_errbacks=not revoked,
         state=states.REVOKED if revoked else states.FAILURE,
     )
-    for group_id, body in places:
-        chords.fail(backend, group_id, body, request.id, error)
 
 
 def end_chords_of_ignored(backend: Backend, request: Context, reason: Ignore) -> None:
     """A chord would wait for this task for ever. It fails, unless the task stored a success."""
-    _, places = _outside_chords(request)
-    if not places or not (isinstance(backend, ResultBackend) or _counts_each_end(backend)):
-        return
-    record = backend.get_task_meta(request.id, cache=False)
-    if request.chord and record["status"] == states.SUCCESS:
+    record = backend.get_task_meta(request.id, cache=False) if request.chord else None
+    if record and record["status"] == states.SUCCESS:
         backend.on_chord_part_return(request, states.SUCCESS, record["result"])
-        return
+    else:
+        _mark_as_failure(backend, request, reason, store_result=False, call_errbacks=False)
+
+
+def _mark_as_failure(
+    backend: Backend, request: Context, error: BaseException, **options: object
+) -> None:
+    places: list[tuple[str, object]] = []
+    if _counts_each_end(backend):
+        # Such a counter would count the member again after a replay, so it counts successes alone.
+        request, places = _outside_chords(request)
+    backend.mark_as_failure(request.id, error, request=request, **options)
     for group_id, body in places:
-        chords.fail(backend, group_id, body, request.id, reason)
+        chords.fail(backend, group_id, body, request.id, error)
 
 
 def _counts_each_end(backend: Backend) -> bool:

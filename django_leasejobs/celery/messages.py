@@ -49,7 +49,7 @@ class Call(NamedTuple):
 
 def store(app: Celery, body: bytes, content_type: str, encoding: str) -> tuple[Call, Body | None]:
     """The call as it is stored, and the body if that is needed to restore the call."""
-    accept = _accepted(app, content_type)
+    accept = accepted_types(app, content_type)
     if content_type == _JSON:
         args, kwargs, embed = json.loads(body, object_hook=_decode_shared_type)
     else:
@@ -76,7 +76,7 @@ def restore(app: Celery, message: Message, args: list[Any], kwargs: dict[str, An
     if (body := message.get("body")) is None:
         return Call(args, kwargs, message.get("embed", {}))
     content_type, data = body["content_type"], base64.b64decode(body["base64"])
-    accept = _accepted(app, content_type)
+    accept = accepted_types(app, content_type)
     sent = Call(*serialization.loads(data, content_type, body["content_encoding"], accept=accept))
 
     def restored(value: Any) -> Any:
@@ -121,7 +121,7 @@ def _decode_shared_type(tagged: dict[str, Any]) -> object:
     return kombu_json.object_hook(tagged) if tagged["__type__"] in _SHARED_TYPES else object()
 
 
-def _accepted(app: Celery, content_type: str) -> set[str]:
+def accepted_types(app: Celery, content_type: str) -> set[str]:
     accept: set[str] = serialization.prepare_accept_content(app.conf.accept_content)
     if content_type not in accept:
         raise ContentDisallowed(

@@ -101,6 +101,9 @@ class ResultBackend(BaseBackend):  # type: ignore[misc]
         self._ensure_not_eager()
         for _, record in self.get_many([result.id], **options):
             result._maybe_set_cache(record)
+            if record["status"] in states.PROPAGATE_STATES and options.get("on_interval"):
+                # It raises a chord member's own error, which we store together with the ChordError.
+                options["on_interval"]()
         return result.maybe_throw(propagate=propagate, callback=callback)
 
     def get_many(

@@ -6,6 +6,7 @@ from typing import Any
 from django.core.exceptions import ImproperlyConfigured
 from kombu.transport import virtual
 
+from . import protocol_1
 from .publishing import publish
 
 
@@ -33,17 +34,15 @@ class Channel(virtual.Channel):  # type: ignore[misc]
     def basic_publish(
         self, message: dict[str, Any], exchange: str, routing_key: str, **kwargs: object
     ) -> None:
-        if "task" in message["headers"] and "id" in message["headers"]:
-            publish(message, exchange, routing_key)
-        else:
-            self._publish_other(exchange)
-
-    def _publish_other(self, exchange: str) -> None:
-        if not exchange.startswith("celeryev"):  # Events are for monitors, and none can listen.
+        if exchange.startswith("celeryev"):  # Events are for monitors, and none can listen.
+            return
+        is_current = {"task", "id"} <= message["headers"].keys()
+        if (task := message if is_current else protocol_1.upgrade(message)) is None:
             raise ImproperlyConfigured(
-                "leasejobs:// carries only tasks, in Celery's task_protocol 2, and this message "
-                f"to the exchange {exchange!r} is none. Send it through a broker of its own."
+                f"leasejobs:// carries only tasks, and this message to the exchange {exchange!r} "
+                "is none. Send it through a broker of its own."
             )
+        publish(task, exchange, routing_key)
 
     def basic_consume(self, *args: object, **kwargs: object) -> None:
         raise ImproperlyConfigured(

@@ -13,6 +13,8 @@ from .insert import JobSettings
 
 # The handler that tells Celery of an end: see `celery.late_reports`.
 REPORTER = "leasejobs.celery.report_end"
+# A report goes before any backlog, since the job that it is about may soon be pruned.
+_FIRST = 100
 # The condition of the index leasejobs_job_unreported.
 _UNREPORTED = """state IN ('dead', 'cancelled') AND task_id IS NOT NULL
     AND (reported_token IS NULL OR reported_token < token)"""
@@ -90,5 +92,5 @@ def enqueue_reports(limit: int) -> int:
         rows = db.write(statement, planner=STOP_EARLY, limit=limit)
         for queue in {row[0] for row in rows}:
             jobs = (on_dead.job_data(None, *row[1:]) for row in rows if row[0] == queue)
-            insert.insert_many(JobSettings(REPORTER, (), queue, 0, "finished"), jobs)
+            insert.insert_many(JobSettings(REPORTER, (), queue, _FIRST, "finished"), jobs)
     return len(rows)

@@ -1,5 +1,6 @@
 """Chains, groups and chords are exact, although a task can run twice, die and be replayed."""
 
+import time
 from datetime import timedelta
 
 import pytest
@@ -216,3 +217,11 @@ def test_the_same_holds_with_django_celery_results(django_celery_results, make, 
     assert app.AsyncResult(replayed.id).get() == expected
     assert django_celery_results.TaskModel.objects.get(task_id=replayed.id).status == "SUCCESS"
     assert ran_once_each()
+
+
+def test_waiting_for_a_chord_raises_its_members_own_error(monkeypatch):
+    broken.add(1)
+    result = chord([fragile.s(1), add.s(1, 1)], total.s()).delay()
+    monkeypatch.setattr(time, "sleep", lambda seconds: run())
+    with pytest.raises(ValueError, match="1 is broken"):
+        result.get(timeout=60)

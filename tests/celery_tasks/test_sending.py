@@ -10,6 +10,7 @@ from uuid import uuid4
 import pytest
 from celery import chord
 from django.contrib.auth.models import Permission
+from django.core.exceptions import ImproperlyConfigured
 from django.core.management import CommandError, call_command
 from django.db import transaction
 from django.utils import timezone
@@ -216,3 +217,16 @@ def test_a_person_is_offered_the_tasks_and_may_leave_out_the_module(admin_client
     assert Job.objects.values_list("name", "queue").get() == ("shop.routed", "mail")
     with pytest.raises(CommandError, match=r"Did you mean 'shop\.routed'"):
         call_command("leasejobs", "enqueue", "shop.ruoted")
+
+
+def test_the_old_task_protocol_carries_a_canvas_and_retries(configure, monkeypatch):
+    configure(task_protocol=1)
+    monkeypatch.setattr(app.amqp, "create_task_message", app.amqp.as_task_v1)
+    result = chord([shop.retrying.s(0, 1) | add.s(1), add.s(3, 4)], shop.total.s()).delay()
+    drain(follow_retries=True)
+    assert result.get() == 9
+
+
+def test_a_message_that_is_no_task_is_refused():
+    with app.producer_or_acquire() as producer, pytest.raises(ImproperlyConfigured, match="only"):
+        producer.publish({"order": 1}, routing_key="orders")
