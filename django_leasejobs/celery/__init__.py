@@ -5,6 +5,7 @@ transport       a published message becomes a job, by way of `messages` and `rou
 task_spec       a task as a handler
 tracer          one attempt, in the order of Celery's own worker; `attempt` is its state
 endings         the transaction in which an attempt ends and its canvas goes on
+canvas_steps    what waits for a task, and so fails with it
 chords          counting a chord's members, and enqueuing its body
 late_reports    telling Celery of a task that was cancelled, timed out or crashed
 result_backend  AsyncResult reads the job's row, as `task_states` decides

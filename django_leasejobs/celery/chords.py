@@ -19,8 +19,9 @@ from django_leasejobs.db import database
 from django_leasejobs.store import chords as store
 from django_leasejobs.store.chords import Part
 
-from . import attempt
+from . import attempt, canvas_steps
 from .async_callers import allow_on_loop
+from .canvas_steps import Place
 from .payload_text import decode, encode
 
 
@@ -43,7 +44,7 @@ def end_member(backend: Backend, request: Context, state: str, result: object) -
             [part] = store.parts(request.group, failed=True)
             error = backend.exception_to_python(decode(backend, part.payload))
             with attempt.reporting_failure(part.cause):
-                fail(backend, request.group, request.chord, part.task_id, error)
+                fail(backend, Place(request.group, request.chord), part.task_id, error)
             return
         parts = store.parts(request.group, failed=False)
         results = {part.task_id: decode(backend, part.payload) for part in parts}
@@ -55,19 +56,23 @@ def end_member(backend: Backend, request: Context, state: str, result: object) -
         maybe_signature(request.chord, app=backend.app).delay(values)
 
 
-def fail(backend: Backend, group_id: str, body: Any, culprit: str, error: BaseException) -> None:
+def fail(backend: Backend, place: Place, culprit: str, error: BaseException) -> None:
     """Mark the body, and all that follows it, as failed."""
-    callback = maybe_signature(body, app=backend.app)
-    if not store.take_errbacks(group_id):
-        callback = Signature.from_dict(_without_errbacks(callback), app=backend.app)
+    body = place.body if store.take_errbacks(place.group_id) else _without_errbacks(place.body)
+    options = dict(body["options"])
+    _, *steps = canvas_steps.flat([body, *(options.pop("chain", None) or ())])
+    following = [step["options"] for step in steps]
+    callback = Signature.from_dict({**body, "options": dict(options)}, app=backend.app)
     try:
         raise ChordError(f"Dependency {culprit} raised {error!r}") from error
     except ChordError as chord_error:
         backend.chord_error_from_stack(callback, chord_error)
-        options = callback.options
-        if options.get("chord") and options.get("group_id") not in {None, group_id}:
-            # The body is itself a member of a chord, which would wait for it for ever.
-            fail(backend, options["group_id"], options["chord"], callback.id, chord_error)
+        for task_id in filter(None, (step.get("task_id") for step in following)):
+            backend.mark_as_failure(task_id, chord_error)
+        # Any of these may be a member of another chord, which would wait for it for ever.
+        for outer in canvas_steps.take_places([options, *following]):
+            if outer.group_id != place.group_id:
+                fail(backend, outer, callback.id, chord_error)
 
 
 def _nested(member: AsyncResult | GroupResult, results: Mapping[str, object]) -> object:

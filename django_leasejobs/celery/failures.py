@@ -7,7 +7,7 @@ from celery.app.task import Context
 from celery.backends.base import Backend
 from celery.exceptions import Ignore, TaskRevokedError
 
-from . import chords
+from . import canvas_steps, chords
 from .result_backend import ResultBackend
 
 
@@ -41,28 +41,18 @@ def end_chords_of_ignored(backend: Backend, request: Context, reason: Ignore) ->
 def _mark_as_failure(
     backend: Backend, request: Context, error: BaseException, **options: object
 ) -> None:
-    places: list[tuple[str, object]] = []
+    request, places = copy.copy(request), []
+    request.chain = canvas_steps.flat(request.chain)
     if _counts_each_end(backend):
         # Such a counter would count the member again after a replay, so it counts successes alone.
-        request, places = _outside_chords(request)
+        own = {"group_id": request.group, "chord": request.chord}
+        places = canvas_steps.take_places([own, *(step["options"] for step in request.chain)])
+        request.chord = None
     backend.mark_as_failure(request.id, error, request=request, **options)
-    for group_id, body in places:
-        chords.fail(backend, group_id, body, request.id, error)
+    for place in places:
+        chords.fail(backend, place, request.id, error)
 
 
 def _counts_each_end(backend: Backend) -> bool:
     counts = type(backend).on_chord_part_return is not Backend.on_chord_part_return
     return counts and not isinstance(backend, ResultBackend)
-
-
-def _outside_chords(request: Context) -> tuple[Context, list[tuple[str, object]]]:
-    """A copy in which neither the task nor its chain is in a chord, and the chords they were in."""
-    request, places = copy.copy(request), []
-    if request.chord:
-        places.append((request.group, request.chord))
-    steps = [{**step, "options": dict(step["options"])} for step in request.chain or ()]
-    for step in steps:
-        if body := step["options"].pop("chord", None):
-            places.append((step["options"].get("group_id"), body))
-    request.chord, request.chain = None, steps
-    return request, [place for place in places if place[0]]

@@ -60,5 +60,10 @@ class Transport(virtual.Transport):  # type: ignore[misc]
     Channel = Channel
     driver_type = driver_name = "leasejobs"
 
+    @property
+    def default_connection_params(self) -> dict[str, object]:
+        """None, or kombu would warn that it falls back on localhost."""
+        return {}
+
     def driver_version(self) -> str:
         return metadata.version("django-leasejobs")
