@@ -23,7 +23,7 @@ _SAME = """
     task_eager_propagates task_ignore_result task_inherit_parent_priority task_queues
     task_reject_on_worker_lost task_repr_maxlevels task_retry_on_worker_lost task_routes
     task_serializer task_soft_time_limit task_store_* task_time_limit task_track_started
-    worker_disable_rate_limits""".split()  # noqa: SIM905
+    task_protocol worker_disable_rate_limits""".split()  # noqa: SIM905
 # The settings that no result backend reads.
 _NOT_OF_A_BACKEND = ("beat_", "broker_", "control_", "event_", "task_", "worker_")
 
@@ -33,7 +33,6 @@ _EVENTS = f"{_NONE} No events are sent. Use the admin and the metrics."
 _PREFETCH = f"{_NONE} A worker prefetches only while its jobs are short."
 # The first pattern that matches a setting's name has its text.
 _TEXTS: dict[str, tuple[Level, str]] = {
-    "task_protocol": ("error", "Only protocol 2 can be sent."),
     "worker_concurrency": ("warning", f"{_NONE} Give runjobs --concurrency and --processes."),
     "worker_pool": ("warning", f"{_NONE} Tasks run in threads: see --concurrency and --processes."),
     "worker_max_tasks_per_child": ("warning", f"{_NONE} Give runjobs --max-jobs."),
