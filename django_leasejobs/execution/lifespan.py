@@ -53,7 +53,7 @@ class Lifespan:
 
 async def _await_hook(hook: Awaitable[object]) -> BaseException | None:
     """Its ORM calls get a thread that ends with it."""
-    async with ThreadSensitiveContext():  # type: ignore[no-untyped-call]
+    async with ThreadSensitiveContext():
         try:
             await hook
         except BaseException as error:  # Returned, since the loop would swallow SystemExit.

@@ -168,6 +168,11 @@ def test_a_job_keeps_its_session_while_it_needs_it_and_no_kind_of_job_starves(wo
         on_loop.hold_a_thread.enqueue()
     events.wait_for("holding", count=3)
     assert len(reaches(on_loop.iterate.enqueue(), "done").result) == 4
+    handlers = (on_loop.limited, on_loop.ordered, on_loop.fair)
+    for job in [handler.enqueue(n) for n in range(3) for handler in handlers]:
+        reaches(job, "done")
+    assert [event["begins"] for event in events.all("turn", kind="limited")] == [True, False] * 3
+    assert [event["n"] for event in events.all("turn", kind="ordered")] == [0, 0, 1, 1, 2, 2]
 
 
 def test_a_handler_that_blocks_the_loop_is_named_and_then_gets_a_loop_of_its_own(workers, events):

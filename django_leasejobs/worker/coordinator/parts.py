@@ -16,8 +16,9 @@ class Pool(Protocol):
     """Where handlers run. The usual one is `RunnerPool`."""
 
     options: dict[str, Options]
-    broken: bool
 
+    @property
+    def broken(self) -> bool: ...
     @property
     def ready(self) -> bool: ...
     @property

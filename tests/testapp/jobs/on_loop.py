@@ -216,6 +216,27 @@ async def held_up():
         await asyncio.Event().wait()
 
 
+async def _take_a_turn(kind, n):
+    emit("turn", kind=kind, n=n, begins=True)
+    await asyncio.sleep(0.02)
+    emit("turn", kind=kind, n=n, begins=False)
+
+
+@job(max_running=1)
+async def limited(n):
+    await _take_a_turn("limited", n)
+
+
+@job(ordered_by="{line}")
+async def ordered(n, line="one"):
+    await _take_a_turn("ordered", n)
+
+
+@job(fair_by="{n}")
+async def fair(n):
+    await _take_a_turn("fair", n)
+
+
 def _note_loop(where):
     emit("on a loop", where=where, loop=id(asyncio.get_running_loop()))
 
