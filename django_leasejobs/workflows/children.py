@@ -24,7 +24,7 @@ from django_leasejobs.values.text import clean_key
 from .changes import ADVICE, refuse_twin
 from .child_calls import ChildCalls
 from .journal import Journal, Pause, blocking_caller, journal_for
-from .pausing import aunless_paused, unless_paused
+from .pausing import at_once, aunless_paused, unless_paused
 from .places import Caller, caller
 
 WAITS_FOR_CHILDREN = Suspended(waits=True)
@@ -51,12 +51,7 @@ def agather(
     bounds: Iterable[Bound], /, *, return_errors: bool = False, name: object = None
 ) -> Coroutine[Any, Any, list[Any]]:
     journal = journal_for("agather")
-    call = _Gather(journal, caller(journal.job), bounds, name, return_errors=return_errors)
-
-    async def awaited() -> Any:
-        return await aunless_paused(journal, sync_to_async(call.run)())
-
-    return awaited()
+    return _Gather(journal, caller(journal.job), bounds, name, return_errors=return_errors).arun()
 
 
 class _Gather:
@@ -80,6 +75,13 @@ class _Gather:
             found = journal.places.key_in_branch(by, "agather", self._calls.digest)
             key = found or refuse_twin(journal, "agather")
         self._record = journal.find("gather", [named], key)
+
+    async def arun(self) -> Any:
+        record = self._record
+        has_values = record.is_final and (record.result or "").startswith('{"values"')
+        needs_query = not (has_values or (record.state == "failed" and not self._return_errors))
+        work = sync_to_async(self.run)() if needs_query else at_once(self.run)
+        return await aunless_paused(self._journal, record.identity, work)
 
     def run(self) -> list[Any] | Pause:
         journal, record = self._journal, self._record
@@ -134,7 +136,9 @@ class _Gather:
             values = journal.ask(self._read, failed)
         if not record.is_final:
             state = "failed" if failed and not self._return_errors else "done"
-            self._record = record = record._replace(state=state, result=_summary(values, failed))
+            self._record = record = record._replace(
+                state=state, result=_summary(values, failed), position=journal.next_position()
+            )
             journal.commit(waits.end, journal.entry(record))
         if failed and not self._return_errors:
             more = f" {len(failed) - 1:,} more are not done either." if len(failed) > 1 else ""

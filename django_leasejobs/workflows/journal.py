@@ -23,6 +23,7 @@ from django_leasejobs.store.steps import Entry, Identity, StepRecord
 from django_leasejobs.values import payloads
 
 from .places import Caller, Places, caller
+from .turns import Turns
 
 MOST_RECORDS = 10_000
 
@@ -56,7 +57,7 @@ class Journal:
     def __init__(
         self, job: RunningJob, stage: str | None = None, records: Iterable[StepRecord] = ()
     ) -> None:
-        self.job, self.places = job, Places()
+        self.job, self.places, self.turns = job, Places(), Turns()
         self.records = {record.identity: record for record in records}
         self.halted: tuple[Unsuccessful | None, BaseException] | None = None
         self.parked: list[Pause] = []

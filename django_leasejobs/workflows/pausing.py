@@ -6,14 +6,16 @@ handler is suspended only when every branch is parked or has ended.
 
 import asyncio
 import math
-from collections.abc import Awaitable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NoReturn
 
 from asgiref.sync import sync_to_async
 
+from django_leasejobs.core.running_job import Suspension
 from django_leasejobs.store import waits
 from django_leasejobs.store.outcomes import Retrying, Suspended
+from django_leasejobs.store.steps import Identity
 
 from .journal import Journal, Pause
 
@@ -27,17 +29,40 @@ def unless_paused(journal: Journal, result: object) -> Any:
     return result
 
 
-async def aunless_paused(journal: Journal, work: Awaitable[object]) -> Any:
-    if not isinstance(result := await _as_busy(journal, work), Pause):
-        return result
-    journal.parked.append(result)
+async def aunless_paused(journal: Journal, identity: Identity, work: Awaitable[object]) -> Any:
+    """Await a call, which may only return its record."""
+    try:
+        result = await _as_busy(journal, _in_turn(journal, identity, work))
+        return await _park(journal, result) if isinstance(result, Pause) else result
+    except Suspension:
+        if task := asyncio.current_task():  # Or asyncio logs that no one has awaited it.
+            task.add_done_callback(lambda task: task.cancelled() or task.exception())
+        raise
+
+
+async def at_once(call: Callable[[], object]) -> object:
+    return call()
+
+
+async def _in_turn(journal: Journal, identity: Identity, work: Awaitable[object]) -> object:
+    try:
+        return await work
+    finally:
+        record, job = journal.records.get(identity), journal.job
+        is_alone = job.on_loop_since and not job.side_work  # Only the shared loop counts tasks.
+        if record and record.is_final and not is_alone:
+            await journal.turns.wait(record.position)
+
+
+async def _park(journal: Journal, pause: Pause) -> NoReturn:
+    journal.parked.append(pause)
     try:
         while not (await _is_quiet(journal) and await _can_be_woken(journal)):
             await journal.idle.wait()
         outcome, error, _ = earliest(journal.parked)
         journal.halt(outcome, error)
     finally:
-        journal.parked[:] = [pause for pause in journal.parked if pause is not result]
+        journal.parked[:] = [other for other in journal.parked if other is not pause]
 
 
 async def _as_busy(journal: Journal, work: Awaitable[object]) -> object:

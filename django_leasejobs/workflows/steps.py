@@ -26,7 +26,7 @@ from django_leasejobs.values import payloads
 from . import record_writer, step_failures
 from .changes import check_arguments, refuse_twin
 from .journal import Journal, Pause, blocking_caller
-from .pausing import aunless_paused, unless_paused
+from .pausing import at_once, aunless_paused, unless_paused
 from .places import Caller, caller, digest
 from .registry import StepSpec
 
@@ -46,7 +46,8 @@ def acall(
     step = _find(journal, spec, caller(journal.job), args, kwargs)
 
     async def awaited() -> Any:
-        return step.replay() if step.record.is_final else await aunless_paused(journal, step.arun())
+        work = at_once(step.replay) if step.record.is_final else step.arun()
+        return await aunless_paused(journal, step.record.identity, work)
 
     return awaited()
 

@@ -20,7 +20,7 @@ from django_leasejobs.values.scopes import scoped
 from django_leasejobs.values.text import clean_key
 
 from .journal import Journal, Pause, blocking_caller, journal_for
-from .pausing import aunless_paused, unless_paused
+from .pausing import at_once, aunless_paused, unless_paused
 from .places import Caller, caller, key_after_previous_call
 
 
@@ -83,9 +83,8 @@ class _Wait:
         self._journal, self._record, self._by, self._until = journal, record, by, until
 
     async def arun(self) -> Any:
-        if self._record.is_final:
-            return self.run()
-        return await aunless_paused(self._journal, sync_to_async(self.run)())
+        work = at_once(self.run) if self._record.is_final else sync_to_async(self.run)()
+        return await aunless_paused(self._journal, self._record.identity, work)
 
     def run(self) -> Any:
         """Return the event's data, or a Pause."""
@@ -117,6 +116,8 @@ class _Wait:
             left = found.left or 0.0
             return Pause(Suspended(delay=left), Suspension(f"sleeps for {describe(left)}"), record)
         state = "timed_out" if event and not found.arrived else "done"
-        self._record = record._replace(state=state, result=found.data)
+        self._record = record._replace(
+            state=state, result=found.data, position=journal.next_position()
+        )
         journal.commit(waits.end, journal.entry(self._record))
         return None

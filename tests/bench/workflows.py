@@ -45,22 +45,23 @@ def suspended(bench):
     from tests.testapp.jobs.basics import noop
     from tests.workflows.copies import buffers
 
-    count, size = bench.scaled(1_000_000), bench.scaled(100_000)
+    count, size = bench.scaled(1_000_000), bench.scaled(50_000)
 
-    def measure():
+    def measure(what):
         bench.vacuum()
         seconds, read = median_seconds(poll.find_work, 301), buffers(poll.find_work)
+        bench.report(f"buffers that an idle poll reads, with {what}", read)
         first = noop.enqueue().pk
         noop.enqueue_many({"n": n} for n in range(size))
         bench.sql("CHECKPOINT")
         rate = bench.drain_rate(Job.objects.filter(pk__gte=first))
         bench.sql("DELETE FROM leasejobs_job WHERE id >= %s", [first])
-        return read, seconds, rate
+        return seconds, rate
 
     bench.reset()
-    before = measure()
+    before = measure("no job")
     suspend(bench, count)
-    beside = [measure(), measure()]
+    beside = [measure(f"{count:,} suspended workflows") for _ in range(2)]
     bench.workers.start()
     job, began = Job.objects.get(pk=Job.objects.order_by("pk")[0].pk), time.perf_counter()
     send(f"go:{job.kwargs['n']}", "woken")
@@ -69,13 +70,11 @@ def suspended(bench):
         "from a send to the end of its job", (time.perf_counter() - began) * 1e3, unit="ms"
     )
     bench.reset()
-    usual = [before, measure()]
+    usual = [before, measure("no job")]
     seconds, rate = (
-        sum(each[n] for each in beside) / sum(each[n] for each in usual) for n in (1, 2)
+        sum(each[n] for each in beside) / sum(each[n] for each in usual) for n in (0, 1)
     )
-    bench.report("buffers that an idle poll reads, with no job", usual[0][0])
-    bench.report(f"with {count:,} suspended workflows", beside[0][0])
-    bench.report("its time, against the usual", 100 * seconds, "at most 110", "%")
+    bench.report("an idle poll's time, against the usual", 100 * seconds, "at most 110", "%")
     bench.report("the plain drain beside them, against the usual", 100 * rate, "at least 90", "%")
 
 

@@ -1,6 +1,7 @@
 """`async def` workflows, whose tasks may overtake each other."""
 
 import asyncio
+import gc
 from contextlib import suppress
 
 import pytest
@@ -42,6 +43,30 @@ def test_steps_that_end_in_any_order_find_their_own_records(calls, check_replay)
     job = run(handler, advance=DAY, check_replay=check_replay)
     assert job.result == [["slow", "quick"], ["a1", "a2", "ship a"], ["b1", "b2", "ship b"]]
     assert len(calls) == len(set(calls)) == 8
+
+
+def test_a_race_has_the_same_winner_and_the_same_order_on_every_replay(caplog):
+    seen = []
+
+    async def handler():
+        slow, late, fast = tasks = [
+            asyncio.ensure_future(call)
+            for call in (anote("slow", 100), await_for("late"), anote("fast"))
+        ]
+        order = []
+        for task in tasks:
+            task.add_done_callback(lambda task: order.append(tasks.index(task)))
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        await asyncio.wait([slow, late])
+        seen.append((done == {fast}, order))
+        await asleep(60)
+
+    job = run(handler)
+    send("late")
+    assert settle(job, advance=DAY).state == "done"
+    assert seen == [(True, [2, 0, 1])] * 2
+    gc.collect()
+    assert "never retrieved" not in caplog.text
 
 
 @pytest.mark.parametrize("ask", [anote, sync_to_async(note)], ids=["async", "sync"])
