@@ -11,6 +11,9 @@ from tests.workflows.helpers import DAY, run
 
 pytestmark = pytest.mark.postgres
 
+# A poll reads about 200. One lookup for each gather would read 30,000.
+FEW_BUFFERS = 250
+
 
 @pytest.mark.django_db(transaction=True)
 def test_what_waits_is_not_read_until_it_is_due():
@@ -25,6 +28,6 @@ def test_what_waits_is_not_read_until_it_is_due():
         "wake one": lambda: (send("go"), wake.wake(1000)),
     }
     read = {name: buffers(statement) for name, statement in statements.items()}
-    assert {name: count for name, count in read.items() if not 0 < count <= 150} == {}
+    assert {name: count for name, count in read.items() if not 0 < count <= FEW_BUFFERS} == {}
     job.refresh_from_db()
     assert job.state == "ready"
