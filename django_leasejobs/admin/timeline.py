@@ -54,7 +54,7 @@ def timeline_context(request: HttpRequest, job: Job, reveal: bool) -> dict[str, 
     undone_steps = set(undone.values_list("name", "key", "number"))
     for step in steps:
         step.undone = step.kind == "step" and (step.name, step.key, step.number) in undone_steps
-        _describe(step, job, reveal)
+        _describe(step, reveal)
     gathers = [step for step in steps if step.kind == "gather"]
     for step in gathers:
         step.branch = Branch(step=step)
@@ -62,11 +62,8 @@ def timeline_context(request: HttpRequest, job: Job, reveal: bool) -> dict[str, 
     return context | {"timeline": steps[::-1], "timeline_page": page}
 
 
-def _describe(step: Any, job: Job, reveal: bool) -> None:
+def _describe(step: Any, reveal: bool) -> None:
     add_step_call(step, reveal)
-    # A job that is cancelled or undone leaves its last record as it was.
-    left = job.state in {"cancelled", "done"} or (job.workflow == "undoing" and step.kind != "undo")
-    step.abandoned = left and step.state in {"waiting", "retrying"}
     step.tone = "cancelled" if step.abandoned or step.undone else _TONES.get(step.state, step.state)
     step.until_text = step.until and with_weekday(step.until)
     if step.finished_at:

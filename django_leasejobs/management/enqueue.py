@@ -7,7 +7,7 @@ from django.core.management.base import OutputWrapper
 
 from django_leasejobs.core import typed_calls
 from django_leasejobs.core.handlers import Handler
-from django_leasejobs.exceptions import InvalidArguments, InvalidOption
+from django_leasejobs.exceptions import InvalidOption
 from django_leasejobs.monitoring import queue_names
 from django_leasejobs.values.typed_text import read_literal
 
@@ -31,11 +31,8 @@ def enqueue(options: dict[str, Any], out: OutputWrapper) -> None:
     handler: Handler[..., Any] = Handler(spec).using(
         queue=queue, priority=options["priority"], delay=options["delay"]
     )
-    try:
-        args, kwargs = typed_calls.from_words(spec, options["words"], _keywords(options["kwargs"]))
-        job = handler.enqueue(*args, **kwargs)
-    except InvalidArguments as error:
-        raise InvalidOption(str(error)) from None
+    args, kwargs = typed_calls.from_words(spec, options["words"], _keywords(options["kwargs"]))
+    job = handler.enqueue(*args, **kwargs)
     if job.duplicate and spec.options.debounce is None:
         out.write(safe_line(f"Nothing was enqueued: {job} ({job.state}) holds the same key."))
         return

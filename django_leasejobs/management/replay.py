@@ -12,9 +12,10 @@ from django.db.models import Count, Max, Min, Q, QuerySet
 from django_leasejobs import actions
 from django_leasejobs.core import registry
 from django_leasejobs.core.options import whole_number
+from django_leasejobs.core.selection import in_batches
 from django_leasejobs.core.typed_calls import only_handler
 from django_leasejobs.db import clock
-from django_leasejobs.exceptions import InvalidArguments, InvalidOption
+from django_leasejobs.deadletters import rewinds
 from django_leasejobs.models import DeadLetter
 from django_leasejobs.monitoring import queue_names
 from django_leasejobs.values.durations import exactly, format_instant
@@ -77,6 +78,8 @@ def replay(options: dict[str, Any], out: OutputWrapper, progress: OutputWrapper)
         if limit is not None:
             last = letters.order_by("pk").values_list("pk", flat=True)[total - 1]
             letters = letters.filter(pk__lte=last)
+        if options["from_step"] is not None:
+            rewinds.plan(list(in_batches(letters, None)), options["from_step"])
         out.write("\n".join(_causes_table(letters)))
         out.write(f"Would replay {counted(total, 'job')}.")
     elif sample:
@@ -92,13 +95,8 @@ def replay(options: dict[str, Any], out: OutputWrapper, progress: OutputWrapper)
                 progress.write(f"Replayed {count:,} of {total:,}", str, ending)
                 progress.flush()
 
-        spread, step = options["spread"], options["from_step"] and options["from_step"].strip()
-        try:
-            count = actions.replay(
-                letters, limit=limit, spread=spread, progress=report, from_step=step
-            )
-        except InvalidArguments as error:
-            raise InvalidOption(str(error)) from None
+        spread, step = options["spread"], options["from_step"]
+        count = actions.replay(letters, limit=limit, spread=spread, progress=report, from_step=step)
         over = f", due over {exactly(options['spread'])}" if options["spread"] else ""
         if ending == "\r":
             progress.write("\x1b[K", str, "")

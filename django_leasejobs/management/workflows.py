@@ -7,7 +7,7 @@ from typing import Any
 from django.core.management.base import CommandError, OutputWrapper
 
 from django_leasejobs import actions
-from django_leasejobs.exceptions import InvalidArguments, InvalidOption
+from django_leasejobs.exceptions import InvalidOption
 from django_leasejobs.models import Job, Step, Wait
 from django_leasejobs.monitoring.children import count_children
 from django_leasejobs.values.durations import format_instant
@@ -19,7 +19,8 @@ from .argument_types import job_id, job_ids, seconds
 from .output import counted, safe_line, table
 
 _MOST_SCOPES = 5
-_STEP_FIELDS = ("label", "kind", "state", "attempts", "started_at", "finished_at", "until")
+_FACTS = ("label", "kind", "state", "abandoned", "attempts", "error")
+_TIMES = ("started_at", "finished_at", "until")
 
 
 def add_send_arguments(parser: ArgumentParser) -> None:
@@ -47,11 +48,7 @@ def send(options: dict[str, Any], out: OutputWrapper) -> None:
     except ValueError as error:
         raise InvalidOption(f"DATA {error}") from None
     waiting = Wait.objects.filter(event__stored=scoped(scope, event), arrived=False).count()
-    try:
-        first = actions.send_event(event, data, scope=scope, **keep)
-    except InvalidArguments as error:
-        raise InvalidOption(str(error)) from None
-    if not first:
+    if not actions.send_event(event, data, scope=scope, **keep):
         text = f"{event} was sent before, and the first send stays. Nothing was changed."
     elif waiting:
         text = f"Sent {event}. {counted(waiting, 'job')} waited for it."
@@ -64,8 +61,8 @@ def _other_scopes(event: str, scope: str | None) -> str:
     """A hint for an operator who forgot --scope, or gave a wrong one."""
     names = Wait.objects.filter(event=event, arrived=False).values_list("event", flat=True)
     scopes = {unscoped(getattr(name, "stored", str(name)))[0] for name in names[:_MOST_SCOPES]}
-    flags = sorted(f"--scope {other}" if other else "no --scope" for other in scopes - {scope})
-    return f" Jobs of other scopes do. To reach them, use {', or '.join(flags)}." if flags else ""
+    flags = sorted(f"use --scope {x}" if x else "leave out --scope" for x in scopes - {scope})
+    return f" Jobs of other scopes do. To reach them, {', or '.join(flags)}." if flags else ""
 
 
 def wake(options: dict[str, Any], out: OutputWrapper) -> None:
@@ -82,20 +79,20 @@ def wake(options: dict[str, Any], out: OutputWrapper) -> None:
 
 
 def steps_of(job_id: int) -> list[Step]:
-    if not Job.objects.filter(pk=job_id).exists():
+    if (job := Job.objects.only("state", "workflow").filter(pk=job_id).first()) is None:
         raise CommandError(f"There is no job #{job_id}. It may have been pruned.")
-    steps = Step.objects.filter(job_id=job_id).defer("args", "kwargs", "result", "traceback")
+    steps = job.steps.defer("args", "kwargs", "result", "traceback")
     return list(steps.order_by("position"))
 
 
 def steps_json(steps: list[Step]) -> list[dict[str, object]]:
-    return [{name: getattr(step, name) for name in (*_STEP_FIELDS, "error")} for step in steps]
+    return [{name: getattr(step, name) for name in (*_FACTS, *_TIMES)} for step in steps]
 
 
 def steps_text(steps: list[Step]) -> str:
     rows = [
         (
-            step.label, step.kind, step.get_state_display(),
+            step.label, step.kind, "not finished" if step.abandoned else step.get_state_display(),
             step.attempts if step.kind in {"step", "undo"} else "-",
             format_instant(step.started_at), _note(step),
         )
@@ -110,6 +107,6 @@ def _note(step: Step) -> str:
     if step.kind == "gather" and (counts := count_children(step)):
         dead = f", {counts.dead:,} dead" if counts.dead else ""
         return f"{counts.done:,} of {counts.total:,} done{dead}"
-    if step.state == "waiting":
+    if step.state == "waiting" and not step.abandoned:
         return f"until {format_instant(step.until)}" if step.until else "no timeout"
     return one_line(step.error or "", 120) if step.state in {"failed", "retrying"} else ""

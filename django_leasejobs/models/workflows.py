@@ -89,6 +89,14 @@ class Step(PinnedModel):
         """The name that `actions.replay(from_step=)` takes for exactly this record."""
         return step_label(self.kind, self.name, self.key, self.number)
 
+    @property
+    def abandoned(self) -> bool:
+        """The job has ended or is being undone, and has left this record unfinished."""
+        if self.state not in {"waiting", "retrying"}:
+            return False
+        undoing = self.job.workflow == "undoing" and self.kind != "undo"
+        return undoing or self.job.state in {"cancelled", "done"}
+
 
 class Event(PinnedModel):
     """What `send` stored. The first one of a name stays until it expires."""

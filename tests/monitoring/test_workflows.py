@@ -125,7 +125,7 @@ def test_send_says_whom_it_reached():
     assert leasejobs("send", " ")[0] == 2
     assert not Event.objects.exists()
     _, text = leasejobs("send", "approved:42", "--scope", "acme", "--keep", "1h")
-    assert "No job waits for it yet." in text
+    assert "No job waits for it yet. Jobs of other scopes do. To reach them, leave out" in text
     assert Event.objects.filter(name__stored=scoped("acme", "approved:42")).exists()
     assert "1 job waited" in leasejobs("send", " approved:42", '{"by": "ann"}')[1]
     assert "sent before" in leasejobs("send", "approved:42", "2")[1]
@@ -151,12 +151,22 @@ def test_steps_lists_the_names_that_replay_goes_back_to():
     assert f"in the step {steps[1]['label']}" in leasejobs("replay", "--dry-run")[1]
     for wrong in ("reserv", ""):
         assert leasejobs("replay", job.pk, "--from-step", wrong)[0] == 2
+        assert leasejobs("replay", job.pk, "--from-step", wrong, "--dry-run")[0] == 2
     assert DeadLetter.objects.open().exists()
     for name in (steps[0]["label"], "reserve"):
         assert leasejobs("replay", job.pk, "--from-step", name) == (0, "Replayed 1 job.\n")
         drain(follow_retries=True)
     assert Effect.objects.filter(label="reserve 2").count() == 3
     assert leasejobs("steps", job.pk + 1)[0] == 1
+
+
+def test_steps_shows_no_wait_for_a_job_that_has_ended():
+    job = run(operated.approval, 1)
+    assert "until" in leasejobs("steps", job.pk)[1]
+    actions.cancel(job)
+    drain()
+    text = leasejobs("steps", job.pk)[1]
+    assert ("not finished" in text, "until" in text) == (True, False)
 
 
 def test_verify_warns_of_steps_that_the_code_has_lost():

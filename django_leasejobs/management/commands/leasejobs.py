@@ -11,7 +11,7 @@ from django.db import InterfaceError, OperationalError, ProgrammingError
 
 from django_leasejobs import actions, monitoring
 from django_leasejobs.batches import outlook
-from django_leasejobs.exceptions import InvalidOption
+from django_leasejobs.exceptions import InvalidArguments, InvalidOption
 from django_leasejobs.management import celery_app, enqueue, output, replay, workflows
 from django_leasejobs.management.argument_types import job_id, seconds
 from django_leasejobs.management.commands import runjobs
@@ -95,7 +95,7 @@ class Command(BaseCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         try:
             getattr(self, "_" + options["subcommand"].replace("-", "_"))(options)
-        except InvalidOption as error:
+        except (InvalidArguments, InvalidOption) as error:
             raise CommandError(output.safe_line(error), returncode=2) from None
         except (InterfaceError, OperationalError, ProgrammingError) as error:
             raise CommandError(probes.unavailable(error)) from error
