@@ -9,8 +9,9 @@ from django.utils.translation import ngettext
 
 from django_leasejobs.batches.outlook import rules_out_success
 from django_leasejobs.db.time_limits import TooSlow, within
-from django_leasejobs.models import Batch, Job
+from django_leasejobs.models import Batch, Job, State
 
+from .canvas import HAS_SUCCESSORS
 from .filters import Filters
 from .lines import in_lines_of
 from .pagination import QUERY_TIMEOUT
@@ -23,6 +24,15 @@ def of_dropping(jobs: QuerySet[Job]) -> str:
     gathers = Batch.objects.filter(gathered=True, closed_at=None, pk__in=jobs.values("batch_id"))
     members = jobs.exclude(batch_id__in=gathers.values("pk"))
     sentences = [rules_out_success(members), _for_parents(gathers)]
+    dead = jobs.filter(state=State.DEAD)
+    if dead.filter(workflow="undoable").exists():
+        sentences.append(
+            _("A workflow first runs the undos of its steps, and then ends cancelled.")
+        )
+    if dead.filter(workflow="undoing").exists():
+        sentences.append(_("A workflow that died while undoing never runs its remaining undos."))
+    if jobs.filter(HAS_SUCCESSORS).exists():
+        sentences.append(_("What follows a Celery task in its chain or chord will never run."))
     ids = jobs.filter(behind__isnull=False).values("pk")
     if Job.objects.filter(in_lines_of(Q(pk__in=ids)), behind=True).exclude(pk__in=ids).exists():
         sentences.append(_("The rest of the line will run without the jobs that you drop here."))

@@ -207,5 +207,4 @@ def _confirm_discard(selection: Selection, **rest: Any) -> Confirmation:
         return letters.report(text, count)
 
     text = _("A discarded job never runs again, and its key is freed. This cannot be undone.")
-    text += " " + _("A workflow first runs the undos of its steps, and then ends cancelled.")
     return Confirmation(_("Discard?"), text, _("Discard"), act, **rest)

@@ -15,6 +15,7 @@ from django_leasejobs.values.scopes import limit_as_written, unscoped
 from django_leasejobs.values.waits import NOT_LIMITS
 
 from .calls import Call, captured_rows, show
+from .canvas import canvas_facts
 from .timeline import timeline_context
 
 _ATTEMPTS_PER_PAGE = 20
@@ -28,7 +29,12 @@ def job_call(job: Job, reveal: bool) -> Call:
 def job_facts(job: Job, reveal: bool) -> list[tuple[str, object]]:
     """What tells a job from others on a confirmation."""
     arguments = job_call(job, reveal).preview or _("none")
-    return [(_("Job"), str(job)), *scope_facts(job), (_("Arguments"), arguments)]
+    return [
+        (_("Job"), str(job)),
+        *scope_facts(job),
+        (_("Arguments"), arguments),
+        *canvas_facts(job),
+    ]
 
 
 def scope_facts(job: Job) -> list[tuple[str, object]]:
@@ -71,6 +77,7 @@ def job_context(request: HttpRequest, job: Job, reveal: bool) -> dict[str, Any]:
         "job": job,
         "live": job.finished_at is None,
         "call": call,
+        "canvas": canvas_facts(job),
         "captured": captured_rows(job.meta, reveal),
         "limit": job.limit_key and limit_as_written(job.limit_key),
         "options": handler and handler.options,

@@ -184,6 +184,8 @@ def test_workflows_say_what_they_wait_for_and_what_a_cancel_means(page):
     assert listed(page) == [waiter.pk]
     page.goto(f"job/{undone.pk}/change/")
     says(page, "approved:13 not finished", but_not=["Until", "dead at"])
+    page.goto(f"deadletter/discard/{undone.dead_letters.get().pk}/")
+    says(page, "never runs its remaining undos", but_not=["first runs the undos"])
     page.goto(f"job/cancel/{Job.objects.get(state='scheduled').pk}/")
     says(page, f"The workflow #{parent.pk} loses a child", but_not=["batch #"])
 
