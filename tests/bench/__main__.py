@@ -5,7 +5,16 @@ import subprocess
 import sys
 
 NAMES = ["peers", "enqueue", "drain", "recovery", "footprint", "async_jobs"]
-NAMES += ["batches", "schedules", "health", "admin", "fairness", "workflows", "releases"]
+NAMES += [
+    "batches",
+    "schedules",
+    "health",
+    "admin",
+    "fairness",
+    "workloads",
+    "workflows",
+    "releases",
+]
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--scale", default="1")

@@ -100,7 +100,7 @@ def observers(bench):
     rounds = [[usual(bench, settings=s) for s in projects.values()] for _ in range(ROUNDS + 2)]
     for index, what in list(enumerate(projects))[1:]:
         share = statistics.median(rates[index] / rates[0] for rates in rounds)
-        bench.report(f"drain {what}", 100 * share, unit="%")
+        bench.report(f"drain {what}", 100 * share, "at least 99", "%")
 
 
 def start_worker(bench, *flags):

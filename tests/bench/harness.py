@@ -132,14 +132,17 @@ class Bench:
             f"SELECT {', '.join(map(str, values.values()))} FROM generate_series(1, {count}) AS n"
         )
 
-    def drain_rate(self, jobs, *flags, workers=1, timeout=600, **options):
+    def drain_rate(self, jobs, *flags, **options):
         """Drain, and return the rate of these jobs from the first start to the last finish."""
+        self.burst(*flags, **options)
+        return self.rate_of(jobs)
+
+    def burst(self, *flags, workers=1, timeout=600, **options):
         flags = ("--burst", "--concurrency=16", "-v0", *flags)
         started = [self.workers.manage("runjobs", *flags, **options) for _ in range(workers)]
         for worker in started:
             wait_for(lambda w=worker: time.sleep(0.2) or w.returncode is not None, timeout)
             assert worker.returncode == 0, worker.output
-        return self.rate_of(jobs)
 
     def rate_of(self, jobs):
         from django.db.models import Count, Max, Min
