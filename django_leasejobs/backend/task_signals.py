@@ -20,8 +20,8 @@ from .task_spec import TaskSpec
 
 
 def connect() -> None:
-    signals.job_started.connect(_started)
-    signals.job_succeeded.connect(_succeeded)
+    TaskSpec.own_signals.started.connect(_started)
+    TaskSpec.own_signals.succeeded.connect(_succeeded)
     signals.job_failed.connect(_failed)
     signals.job_dead_lettered.connect(_died)
 

@@ -8,11 +8,14 @@ from dataclasses import dataclass, replace
 from types import EllipsisType
 from typing import Any
 
+from django.dispatch import Signal
+
 from django_leasejobs import conf
 from django_leasejobs.core.backoff import Backoff
 from django_leasejobs.core.handler_spec import HandlerSpec
 from django_leasejobs.core.handlers import read_on_dead
 from django_leasejobs.core.options import Template
+from django_leasejobs.core.running_job import OwnSignals
 from django_leasejobs.core.signatures import Accepted, exactly, signature_of
 from django_leasejobs.exceptions import InvalidArguments
 from django_leasejobs.store.insert import JobData
@@ -65,6 +68,7 @@ class TaskSpec(HandlerSpec):
     """A task as its module declares it, on the backend `alias`."""
 
     json_only = True
+    own_signals: OwnSignals = OwnSignals(Signal(), Signal())
 
     def __init__(self, name: str, task: AnyTask, alias: str) -> None:
         self.task, self.alias = task, alias

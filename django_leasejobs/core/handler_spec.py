@@ -21,6 +21,7 @@ from .arguments import Parameters
 from .declaration import Declaration
 from .keys import KeyFunction, in_context, key_function
 from .meta import Meta, has_captured, scope_of
+from .running_job import OwnSignals
 from .signatures import Accepted, accepted_by, exactly, signature_of
 
 METHOD = "Make it a function or a @staticmethod, and pass it a primary key."
@@ -37,6 +38,7 @@ class HandlerSpec:
     handler: object = None
     # Whether its arguments are plain JSON, with no dates, decimals or UUIDs.
     json_only = False
+    own_signals: OwnSignals | None = None
 
     def __init__(self, func: Callable[..., Any], given: Mapping[str, Any]) -> None:
         self.func = func

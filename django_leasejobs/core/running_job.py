@@ -5,7 +5,9 @@ import logging
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from contextvars import ContextVar
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
+
+from django.dispatch import Signal
 
 from django_leasejobs.store.claim import Claim
 from django_leasejobs.store.outcomes import Outcome, Succeeded, Unsuccessful
@@ -36,6 +38,13 @@ class Workflow(Protocol):
         """Given what the handler raised: the outcome if the steps decide it, and its exception."""
 
 
+class OwnSignals(NamedTuple):
+    """Like `job_started` and `job_succeeded`, for one kind of handler. Other jobs pay nothing."""
+
+    started: Signal
+    succeeded: Signal
+
+
 class RunningStep:
     """The step whose function is being called. `key_prefix` tells it from the job's others."""
 
@@ -60,6 +69,7 @@ class RunningJob:
     # What each middleware captured at enqueue, by its dotted path.
     captured: Mapping[str, Any] = {}
     scope: str | None = None
+    own_signals: OwnSignals | None = None
 
     # For observers, once the attempt has ended. `error` is what ended it: that may be a Snooze.
     outcome: Outcome | None = None

@@ -48,7 +48,7 @@ def _prepare(job: RunningJob, handler: HandlerSpec) -> Callable[[], object] | Re
         args_text, kwargs_text, job.checkpoint, workflow = row
     else:
         raise Stopped
-    job.arguments = (args_text, kwargs_text)
+    job.arguments, job.own_signals = (args_text, kwargs_text), handler.own_signals
     try:
         args = [] if args_text == "[]" else payloads.decode(args_text)
         kwargs = {} if kwargs_text == "{}" else payloads.decode(kwargs_text)

@@ -25,13 +25,18 @@ def job_info(claim: Claim) -> signals.JobInfo:
     return signals.JobInfo(claim.id, claim.name, claim.queue, claim.attempt)
 
 
-def started(claim: Claim) -> None:
+def started(job: RunningJob) -> None:
+    if job.own_signals:
+        signals.send(job.own_signals.started, job_info(job.claim))
     if signals.job_started.receivers:
-        signals.send(signals.job_started, job_info(claim))
+        signals.send(signals.job_started, job_info(job.claim))
 
 
-def reports_success() -> bool:
-    return bool(signals.job_succeeded.receivers) or logs.logger.isEnabledFor(logging.INFO)
+def reports_success(job: RunningJob) -> bool:
+    """Whether `succeeded` has anything to do."""
+    if job.warning or job.own_signals or signals.job_succeeded.receivers:
+        return True
+    return logs.logger.isEnabledFor(logging.INFO)
 
 
 def succeeded(job: RunningJob, value: object, began: float) -> None:
@@ -40,6 +45,8 @@ def succeeded(job: RunningJob, value: object, began: float) -> None:
         logs.log_job(claim, logging.WARNING, job.warning)
     if logs.logger.isEnabledFor(logging.INFO):
         logs.log_job(claim, logging.INFO, f"done in {describe(time.monotonic() - began)}")
+    if job.own_signals:
+        signals.send(job.own_signals.succeeded, job_info(claim), result=value)
     if signals.job_succeeded.receivers:
         signals.send(signals.job_succeeded, job_info(claim), result=value)
 

@@ -94,11 +94,11 @@ def _prepare_untraced(job: RunningJob, handler: HandlerSpec) -> Call | Released:
 def _attempt(job: RunningJob, call: Call, on_outcome: OnOutcome) -> Outcome:
     began = time.monotonic()
     try:
-        reporting.started(job.claim)
+        reporting.started(job)
         value, success = invoke(job, call)
     except BaseException as raised:
         return _failed(job, raised, on_outcome)
-    if job.warning or reporting.reports_success():
+    if reporting.reports_success(job):
         on_outcome(job, success, None)
         reporting.succeeded(job, value, began)
     return success
@@ -116,14 +116,14 @@ def _steps_in_middleware(job: RunningJob, call: Call, on_outcome: OnOutcome) -> 
                 in_transaction = has_middleware and around.enter_all(job, stack)
                 if job.changed_limit and (limit_key := job.changed_limit()):
                     return Released(started=False, limit_key=limit_key)
-                reporting.started(job.claim)
+                reporting.started(job)
                 value, success = invoke(job, (yield call))
             except BaseException as raised:
                 settled, first_error = _failed(job, raised, on_outcome), raised
                 raise
             if success.stored and not in_transaction:
                 settled = success
-            if job.warning or reporting.reports_success():
+            if reporting.reports_success(job):
                 if not in_transaction:
                     on_outcome(job, success, None)
                 reporting.succeeded(job, value, began)

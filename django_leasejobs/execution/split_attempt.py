@@ -51,6 +51,7 @@ def begins_quietly(job: RunningJob, handler: HandlerSpec) -> bool:
         claim.args is None
         or claim.start_pending
         or callable(handler.options.limit_by)
+        or handler.own_signals
         or signals.job_started.receivers
         or conf.config().middleware
         or observers.active()
@@ -63,5 +64,5 @@ def ends_quietly(job: RunningJob, ending: Ending) -> bool:
     return (
         error is None
         and isinstance(value, _ALWAYS_STORED)
-        and not (job.stop_noticed or job.options.keep_logs or reporting.reports_success())
+        and not (job.stop_noticed or job.options.keep_logs or reporting.reports_success(job))
     )

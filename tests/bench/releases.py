@@ -17,7 +17,12 @@ from tests.release1.project import export_release_1, new_project
 from tests.support.postgres import Server
 from tests.support.workers import ROOT
 
-DRAINS = {"noop": ("no-op jobs", 30_000), "write": ("a row for each job", 4_000)}
+# Each with its backlog, and the share of release 1's rate that it should reach.
+DRAINS = {
+    "noop": ("no-op jobs", 30_000, 0.97),
+    "write": ("a row for each job", 4_000, 0.95),
+    "line": ("no-op jobs under max_running=1", 600, 4),
+}
 SETTINGS = {"LEASEJOBS": {"IMPORTS": ["shop.timed"]}, "INSTALLED_APPS": ["django_leasejobs"]}
 
 
@@ -36,7 +41,7 @@ def drain_rate(project, code, handler, count):
 
 
 def compare(releases, handler, rounds, scale):
-    what, count = DRAINS[handler]
+    what, count, target = DRAINS[handler]
     rates = {name: [] for name in releases}
     for number in range(rounds):
         for name in sorted(releases, reverse=number % 2 == 1):
@@ -44,7 +49,7 @@ def compare(releases, handler, rounds, scale):
     ratios = [new / old for new, old in zip(rates["new"], rates["old"], strict=True)]
     new, old = (statistics.median(rates[name]) for name in ("new", "old"))
     print(
-        f"{what}: {statistics.median(ratios):.2f} of release 1's rate (target: at least 0.95)\n"
+        f"{what}: {statistics.median(ratios):.2f} of release 1's rate (target: at least {target})\n"
         f"  {new:,.0f}/s against {old:,.0f}/s; by round: {' '.join(f'{r:.2f}' for r in ratios)}",
         flush=True,
     )

@@ -16,7 +16,15 @@ from django_leasejobs.core.options import Options
 from django_leasejobs.core.running_job import StopReason
 from django_leasejobs.store import leases, on_dead
 from django_leasejobs.store.claim import Claim, ClaimingWorker, Lease
-from django_leasejobs.store.outcomes import Dead, Failed, Outcome, Released, Succeeded, Unsuccessful
+from django_leasejobs.store.outcomes import (
+    NO_RESULT,
+    Dead,
+    Failed,
+    Outcome,
+    Released,
+    Succeeded,
+    Unsuccessful,
+)
 from django_leasejobs.store.refusals import write_accepted
 
 from .job_updates import JobUpdates
@@ -61,7 +69,9 @@ class HeldLeases:
         # For each job that must not overlap its successor, the monotonic time when it must stop.
         self.safe_until: dict[Lease, float] = {}
         self._worker = worker
-        self._outcomes = OutcomeWriter(self.claims, self._ended, self.refusals, success_writer)
+        self._outcomes = OutcomeWriter(
+            self.claims, self._ended, self._done, self.refusals, success_writer
+        )
         self._updates = JobUpdates()
         self._news = News()
         # Jobs that have died, and whose `on_dead` job has not been announced.
@@ -88,6 +98,9 @@ class HeldLeases:
 
     def finished(self, claim: Claim, outcome: Outcome, seconds: float = 0.0) -> None:
         lease, self.due = claim.lease, 0.0
+        if outcome is NO_RESULT and lease in self.claims:  # Tuning: the usual case.
+            self._outcomes.add_without_result(lease, seconds)
+            return
         if isinstance(outcome, Succeeded):
             if outcome.log_lines and lease in self.claims:
                 self._updates.logs.put(lease, outcome.log_lines, size_of(outcome.log_lines))
@@ -233,6 +246,11 @@ class HeldLeases:
             self._news.claimable.add(("fair", claim.queue, None))
         if state == "dead" and isinstance(outcome, Dead):
             self._dead_lettered(claim, outcome.error.message)
+
+    def _done(self, successes: list[tuple[Lease, float]]) -> None:
+        add_run, remove = self.totals.add_run, self._remove
+        for lease, seconds in successes:
+            add_run(remove(lease), "done", seconds)
 
     def _remove(self, lease: Lease) -> Claim:
         claim = self.claims.pop(lease)

@@ -13,6 +13,7 @@ from django_leasejobs.execution.fallbacks import fallbacks
 from django_leasejobs.store import finish, leases, notify
 from django_leasejobs.store.claim import Claim, Lease
 from django_leasejobs.store.outcomes import (
+    NO_RESULT,
     Dead,
     ErrorDetails,
     Outcome,
@@ -33,6 +34,8 @@ _Others = dict[Lease, tuple[Unsuccessful, float]]
 # Told of each outcome that no longer waits: the lease, the job's state, the outcome, its seconds.
 # The state is "lost" if the job has gone to another, and "refused" if nothing could be stored.
 OnEnded = Callable[[Lease, str, Outcome, float], None]
+# Told instead of a batch of successes that is stored whole: each lease, and its seconds.
+OnDone = Callable[[list[tuple[Lease, float]]], None]
 
 
 class OutcomeWriter:
@@ -40,12 +43,13 @@ class OutcomeWriter:
         self,
         claims: Mapping[Lease, Claim],
         on_ended: OnEnded,
+        on_done: OnDone,
         refusals: RefusalReports,
         success_writer: SuccessWriter | None,
     ) -> None:
         self.in_background: _Successes = {}
         self._claims, self._on_ended, self._refusals = claims, on_ended, refusals
-        self._success_writer = success_writer
+        self._on_done, self._success_writer = on_done, success_writer
         self._successes: Pending[tuple[Succeeded, float]] = Pending()
         self._others: Pending[tuple[Unsuccessful, float]] = Pending()
         # For an outcome that was refused: why, and what is left to try.
@@ -64,6 +68,9 @@ class OutcomeWriter:
         else:
             texts = [outcome.declined or ""] if isinstance(outcome, Released) else outcome.error
             self._others.put(lease, (outcome, seconds), size_of(*texts))
+
+    def add_without_result(self, lease: Lease, seconds: float) -> None:
+        self._successes.put(lease, (NO_RESULT, seconds), 0)
 
     def change_retry_delay(self, lease: Lease, delay: float) -> bool:
         """Return False if no retry waits here for that lease."""
@@ -96,8 +103,13 @@ class OutcomeWriter:
         self._settle_successes(batch, some, finish.succeed(_results(batch, some)))
 
     def _settle_successes(self, batch: _Successes, some: Collection[Lease], stored: int) -> None:
-        states = dict.fromkeys(some, "done") if stored == len(some) else leases.statuses(some)
-        self._settle(batch, states)
+        if stored < len(some):
+            self._settle(batch, leases.statuses(some))
+        elif self._refused:
+            self._settle(batch, dict.fromkeys(some, "done"))
+        else:  # Tuning: the usual case.
+            self._successes.remove_all(some)
+            self._on_done([(lease, batch[lease][1]) for lease in some])
 
     def _write_others(self, batch: _Others, some: Sequence[Lease]) -> None:
         stored = finish.record([(self._claims[lease], batch[lease][0]) for lease in some])

@@ -2,7 +2,7 @@
 
 import pickle
 import sqlite3
-from collections.abc import Iterator, KeysView
+from collections.abc import Collection, Iterator, KeysView
 from contextlib import suppress
 from typing import Generic, TypeVar, cast
 
@@ -61,6 +61,14 @@ class Pending(Generic[T]):
         elif self._file:
             self._file.close()
             self._file = None
+
+    def remove_all(self, leases: Collection[Lease]) -> None:
+        if self._sizes:
+            for lease in leases:
+                self.remove(lease)
+        else:  # Tuning: the usual case.
+            for lease in leases:
+                del self._values[lease]
 
     def batches(self) -> Iterator[dict[Lease, T]]:
         """All that waits now, a statement's worth at a time. Values stay until they are removed."""

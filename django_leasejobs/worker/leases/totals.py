@@ -19,7 +19,8 @@ class Totals:
     def __init__(self, worker: str) -> None:
         self._worker = worker
         self._counts: Counter[tuple[str, str, str]] = Counter()
-        self._times: defaultdict[tuple[str, str], list[float]] = defaultdict(list)
+        # Attempts that count too: the seconds that each ran, and then those that it waited.
+        self._times: defaultdict[tuple[str, str, str], list[float]] = defaultdict(list)
         self._number = 0
         self._unsent: list[_Row] = []
 
@@ -27,8 +28,7 @@ class Totals:
         self._counts[claim.queue, claim.name, measure] += 1
 
     def add_run(self, claim: Claim, measure: str, seconds: float) -> None:
-        self._counts[claim.queue, claim.name, measure] += 1
-        self._times[claim.queue, claim.name] += seconds, claim.waited
+        self._times[claim.queue, claim.name, measure] += seconds, claim.waited
 
     def add_outcome(self, claim: Claim, state: str, outcome: Unsuccessful, seconds: float) -> None:
         """Count an outcome that has left the job in `state`."""
@@ -44,7 +44,7 @@ class Totals:
 
     def write(self) -> None:
         """After an error the same rows go again under the same number, so none counts twice."""
-        while self._unsent or self._counts:
+        while self._unsent or self._counts or self._times:
             if not self._unsent:
                 self._number += 1
                 self._unsent = list(self._rows())
@@ -59,8 +59,13 @@ class Totals:
             self._unsent = []
 
     def _rows(self) -> Iterator[_Row]:
-        measures = [(*key, float(count)) for key, count in self._counts.items()]
-        for handler, times in self._times.items():
+        counts = self._counts.copy()
+        by_handler: defaultdict[tuple[str, str], list[float]] = defaultdict(list)
+        for (queue, name, measure), times in self._times.items():
+            counts[queue, name, measure] += len(times) // 2
+            by_handler[queue, name] += times
+        measures = [(*key, float(count)) for key, count in counts.items()]
+        for handler, times in by_handler.items():
             for kind, values in (("run", times[::2]), ("wait", times[1::2])):
                 measures += [(*handler, *pair) for pair in histogram(kind, values)]
         for queue, name, measure, value in measures:

@@ -116,7 +116,9 @@ class GivenJobs:
         self, unstarted: Unstarted, lease: Lease, began: float, threads: tuple[int, ...]
     ) -> None:
         if claim := unstarted.claims.pop(lease, None):
-            options = options_for(claim.meta, self.options.get(claim.name, UNKNOWN_HANDLER))
+            options = self.options.get(claim.name, UNKNOWN_HANDLER)
+            if claim.meta:
+                options = options_for(claim.meta, options)
             self.running[lease] = StartedJob(claim, options, began, threads)
             self._alarms.changed.append(lease)
             if claim.limit_key:

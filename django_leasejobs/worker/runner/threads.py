@@ -37,6 +37,8 @@ from .start_gate import StartGate
 
 _PROGRESS_EVERY = 0.5
 _QUICK_JOB = 0.0001
+# Reporting a failure takes longer, and passes the GIL on twice more.
+_QUICK_FAILURE = 0.001
 _YIELD_FOR = 0.02
 # In place of a job: async jobs have work for a thread.
 _SERVE_THE_LOOP = ()
@@ -204,7 +206,8 @@ class Runner:
                 if time.monotonic() <= start_by and gate.is_open(lease, start_by):
                     self._run(job, cleaner, began, unsent)
                     del self.running[lease]
-                    self._yield_if_quick(number, began, unsent)
+                    quick = _QUICK_FAILURE if job.error is not None else _QUICK_JOB
+                    self._yield_if_quick(number, began + quick, unsent)
                     continue
                 del self.running[lease]
             unsent.append((protocol.FINISHED, lease, NOT_STARTED, 0.0))
@@ -250,10 +253,10 @@ class Runner:
             default_output.show_info(handler.func.__module__, self._config.verbosity)
         return handler
 
-    def _yield_if_quick(self, number: int, began: float, unsent: list[Message]) -> None:
+    def _yield_if_quick(self, number: int, quick_until: float, unsent: list[Message]) -> None:
         """Tuning: with very quick jobs, threads only pass the GIL around, so all but one pause."""
         now = time.monotonic()
-        if now - began > _QUICK_JOB:
+        if now > quick_until:
             return
         if self._quick_thread == number or now - self._quick_at > 5 * _QUICK_JOB:
             self._quick_thread, self._quick_at = number, now

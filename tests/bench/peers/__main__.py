@@ -102,7 +102,7 @@ def no_op(bench):
     rates = best_rates(bench, NO_OP, NO_OP_ROUNDS)
     for name, rate in rates.items():
         bench.report(f"no-op drain, {name}", rate, unit="/s")
-    bench.report("against pgqueuer", rates["leasejobs"] / rates["pgqueuer"], "at least 2", "x")
+    bench.report("against pgqueuer", rates["leasejobs"] / rates["pgqueuer"], "at least 2.3", "x")
     bench.report("of the ceiling", 100 * rates["leasejobs"] / rates["ceiling"], "80", "%")
 
 
@@ -142,6 +142,8 @@ def pickup(bench):
         waits[name] += [1000 * (ran - sent) for ran, sent in trial.marks() if sent]
     for name, milliseconds in waits.items():
         bench.report(f"median pickup, {name}", statistics.median(milliseconds), unit="ms")
+    ours, theirs = (statistics.median(waits[name]) for name in ("leasejobs", "pgqueuer"))
+    bench.report("against pgqueuer's time", ours / theirs, "at most 0.8", "x")
 
 
 def main(bench):

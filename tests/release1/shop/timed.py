@@ -22,6 +22,10 @@ def write():
     Row.objects.create(job_id=current_job().id)
 
 
+@job(max_running=1)
+def line(): ...
+
+
 def create_tables():
     call_command("migrate", verbosity=0)
     with connection.schema_editor() as editor:
