@@ -44,8 +44,12 @@ def _runjobs(tmp_path_factory):
 
 def _clear_queue(manager):
     """Between tests, Celery's fixture purges the queue and waits for its worker."""
+    from django.db import connection
+
     from django_leasejobs import actions
     from django_leasejobs.models import Job
+
+    connection.close()  # A test that timed out may have left a statement half done.
 
     def is_idle():
         unfinished = Job.objects.filter(finished_at=None)
