@@ -8,6 +8,7 @@ from django_leasejobs import actions
 from django_leasejobs.db import clock
 from django_leasejobs.models import Failure, Job, Schedule
 from tests.chaos import options, workload
+from tests.chaos.workflows import Orders
 from tests.store.helpers import sql
 from tests.support.waiting import wait_for
 
@@ -18,6 +19,7 @@ from .network import APPS
 from .patroni import PATIENCE
 
 CHAOS_JOBS = 1000
+WORKFLOWS = 100
 
 
 class Rounds:
@@ -28,6 +30,7 @@ class Rounds:
         self.loaded = workload.load(CHAOS_JOBS)
         self._held_back = list(Job.objects.order_by("id").values_list("id", flat=True))
         options.load()
+        self.orders = Orders(WORKFLOWS)
         self._fleet = Fleet(network, lease)
         self._fleet.wait_until_ready()
         patroni.wait_until_whole()
@@ -62,6 +65,7 @@ class Rounds:
         _poll(lambda: leased.count() == len(outlasting) + 1, "the long jobs to start")
         self._wait_for_work(clock())
         options.add_some()
+        self.orders.add_up_to(self._number / self._count)
         # Every n-th job, so that each round has every kind. A line's jobs wait for their turn.
         share = self._held_back[self._number - 1 :: self._count]
         actions.run_now(Job.objects.filter(pk__in=share, token=0))
@@ -116,6 +120,7 @@ class Rounds:
         enqueued = self._fleet.stop_enqueuing()
         actions.pause_schedule(Schedule.objects.get(name="tick"))
         workload.release(1)
+        self.orders.settle()
         workload.wait_for_the_end()
         return enqueued
 
@@ -123,6 +128,7 @@ class Rounds:
         return {
             "leases that a failover took from a living worker": self._robbed,
             "workers that ended by themselves": self._fleet.quitters(),
+            **self.orders.check(),
         }
 
 

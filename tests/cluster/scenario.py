@@ -30,6 +30,7 @@ def run(directory, options):
     print(f"{len(rounds.loaded):,} jobs of the chaos workload, and from the enqueuers {answers}")
     print(f"attempts that were lost: {workload.losses()}")
     print(workload.hardest_hit())
+    print(rounds.orders.summary())
     problems = checks.check(rounds.loaded, enqueued) | rounds.problems()
     noticed = checks.do_each_harm(rounds.loaded, enqueued)
     for problem, was_noticed in noticed.items():
