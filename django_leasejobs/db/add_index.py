@@ -16,9 +16,13 @@ class AddIndexConcurrently(migrations.AddIndex):
     ) -> None:
         connection = schema_editor.connection
         model = to_state.apps.get_model(app_label, self.model_name)
-        if not is_postgres(connection) or connection.in_atomic_block:
-            super().database_forwards(app_label, schema_editor, from_state, to_state)
-        elif self.allow_migrate_model(connection.alias, model):
-            # A build that was interrupted leaves an invalid index under the same name.
+        if not self.allow_migrate_model(connection.alias, model):
+            return
+        # An interrupted migration leaves an index under the same name, which may be invalid.
+        if is_postgres(connection) and not connection.in_atomic_block:
             schema_editor.remove_index(model, self.index, concurrently=True)
             schema_editor.add_index(model, self.index, concurrently=True)
+        else:
+            name = schema_editor.quote_name(self.index.name)
+            schema_editor.execute(f"DROP INDEX IF EXISTS {name}")
+            schema_editor.add_index(model, self.index)

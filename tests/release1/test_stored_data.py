@@ -49,6 +49,14 @@ def test_a_database_of_release_1_reads_the_same_and_holds_its_keys(project, froz
     ]
 
 
+def test_an_interrupted_migration_can_be_run_again(project, frozen):
+    """These two are not atomic, so an interruption leaves their work and no record of it."""
+    project.manage("migrate", "django_leasejobs", "0002", "--fake")
+    project.manage("migrate")
+    assert project.sql("SELECT count(*) FROM django_migrations") == [(4,)]
+    assert project.sql("SELECT count(*) FROM leasejobs_job") == [(len(rows(frozen, "job")),)]
+
+
 def test_a_worker_finishes_all_that_release_1_left(project, frozen):
     ids, stored = frozen["ids"], rows(frozen, "job")
     worker = project.start_worker("--lease=10")

@@ -1,34 +1,87 @@
-"""Workflows: steps, events and waits, the state `waiting`, and watches on the ends of jobs."""
+"""The tables for workflows and Celery, and new choices and permissions.
 
-import django.db.models.deletion
+No table of release 1 is locked, since no foreign key to one has a constraint.
+"""
+
 from django.db import migrations, models
 
-import django_leasejobs.models.fields
-from django_leasejobs.db.add_column import AddColumn
-from django_leasejobs.db.add_index import AddIndexConcurrently
+from django_leasejobs.models.fields import InstantField, PayloadField
 
 
 class Migration(migrations.Migration):
-    atomic = False
-    dependencies = [("django_leasejobs", "0007_results")]
+    dependencies = [
+        ("django_leasejobs", "0001_initial"),
+    ]
 
     operations = [
+        migrations.CreateModel(
+            name="CeleryState",
+            fields=[
+                ("id", models.BigAutoField(primary_key=True, serialize=False)),
+                ("task_id", models.TextField()),
+                ("state", models.TextField()),
+                ("payload", models.TextField()),
+                ("job_id", models.BigIntegerField()),
+                ("token", models.BigIntegerField()),
+                ("final", models.BooleanField()),
+                ("failed_job_id", models.BigIntegerField(null=True)),
+                ("failed_token", models.BigIntegerField(null=True)),
+                ("stored_at", InstantField()),
+            ],
+            options={
+                "db_table": "leasejobs_celerystate",
+                "abstract": False,
+                "default_permissions": (),
+                "base_manager_name": "objects",
+            },
+        ),
+        migrations.CreateModel(
+            name="Chord",
+            fields=[
+                ("id", models.BigAutoField(primary_key=True, serialize=False)),
+                ("group_id", models.TextField()),
+                ("size", models.IntegerField(null=True)),
+                ("added", models.IntegerField(db_default=0)),
+                ("succeeded", models.IntegerField(db_default=0)),
+                ("failed", models.IntegerField(db_default=0)),
+                ("shape", models.TextField(null=True)),
+                ("errbacks_called", models.BooleanField(db_default=False)),
+                ("fired", models.BooleanField(db_default=False)),
+                ("changed_at", InstantField()),
+            ],
+            options={
+                "db_table": "leasejobs_chord",
+                "abstract": False,
+                "default_permissions": (),
+                "base_manager_name": "objects",
+            },
+        ),
+        migrations.CreateModel(
+            name="ChordPart",
+            fields=[
+                ("id", models.BigAutoField(primary_key=True, serialize=False)),
+                ("group_id", models.TextField()),
+                ("task_id", models.TextField()),
+                ("position", models.IntegerField(null=True)),
+                ("payload", models.TextField()),
+                ("failed_job_id", models.BigIntegerField(null=True)),
+                ("failed_token", models.BigIntegerField(null=True)),
+            ],
+            options={
+                "db_table": "leasejobs_chordpart",
+                "abstract": False,
+                "default_permissions": (),
+                "base_manager_name": "objects",
+            },
+        ),
         migrations.CreateModel(
             name="Event",
             fields=[
                 ("id", models.BigAutoField(primary_key=True, serialize=False)),
                 ("name", models.TextField(verbose_name="name")),
-                (
-                    "data",
-                    django_leasejobs.models.fields.PayloadField(null=True, verbose_name="data"),
-                ),
-                ("sent_at", django_leasejobs.models.fields.InstantField(verbose_name="sent at")),
-                (
-                    "expires_at",
-                    django_leasejobs.models.fields.InstantField(
-                        null=True, verbose_name="expires at"
-                    ),
-                ),
+                ("data", PayloadField(null=True, verbose_name="data")),
+                ("sent_at", InstantField(verbose_name="sent at")),
+                ("expires_at", InstantField(null=True, verbose_name="expires at")),
                 ("delivered", models.BooleanField(db_default=False)),
             ],
             options={
@@ -92,22 +145,9 @@ class Migration(migrations.Migration):
                         verbose_name="state",
                     ),
                 ),
-                (
-                    "args",
-                    django_leasejobs.models.fields.PayloadField(
-                        null=True, verbose_name="positional arguments"
-                    ),
-                ),
-                (
-                    "kwargs",
-                    django_leasejobs.models.fields.PayloadField(
-                        null=True, verbose_name="keyword arguments"
-                    ),
-                ),
-                (
-                    "result",
-                    django_leasejobs.models.fields.PayloadField(null=True, verbose_name="result"),
-                ),
+                ("args", PayloadField(null=True, verbose_name="positional arguments")),
+                ("kwargs", PayloadField(null=True, verbose_name="keyword arguments")),
+                ("result", PayloadField(null=True, verbose_name="result")),
                 ("attempts", models.IntegerField(verbose_name="attempts")),
                 ("failures", models.IntegerField(verbose_name="failures")),
                 ("exception", models.TextField(null=True, verbose_name="exception")),
@@ -116,20 +156,9 @@ class Migration(migrations.Migration):
                 ("traceback", models.TextField(null=True, verbose_name="traceback")),
                 ("handled", models.BooleanField(null=True)),
                 ("undo_module", models.TextField(null=True)),
-                (
-                    "started_at",
-                    django_leasejobs.models.fields.InstantField(verbose_name="started at"),
-                ),
-                (
-                    "finished_at",
-                    django_leasejobs.models.fields.InstantField(
-                        null=True, verbose_name="finished at"
-                    ),
-                ),
-                (
-                    "until",
-                    django_leasejobs.models.fields.InstantField(null=True, verbose_name="until"),
-                ),
+                ("started_at", InstantField(verbose_name="started at")),
+                ("finished_at", InstantField(null=True, verbose_name="finished at")),
+                ("until", InstantField(null=True, verbose_name="until")),
             ],
             options={
                 "verbose_name": "step",
@@ -152,10 +181,7 @@ class Migration(migrations.Migration):
                 ("arrived", models.BooleanField(db_default=False)),
                 ("batch_id", models.BigIntegerField(null=True)),
                 ("watched_job_id", models.BigIntegerField(null=True)),
-                (
-                    "due_at",
-                    django_leasejobs.models.fields.InstantField(null=True, verbose_name="due at"),
-                ),
+                ("due_at", InstantField(null=True, verbose_name="due at")),
             ],
             options={
                 "db_table": "leasejobs_wait",
@@ -164,30 +190,33 @@ class Migration(migrations.Migration):
                 "base_manager_name": "objects",
             },
         ),
-        AddColumn(
-            model_name="batch",
-            name="gathered",
-            field=models.BooleanField(null=True),
+        migrations.AlterModelOptions(
+            name="job",
+            options={
+                "base_manager_name": "objects",
+                "default_permissions": ("view",),
+                "permissions": (
+                    ("cancel_job", "Can cancel job"),
+                    ("run_job", "Can run job now"),
+                    ("enqueue_job", "Can enqueue job"),
+                ),
+                "verbose_name": "job",
+                "verbose_name_plural": "jobs",
+            },
         ),
-        AddColumn(
-            model_name="batch",
-            name="watched_job_id",
-            field=models.BigIntegerField(null=True),
-        ),
-        AddColumn(
-            model_name="job",
-            name="cancel_reason",
-            field=models.TextField(null=True, verbose_name="reason for the rollback"),
-        ),
-        AddColumn(
-            model_name="job",
-            name="watched",
-            field=models.BooleanField(null=True),
-        ),
-        AddColumn(
-            model_name="job",
-            name="workflow",
-            field=models.TextField(null=True),
+        migrations.AlterField(
+            model_name="failure",
+            name="kind",
+            field=models.TextField(
+                choices=[
+                    ("raised", "raised"),
+                    ("timeout", "timed out"),
+                    ("lost", "lost"),
+                    ("expired", "lease expired"),
+                    ("refused", "refused by the database"),
+                ],
+                verbose_name="kind",
+            ),
         ),
         migrations.AlterField(
             model_name="job",
@@ -206,45 +235,28 @@ class Migration(migrations.Migration):
                 verbose_name="state",
             ),
         ),
-        AddIndexConcurrently(
-            model_name="batch",
-            index=models.Index(
-                models.F("id"),
-                condition=models.Q(
-                    ("closed_at__isnull", True),
-                    models.Q(
-                        ("watched_job_id__isnull", True),
-                        ("awaited_job_id__isnull", True),
-                        ("watched_job_id__lt", models.F("awaited_job_id")),
-                        ("watched_job_id__gt", models.F("awaited_job_id")),
-                        _connector="OR",
-                    ),
-                ),
-                name="leasejobs_batch_unwatched",
+        migrations.AddIndex(
+            model_name="celerystate",
+            index=models.Index(models.F("stored_at"), name="leasejobs_celerystate_stored"),
+        ),
+        migrations.AddConstraint(
+            model_name="celerystate",
+            constraint=models.UniqueConstraint(
+                fields=("task_id",), name="leasejobs_celerystate_task"
             ),
         ),
-        AddIndexConcurrently(
-            model_name="batch",
-            index=models.Index(
-                models.F("watched_job_id"),
-                condition=models.Q(("watched_job_id__isnull", False)),
-                name="leasejobs_batch_watched",
-            ),
+        migrations.AddIndex(
+            model_name="chord",
+            index=models.Index(models.F("changed_at"), name="leasejobs_chord_changed"),
         ),
-        AddIndexConcurrently(
-            model_name="job",
-            index=models.Index(
-                models.F("queue"),
-                condition=models.Q(("state", "waiting")),
-                name="leasejobs_job_suspended",
-            ),
+        migrations.AddConstraint(
+            model_name="chord",
+            constraint=models.UniqueConstraint(fields=("group_id",), name="leasejobs_chord_group"),
         ),
-        AddIndexConcurrently(
-            model_name="job",
-            index=models.Index(
-                models.F("id"),
-                condition=models.Q(("finished_at__isnull", False), ("watched__isnull", False)),
-                name="leasejobs_job_watched",
+        migrations.AddConstraint(
+            model_name="chordpart",
+            constraint=models.UniqueConstraint(
+                fields=("group_id", "task_id"), name="leasejobs_chordpart_once"
             ),
         ),
         migrations.AddIndex(
@@ -273,7 +285,7 @@ class Migration(migrations.Migration):
             field=models.ForeignKey(
                 db_constraint=False,
                 db_index=False,
-                on_delete=django.db.models.deletion.CASCADE,
+                on_delete=models.CASCADE,
                 related_name="+",
                 to="django_leasejobs.job",
             ),
@@ -285,7 +297,7 @@ class Migration(migrations.Migration):
                 db_constraint=False,
                 db_index=False,
                 null=True,
-                on_delete=django.db.models.deletion.DO_NOTHING,
+                on_delete=models.DO_NOTHING,
                 related_name="+",
                 to="django_leasejobs.batch",
                 verbose_name="batch",
@@ -297,7 +309,7 @@ class Migration(migrations.Migration):
             field=models.ForeignKey(
                 db_constraint=False,
                 db_index=False,
-                on_delete=django.db.models.deletion.CASCADE,
+                on_delete=models.CASCADE,
                 related_name="steps",
                 to="django_leasejobs.job",
             ),
@@ -308,7 +320,7 @@ class Migration(migrations.Migration):
             field=models.ForeignKey(
                 db_constraint=False,
                 db_index=False,
-                on_delete=django.db.models.deletion.CASCADE,
+                on_delete=models.CASCADE,
                 related_name="waits",
                 to="django_leasejobs.job",
             ),
@@ -318,7 +330,7 @@ class Migration(migrations.Migration):
             name="step",
             field=models.OneToOneField(
                 db_constraint=False,
-                on_delete=django.db.models.deletion.DO_NOTHING,
+                on_delete=models.DO_NOTHING,
                 related_name="+",
                 to="django_leasejobs.step",
             ),

@@ -1,7 +1,0 @@
-from django.db import migrations
-
-
-class Migration(migrations.Migration):
-    atomic = False
-    dependencies = [("django_leasejobs", "0009_celery")]
-    operations = []
