@@ -31,8 +31,11 @@ class Suspension(BaseException):
 class Workflow(Protocol):
     """The steps of a running job. `workflows.journal` implements it."""
 
+    def note_tasks(self) -> None:
+        """An async handler has ended, and the tasks that it left are about to be cancelled."""
+
     def check_return(self) -> None:
-        """The handler has returned. Raise if it had been suspended, and has swallowed that."""
+        """The handler has returned. Raise if it swallowed a suspension, or forgot an `await`."""
 
     def conclude(self, error: BaseException) -> tuple[Unsuccessful | None, BaseException]:
         """Given what the handler raised: the outcome if the steps decide it, and its exception."""

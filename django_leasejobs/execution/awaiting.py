@@ -70,6 +70,8 @@ async def await_handler(job: RunningJob, awaitable: Awaitable[object]) -> Ending
     if os.getpid() != pid:  # A forked child must not run the other jobs of the loop.
         exit_forked_child(ending[1])
     job.task = None
+    if job.workflow:
+        job.workflow.note_tasks()
     while job.side_work:
         await _end_side_work(job)
     job.cancel_task = None

@@ -21,6 +21,7 @@ from django_leasejobs.store.steps import StepRecord
 from django_leasejobs.values import payloads
 from django_leasejobs.values.text import clean_key
 
+from .async_calls import to_await
 from .changes import ADVICE, refuse_twin
 from .child_calls import ChildCalls
 from .journal import Journal, Pause, blocking_caller, journal_for
@@ -51,7 +52,8 @@ def agather(
     bounds: Iterable[Bound], /, *, return_errors: bool = False, name: object = None
 ) -> Coroutine[Any, Any, list[Any]]:
     journal = journal_for("agather")
-    return _Gather(journal, caller(journal.job), bounds, name, return_errors=return_errors).arun()
+    call = _Gather(journal, caller(journal.job), bounds, name, return_errors=return_errors)
+    return to_await(journal, "agather()", call.arun)
 
 
 class _Gather:

@@ -24,6 +24,7 @@ from django_leasejobs.values import payloads
 
 from .places import Caller, Places, caller
 from .turns import Turns
+from .unawaited import Unawaited
 
 MOST_RECORDS = 10_000
 
@@ -61,6 +62,7 @@ class Journal:
         self.records = {record.identity: record for record in records}
         self.halted: tuple[Unsuccessful | None, BaseException] | None = None
         self.parked: list[Pause] = []
+        self.unawaited = Unawaited()
         self.sleeps_with_rows: set[StepRecord] = set()
         # The steps whose functions are being called.
         self.running: dict[Identity, object] = {}
@@ -181,12 +183,24 @@ class Journal:
         if self.halted:
             self.halt(*self.halted)
 
+    def check_all_awaited(self) -> None:
+        if forgotten := self.unawaited.close():
+            self.refuse(
+                f"{forgotten[0]} was called and never awaited, so it did not run. Await it or its "
+                "task. In a `def` handler, call it through async_to_sync."
+            )
+
+    def note_tasks(self) -> None:
+        self.unawaited.note_tasks()
+
     def check_return(self) -> None:
         self.check_going_on()
+        self.check_all_awaited()
         if error := self._skipped_record():
             raise error
 
     def conclude(self, error: BaseException) -> tuple[Unsuccessful | None, BaseException]:
+        self.unawaited.close()  # The handler did not get to its end, and may await them yet.
         outcome, error = self.halted or (None, error)
         leaf = deciding_error(error)
         at_rest = isinstance(outcome, Suspended) or isinstance(leaf, RollBack)

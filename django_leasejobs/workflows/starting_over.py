@@ -1,6 +1,6 @@
 """`start_over`: the same job goes on with new arguments and no records."""
 
-from collections.abc import Sequence
+from collections.abc import Coroutine, Sequence
 from functools import partial
 from typing import Any, NoReturn
 
@@ -14,6 +14,7 @@ from django_leasejobs.store.outcomes import Suspended
 from django_leasejobs.store.steps import Identity, StepRecord
 from django_leasejobs.values import payloads
 
+from .async_calls import to_await
 from .journal import Journal, blocking_caller, journal_for
 
 START_OVER = Identity("start_over", "start_over", "", 1)
@@ -24,8 +25,10 @@ def start_over(*args: Any, **kwargs: Any) -> NoReturn:
     _start_over(journal_for("start_over"), args, kwargs)
 
 
-async def astart_over(*args: Any, **kwargs: Any) -> None:
-    await sync_to_async(_start_over)(journal_for("astart_over"), args, kwargs)
+def astart_over(*args: Any, **kwargs: Any) -> Coroutine[Any, Any, None]:
+    journal = journal_for("astart_over")
+    run = partial(sync_to_async(_start_over), journal, args, kwargs)
+    return to_await(journal, "astart_over()", run)
 
 
 def _start_over(journal: Journal, args: Sequence[Any], kwargs: dict[str, Any]) -> NoReturn:
@@ -37,6 +40,7 @@ def _start_over(journal: Journal, args: Sequence[Any], kwargs: dict[str, Any]) -
     before = journal.records.get(START_OVER)
     record = StepRecord(*START_OVER, state="done", attempts=before.attempts + 1 if before else 1)
     journal.begin(record, by)
+    journal.check_all_awaited()
     save = partial(steps.start_over, args=texts[0], kwargs=payloads.for_release_2(texts[1]))
     journal.commit(save, journal.entry(record))
     # Not at once, which would keep the job at the head of its queue.

@@ -24,6 +24,7 @@ from django_leasejobs.store.steps import Entry, StepRecord
 from django_leasejobs.values import payloads
 
 from . import record_writer, step_failures
+from .async_calls import to_await
 from .changes import check_arguments, refuse_twin
 from .journal import Journal, Pause, blocking_caller
 from .pausing import at_once, aunless_paused, unless_paused
@@ -49,7 +50,7 @@ def acall(
         work = at_once(step.replay) if step.record.is_final else step.arun()
         return await aunless_paused(journal, step.record.identity, work)
 
-    return awaited()
+    return to_await(journal, spec.name, awaited)
 
 
 def _find(

@@ -19,6 +19,7 @@ from django_leasejobs.values.durations import Duration, describe, to_seconds
 from django_leasejobs.values.scopes import scoped
 from django_leasejobs.values.text import clean_key
 
+from .async_calls import to_await
 from .journal import Journal, Pause, blocking_caller, journal_for
 from .pausing import at_once, aunless_paused, unless_paused
 from .places import Caller, caller, key_after_previous_call
@@ -33,7 +34,7 @@ def sleep(duration: Duration | datetime, /, *, name: object = None) -> None:
 
 def asleep(duration: Duration | datetime, /, *, name: object = None) -> Coroutine[Any, Any, None]:
     journal = journal_for("asleep")
-    return _sleep(journal, caller(journal.job), duration, name).arun()
+    return to_await(journal, "asleep()", _sleep(journal, caller(journal.job), duration, name).arun)
 
 
 def wait_for(event: str, /, timeout: Duration | datetime | None = None) -> Any:
@@ -47,7 +48,8 @@ def await_for(
     event: str, /, timeout: Duration | datetime | None = None
 ) -> Coroutine[Any, Any, Any]:
     journal = journal_for("await_for")
-    return _wait(journal, caller(journal.job), event, timeout).arun()
+    wait = _wait(journal, caller(journal.job), event, timeout)
+    return to_await(journal, f"await_for({event!r})", wait.arun)
 
 
 def _sleep(journal: Journal, by: Caller, duration: object, name: object) -> "_Wait":

@@ -4,7 +4,7 @@ import asyncio
 from contextlib import suppress
 
 import pytest
-from asgiref.sync import sync_to_async
+from asgiref.sync import async_to_sync, sync_to_async
 
 from django_leasejobs import actions
 from django_leasejobs.core.running_job import running
@@ -17,6 +17,7 @@ from django_leasejobs.workflows import (
     await_for,
     send,
     sleep,
+    start_over,
     step,
 )
 from tests.testapp.jobs import flows
@@ -183,3 +184,68 @@ def test_an_async_workflow_starts_over_and_is_undone(calls):
     job = run(handler, 1, advance=DAY)
     actions.cancel(job)
     assert (settle(job).state, calls) == ("cancelled", ["charge 1", "charge 2", "refund payment 2"])
+
+
+ASYNC_CALLS = {
+    "anote": lambda: anote("x"),
+    "asleep()": lambda: asleep(1),
+    "await_for('go')": lambda: await_for("go"),
+    "agather()": lambda: agather([flows.ship.bind(1)]),
+    "astart_over()": astart_over,
+}
+
+
+@pytest.mark.parametrize("name", ASYNC_CALLS)
+def test_a_call_under_asyncio_run_is_refused(calls, name):
+    job = run(lambda: [asyncio.run(ASYNC_CALLS[name]()), sleep(1)], advance=DAY)
+    assert f"{name} runs on an event loop that is not the job's" in error_of(job)
+    assert (job.attempts, calls) == (1, [])
+
+
+def test_asyncio_run_is_refused_below_an_async_handler_too():
+    async def handler():
+        await sync_to_async(lambda: asyncio.run(anote("x")))()
+
+    assert "async_to_sync" in error_of(run(handler))
+
+
+def test_sync_code_calls_an_async_step_through_async_to_sync(calls):
+    def both(what):
+        return [async_to_sync(anote)(what), sleep(1)][0]
+
+    async def handler():
+        return await sync_to_async(both)("b")
+
+    results = [run(both, "a", advance=DAY).result, run(handler, advance=DAY).result]
+    assert results == calls == ["a", "b"]
+
+
+@pytest.mark.parametrize("name", ASYNC_CALLS)
+def test_a_call_that_is_never_awaited_is_a_dead_letter(name):
+    def plain():
+        ASYNC_CALLS[name]()
+
+    async def forgets():
+        plain()
+
+    async def leaves_a_task():
+        asyncio.create_task(ASYNC_CALLS[name]())  # noqa: RUF006
+
+    for handler in (plain, forgets, leaves_a_task):
+        error = error_of(run(handler))
+        assert f"{name} was called and never awaited" in error
+        assert "async_to_sync" in error
+
+
+def test_starting_over_does_not_hide_a_call_that_was_never_awaited():
+    assert "never awaited" in error_of(run(lambda: [anote("x"), start_over()], advance=DAY))
+
+
+def test_a_call_may_be_awaited_after_a_wait_or_be_cancelled(calls):
+    async def handler():
+        later = anote("later")
+        await asleep(60)
+        await later
+        asyncio.create_task(anote("cancelled")).cancel()
+
+    assert (run(handler, advance=DAY).state, calls) == ("done", ["later"])
