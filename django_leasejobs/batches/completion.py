@@ -55,7 +55,7 @@ def _settle_batches() -> int:
     steps: list[Step] = []
     cancelling = False
     for batch in due:
-        if batch.cancelled and not batch.finished and batch.pending_id is not None:
+        if batch.cancelled and not batch.finished and (batch.pending_id or batch.lingering_id):
             # The batch stays due until every member is cancelled. To limit the work, each call
             # cancels members of only one batch.
             found = None if cancelling else _cancel_some(batch.id)

@@ -18,11 +18,12 @@ def expired(job: Job) -> Reason | None:
     """Whoever cancels a job sets `cancel_requested`, so without that it has expired."""
     if job.state != "cancelled" or job.cancel_requested or job.expires_at is None:
         return None
-    text = (
-        _("It was cancelled because it expired at %(when)s, before it could start again.")
-        if job.attempts
-        else _("It was cancelled because it expired at %(when)s, before it could start.")
-    )
+    if job.workflow:
+        text = _("It was cancelled because it expired at %(when)s, part of the way through.")
+    elif job.attempts:
+        text = _("It was cancelled because it expired at %(when)s, before it could start again.")
+    else:
+        text = _("It was cancelled because it expired at %(when)s, before it could start.")
     return Reason("cancelled", text % {"when": format_instant(job.expires_at)})
 
 
@@ -38,7 +39,9 @@ def with_on_dead(job: Job, reason: Reason) -> Reason:
 def expiry(job: Job, now: datetime) -> Iterator[Reason]:
     if job.expires_at is None:
         return
-    if job.expires_at <= now:
+    if job.expires_at <= now and job.workflow:
+        text = _("It expired at %(when)s and will not go on. The next free worker cancels it.")
+    elif job.expires_at <= now:
         text = _("It expired at %(when)s and will not start. The next free worker cancels it.")
     elif job.expires_at <= job.run_at:
         text = _("It expires at %(when)s, before it is due, and will be cancelled then.")

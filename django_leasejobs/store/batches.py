@@ -11,7 +11,7 @@ from django_leasejobs.db.base import Row
 from django_leasejobs.db.planner import STOP_EARLY
 from django_leasejobs.values.states import UNFINISHED
 
-from . import members, notify, operate, trials, undo, watches
+from . import dead_children, members, notify, operate, trials, undo, watches
 from .conflicts import MOST_TRIES, not_stored
 
 
@@ -32,11 +32,6 @@ class BatchStatus(NamedTuple):
     on_success: str | None
 
 
-def _has_open_letter(job: str) -> str:
-    return f"""(SELECT closed_at IS NULL FROM leasejobs_deadletter
-        WHERE job_id = {job}.id ORDER BY token DESC LIMIT 1)"""
-
-
 # The condition of the index leasejobs_batch_unwatched.
 _UNWATCHED = """closed_at IS NULL AND (watched_job_id IS NULL OR awaited_job_id IS NULL
     OR watched_job_id < awaited_job_id OR watched_job_id > awaited_job_id)"""
@@ -44,7 +39,7 @@ _DUE = f"""
     SELECT id FROM leasejobs_batch AS batch WHERE {_UNWATCHED} AND NOT coalesce((
         SELECT CASE WHEN job.finished_at IS NULL THEN true
                     WHEN job.state = 'dead' AND batch.finished_at IS NOT NULL
-                    THEN {_has_open_letter("job")} END
+                    THEN {members.has_open_letter("job")} END
         FROM leasejobs_job AS job WHERE job.id = awaited_job_id), false)
     ORDER BY id"""
 
@@ -131,9 +126,9 @@ def take_due(limit: int) -> list[BatchStatus]:
                      ORDER BY state DESC LIMIT 1) IS NULL,
             {members.pending("batch.id")},
             coalesce(
-                ({members.in_state("batch.id", "dead", _has_open_letter("member"))} LIMIT 1),
+                ({members.in_state("batch.id", "dead", members.has_open_letter("member"))} LIMIT 1),
                 (SELECT id FROM leasejobs_job AS parent WHERE id = parent_job_id
-                 AND CASE WHEN state = 'dead' THEN {_has_open_letter("parent")}
+                 AND CASE WHEN state = 'dead' THEN {members.has_open_letter("parent")}
                           ELSE finished_at IS NULL END)),
             on_finish, on_success
         FROM leasejobs_batch AS batch WHERE {db.in_ids()} ORDER BY id"""
@@ -188,7 +183,10 @@ def mark_cancelled(batch_ids: list[int]) -> list[int]:
 
 
 def cancel_members(batch_id: int, limit: int) -> int:
-    """Cancel some members that wait or run. Return how many there were, so 0 when none is left."""
+    """Cancel some members that wait or run, or else discard some of a gather's dead children.
+
+    Return how many there were, so 0 when none is left.
+    """
     running_on = f"NOT cancel_requested AND {undo.NOT_UNDOING}"
     found = " UNION ALL ".join(
         f"""SELECT id FROM (
@@ -198,4 +196,4 @@ def cancel_members(batch_id: int, limit: int) -> int:
     rows = database().read(f"{found} LIMIT %(limit)s", planner=STOP_EARLY, id=batch_id, limit=limit)
     if rows:
         operate.cancel([job_id for (job_id,) in rows])
-    return len(rows)
+    return len(rows) or dead_children.discard(batch_id, limit)

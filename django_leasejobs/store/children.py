@@ -65,5 +65,6 @@ def cancel(job_id: int) -> None:
     """Have workers cancel the job's own children. It stops waiting for those that it shares."""
     db = database()
     unshare = f"DELETE FROM leasejobs_sharedchild WHERE {db.in_ids('job_id')}"
-    db.write(undo.cancel_gathers(db), unshare, ids=[job_id])
+    undo.give_up_children(db, [job_id])
+    db.write(unshare, ids=[job_id])
     notify.send(db, notify.POLL)

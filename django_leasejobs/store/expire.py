@@ -5,7 +5,7 @@ This finds them wherever they wait. One that is claimed first cannot store its s
 """
 
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from django_leasejobs.db import Database, database
 from django_leasejobs.db.base import Row
@@ -14,10 +14,17 @@ from django_leasejobs.db.planner import STOP_EARLY
 from . import notify
 from .fragments import DUE_STATE
 from .refusals import RefusedJobs, not_skipped, write_picked
-from .undo import IS_UNDOABLE, if_undoable
+from .undo import EXPIRED, IS_UNDOABLE, if_undoable
 
 # The first two conditions are those of the index leasejobs_job_expiry.
 _MAY_EXPIRE = "expires_at IS NOT NULL AND finished_at IS NULL AND leased_until IS NULL"
+
+
+class Expired(NamedTuple):
+    name: str
+    had_started: bool
+    # Whether it runs its undos before it ends.
+    undoes: bool
 
 
 def probe(db: Database) -> str:
@@ -27,8 +34,8 @@ def probe(db: Database) -> str:
         WHERE {_MAY_EXPIRE} ORDER BY expires_at LIMIT 1"""
 
 
-def expire(limit: int, refused: RefusedJobs | None = None) -> list[str]:
-    """Cancel waiting jobs whose time is up, and free keys and lines. Return their handlers."""
+def expire(limit: int, refused: RefusedJobs | None = None) -> list[Expired]:
+    """Cancel waiting jobs whose time is up, and free keys and lines."""
     db = database()
     return _cancel(db, f"expires_at <= {db.now}", refused, limit=limit)
 
@@ -44,7 +51,9 @@ def expire_by(until: datetime, enqueued_by: datetime, limit: int) -> None:
     _cancel(db, condition, None, until=until, enqueued_by=enqueued_by, limit=limit)
 
 
-def _cancel(db: Database, condition: str, refused: RefusedJobs | None, **params: Any) -> list[str]:
+def _cancel(
+    db: Database, condition: str, refused: RefusedJobs | None, **params: Any
+) -> list[Expired]:
     late = f"""
         SELECT id FROM leasejobs_job
         WHERE {_MAY_EXPIRE} AND {condition} AND {not_skipped(db, refused)}
@@ -57,12 +66,13 @@ def _cancel(db: Database, condition: str, refused: RefusedJobs | None, **params:
                 state = CASE WHEN {IS_UNDOABLE} THEN {DUE_STATE} ELSE 'cancelled' END,
                 finished_at = CASE WHEN NOT {IS_UNDOABLE} THEN {db.now} END,
                 key_held = key_held AND {IS_UNDOABLE}, {if_undoable(db)},
+                cancel_reason = CASE WHEN {IS_UNDOABLE} THEN {EXPIRED} ELSE cancel_reason END,
                 {notify.wake_waiter(db)}
             WHERE {db.among("id", "SELECT id FROM picked")}
-            RETURNING name, line"""
+            RETURNING name, attempts, state, line"""
         return db.write(statement, planner=STOP_EARLY, **params)
 
     rows = write_picked(late, cancel, refused, "expiry", **params)
-    if any(line for _, line in rows):
+    if any(line for *_, line in rows):
         notify.send(db, notify.LINE_IS_FREE)
-    return [name for name, _ in rows]
+    return [Expired(name, attempts > 0, state != "cancelled") for name, attempts, state, _ in rows]

@@ -15,7 +15,7 @@ from .fragments import DUE_STATE
 from .notify import wake_waiter
 from .outcomes import Dead, ErrorDetails, Released, Retrying, RolledBack, Suspended, Unsuccessful
 from .tuning import try_without_skipping, write_joined
-from .undo import IS_UNDOABLE
+from .undo import EXPIRED, IS_UNDOABLE
 
 # A job's id, its token, and what its handler returned, encoded.
 Result = tuple[int, int, str | None]
@@ -86,7 +86,8 @@ def _record(
             workflow = CASE WHEN {undoes} THEN 'undoing' ELSE workflow END,
             expires_at = CASE WHEN NOT {undoes} THEN expires_at END,
             cancel_requested = (cancel_requested OR rolls_back) AND NOT {undoes},
-            cancel_reason = coalesce(cancel_reason, reason),
+            cancel_reason = coalesce(cancel_reason, reason, CASE
+                WHEN {undoes} AND NOT (cancel_requested OR rolls_back) THEN {EXPIRED} END),
             losses = coalesce(new_losses, losses),
             apart = coalesce(isolated, apart),
             declined = new_declined,

@@ -15,6 +15,11 @@ def in_state(batch_id: str, state: str, condition: str = "true") -> str:
         AND state BETWEEN '{state}' AND '{state}' AND {condition} ORDER BY state DESC"""
 
 
+def has_open_letter(job: str) -> str:
+    return f"""(SELECT closed_at IS NULL FROM leasejobs_deadletter
+        WHERE job_id = {job}.id ORDER BY token DESC LIMIT 1)"""
+
+
 def pending(batch_id: str) -> str:
     """The id of a member that waits or runs, or NULL."""
     # The states come in the order in which their jobs are likely to outlast one another.

@@ -63,7 +63,7 @@ def discard(letter_ids: list[int]) -> list[int]:
     with db.transaction():
         closed = _close(db, letter_ids, "discarded")
         ids = list(closed.values())
-        db.write(undo.cancel_gathers(db), ids=ids)
+        undo.give_up_children(db, ids)
         undone = undo.begin_ended(db, ids)
         statement = f"""
             UPDATE leasejobs_job SET key_held = false, behind = NULL

@@ -42,7 +42,7 @@ def notice(limit: int) -> int:
         cancelled = [job_id for job_id, workflow in db.write(ended, ids=ids) if workflow]
         undone = 0
         if cancelled:
-            db.write(undo.cancel_gathers(db), ids=cancelled)
+            undo.give_up_children(db, cancelled)
             undone = len(undo.begin_ended(db, cancelled))  # Only release 1 leaves any.
         return undone + tell_watchers(db, ids)
 

@@ -6,7 +6,7 @@ from typing import NoReturn
 
 from django_leasejobs.core.running_job import Suspension
 from django_leasejobs.exceptions import RollBack, WorkflowChanged
-from django_leasejobs.store import children, waits
+from django_leasejobs.store import children, dead_children, waits
 from django_leasejobs.store.steps import StepRecord
 from django_leasejobs.values import payloads
 
@@ -17,10 +17,12 @@ from .pausing import unless_paused
 from .places import caller
 from .steps import StepCall
 
+_LETTERS = 1000
+
 
 def undo_all(journal: Journal) -> NoReturn:
     records = sorted(journal.records.values(), key=lambda record: -record.position)
-    _end_children(journal, [r for r in records if r.batch_id and r.state != "done"])
+    _end_children(journal, [r for r in records if r.batch_id])
     for record in records:
         if record.kind == "step" and record.undo_module:
             _undo(journal, record)
@@ -28,11 +30,13 @@ def undo_all(journal: Journal) -> NoReturn:
 
 
 def _end_children(journal: Journal, gathers: list[StepRecord]) -> None:
-    """Children began after the steps, so they are cancelled and undone before them."""
+    """Children began after the steps, so they are given up and undone before them."""
     job_id = journal.job.claim.id
     if gathers:
         journal.ask(children.cancel, job_id)
     for record in gathers:
+        while journal.ask(dead_children.discard, record.batch_id, _LETTERS):
+            pass
         if journal.ask(children.any_pending, job_id, record.batch_id):
             journal.commit(waits.begin, journal.entry(record))
             journal.halt(WAITS_FOR_CHILDREN, Suspension("waits for its children to be cancelled"))

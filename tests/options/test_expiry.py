@@ -91,7 +91,7 @@ def test_its_key_is_free_from_the_moment_that_it_expires(noticed, events):
     assert keyed.enqueue(1).duplicate
     backdate(first.pk, "expires_at")
     if noticed:
-        assert expire.expire(9) == [keyed.name]
+        assert [job.name for job in expire.expire(9)] == [keyed.name]
     assert not keyed.enqueue(1).duplicate
     assert drain() == 1
 

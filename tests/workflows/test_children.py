@@ -1,11 +1,21 @@
 """`gather`, and how cancelling, replaying and pruning reach a workflow's children."""
 
+from contextlib import suppress
+
 import pytest
 
 from django_leasejobs import actions
 from django_leasejobs.models import Batch, DeadLetter, Job, SharedChild, Step, Wait
 from django_leasejobs.store import prune
-from django_leasejobs.workflows import ChildFailed, child_calls, gather, send, sleep, wait_for
+from django_leasejobs.workflows import (
+    ChildFailed,
+    RollBack,
+    child_calls,
+    gather,
+    send,
+    sleep,
+    wait_for,
+)
 from tests.testapp.jobs import flows
 from tests.testapp.jobs.flows import broken, note, ship, ship_once
 from tests.workflows.helpers import DAY, declare, error_of, run, settle
@@ -146,3 +156,80 @@ def test_cancelling_leaves_a_shared_child_to_its_owner():
     job = run(lambda: [flows.reserve(1), gather([ship_once.bind(1)])])
     actions.cancel(job)
     assert (settle(job).state, settle(holder).state) == ("cancelled", "scheduled")
+
+
+def open_letters():
+    return list(DeadLetter.objects.open().values_list("job_id", flat=True))
+
+
+@pytest.mark.parametrize("undoable", [False, True])
+@pytest.mark.parametrize("return_errors", [False, True])
+@pytest.mark.parametrize("end", ["roll back", "cancel", "discard"])
+def test_a_dead_child_is_discarded_and_undone_with_its_parent(calls, end, return_errors, undoable):
+    child = declare(lambda: [flows.reserve("child"), note("fail")])
+
+    def handler():
+        if undoable:
+            flows.reserve("parent")
+        with suppress(ChildFailed):
+            gather([child.bind(), ship.bind(0)], return_errors=return_errors)
+        if end == "roll back":
+            raise RollBack
+        wait_for("never") if end == "cancel" else note("fail")
+
+    broken.update({"fail", "ship 0"})
+    job = run(handler)
+    actions.cancel(job)
+    actions.discard(job.dead_letters.open())
+    settle(job)
+    undone = [call.split()[-1] for call in calls if call.startswith("release")]
+    assert (open_letters(), undone) == ([], ["child", "parent"][: 1 + undoable])
+    assert not Job.objects.filter(finished_at=None).exists()
+    assert not Batch.objects.filter(closed_at=None).exists()
+
+
+@pytest.mark.parametrize("between", ["dead", "waiting", "done"])
+def test_dead_descendants_are_discarded_at_any_depth(between):
+    def branch(depth):
+        below = handler.bind(depth - 1) if depth else ship.bind(0)
+        gather([below], return_errors=between != "dead")
+        if between == "waiting":
+            wait_for("never")
+
+    handler = declare(branch)
+    broken.add("ship 0")
+    job = run(lambda: [gather([handler.bind(2)], return_errors=True), wait_for("never")])
+    assert open_letters()
+    actions.cancel(job)
+    assert (settle(job).state, open_letters()) == ("cancelled", [])
+
+
+def test_a_shared_child_and_one_that_died_undoing_keep_their_letters():
+    def rolls_back():
+        flows.reserve(1)
+        raise RollBack
+
+    def handler():
+        flows.reserve(2)
+        gather([ship_once.bind(1), child.bind()], return_errors=True)
+        raise RollBack
+
+    child = declare(rolls_back)
+    broken.update({"ship once 1", "release shelf 1"})
+    holder = ship_once.using(delay=60).enqueue(1)
+    assert run(handler, advance=DAY).state == "cancelled"
+    assert sorted(open_letters()) == [holder.pk, Job.objects.get(name=child.name).pk]
+
+
+def test_a_dead_child_keeps_its_letter_unless_its_parent_is_given_up():
+    broken.add("ship 0")
+    done = run(lambda: len(gather([ship.bind(0)], return_errors=True)))
+    dead = run(lambda: gather([ship.bind(0), ship.using(delay=DAY).bind(1)]))
+    actions.cancel_batch(Batch.objects.filter(parent_job_id=dead.pk))
+    assert (done.state, settle(dead).state, len(open_letters())) == ("done", "dead", 3)
+    prune_all()
+    settle(dead)
+    assert len(open_letters()) == 3
+    actions.discard(dead.dead_letters.open())
+    settle(dead)
+    assert len(open_letters()) == 1

@@ -4,6 +4,7 @@ from contextlib import suppress
 
 import pytest
 from asgiref.sync import sync_to_async
+from django.db.models import F
 
 from django_leasejobs import actions, current_job
 from django_leasejobs.core.running_job import running
@@ -142,3 +143,12 @@ def test_of_two_holders_in_one_commit_only_the_current_one_is_written():
     entries = [steps.Entry(c.lease, done._replace(result=str(c.token))) for c in (stale, current)]
     assert first_records.add_many(entries) == [None, False]
     assert Step.objects.get().result == current.token
+
+
+def test_a_job_that_expires_while_it_runs_is_undone_and_says_why(calls):
+    def expire_and_wait():
+        Job.objects.update(expires_at=F("enqueued_at"))
+        wait_for("x")
+
+    job = run(paid(expire_and_wait))
+    assert (job.state, job.cancel_reason, calls[2:]) == ("cancelled", "It expired.", UNDONE)

@@ -1,4 +1,4 @@
-"""Cancel the jobs that were not started in time, in every queue, served or not."""
+"""Cancel the jobs that have expired, in every queue, served or not."""
 
 from collections import Counter
 
@@ -9,9 +9,13 @@ from .base import BATCH, ChoreContext, ChoreResult, seconds_until_more
 
 
 def run(context: ChoreContext) -> ChoreResult:
-    names = expire(BATCH, context.leases.refusals.jobs)
-    for name, count in Counter(names).items():
-        logs.logger.warning("Cancelled %d of the jobs of %s: they expired unstarted.", count, name)
-    if len(names) == BATCH:
+    expired = expire(BATCH, context.leases.refusals.jobs)
+    for job, count in Counter(expired).items():
+        when = "while they waited to go on" if job.had_started else "unstarted"
+        verb = "Undoing" if job.undoes else "Cancelled"
+        logs.logger.warning(
+            "%s %d of the jobs of %s: they expired %s.", verb, count, job.name, when
+        )
+    if len(expired) == BATCH:
         return ChoreResult(again_in=0.0)
-    return ChoreResult(again_in=seconds_until_more("expire_jobs", did_work=bool(names)))
+    return ChoreResult(again_in=seconds_until_more("expire_jobs", did_work=bool(expired)))
