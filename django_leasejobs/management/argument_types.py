@@ -13,15 +13,22 @@ from django_leasejobs.values.typed_times import parse_instant
 _MAX_ID = 2**63 - 1
 
 
-def job_id(text: str) -> int:
-    """A job's id: "12", or "#12" as in the logs."""
-    digits = text.strip().removeprefix("#")
-    if not re.fullmatch(r"[0-9]{1,19}", digits) or int(digits) > _MAX_ID:
-        raise ArgumentTypeError(f"{text!r:.60} is not a job's id, such as 1234.")
-    return int(digits)
+def job_id(text: str) -> int | str:
+    """A job's id: "12", or "#12" as in the logs. Another word is for `task_ids` to look up."""
+    word = text.strip()
+    digits = word.removeprefix("#")
+    if re.fullmatch(r"[0-9]{1,19}", digits) and int(digits) <= _MAX_ID:
+        return int(digits)
+    if not (word and word.isprintable()):
+        raise ArgumentTypeError(not_an_id(text))
+    return word
 
 
-def job_ids(text: str) -> list[int]:
+def not_an_id(text: str) -> str:
+    return f"{text!r:.60} is not a job's id, such as 1234, or the id of a stored Celery task."
+
+
+def job_ids(text: str) -> list[int | str]:
     """One id, or several separated by commas."""
     return [job_id(word) for word in text.replace(",", " ").split() or [text]]
 

@@ -109,3 +109,11 @@ def test_what_cannot_run_fails_the_command(app):
     errors = {subject for subject, level in found.items() if level == "error"}
     assert errors == {"task fast", "queue everyone", "periodic task “Gone”", "bootstep listener"}
     assert found["signal beat_init"] == "warning"
+
+
+def test_another_broker_is_listed_with_what_can_override_the_settings(app, monkeypatch):
+    monkeypatch.setenv("CELERY_BROKER_URL", "memory://")
+    text = verify()
+    assert "Warning: Celery's broker_url: It is not leasejobs://" in text
+    assert "Celery(broker=...)" in text
+    assert "environment variable CELERY_BROKER_URL" in text

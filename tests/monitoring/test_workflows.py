@@ -2,17 +2,20 @@
 
 import json
 from datetime import timedelta
+from types import SimpleNamespace
 
 import pytest
 from django.utils import timezone
 
 from django_leasejobs import actions, monitoring
 from django_leasejobs.models import DeadLetter, Event, Job, Step, Wait
+from django_leasejobs.store.claim import ClaimingWorker, claim_by_id
 from django_leasejobs.testing import drain
 from django_leasejobs.values.scopes import scoped
+from django_leasejobs.worker.chores import expire_jobs
 from django_leasejobs.workflows import send
 from tests.monitoring.helpers import BEARER, HOUR, ago, change, leasejobs, problems, worker_row
-from tests.testapp.jobs import operated
+from tests.testapp.jobs import flows, operated
 from tests.testapp.models import Effect
 
 pytestmark = pytest.mark.django_db
@@ -186,3 +189,53 @@ def test_verify_fails_for_a_waiting_job_whose_handler_is_gone():
     change(run(operated.approval, 1), name="shop.gone")
     status, text = leasejobs("verify")
     assert (status, "shop.gone" in text) == (1, True)
+
+
+def test_cancel_undoes_workflows_and_changes_nothing_unless_every_job_can_be_cancelled():
+    dead, undoable = run(operated.declined, 2), run(flows.fulfil, 1)
+    waiting, running = flows.ship.enqueue(1), flows.ship.enqueue(2)
+    claim_by_id(ClaimingWorker("test", 60), running.pk)
+    status, text = leasejobs("cancel", waiting.pk, dead.pk, 0)
+    assert (status, Job.objects.get(pk=waiting.pk).state) == (1, "ready")
+    assert f"Cannot cancel #0, #{dead.pk}," in text
+    assert leasejobs("cancel", f"#{waiting.pk},{running.pk}", undoable.pk)[1].splitlines() == [
+        "Cancelled 1 job.",
+        "Asked 1 job to stop.",
+        "1 job will run the undos first, and then end cancelled.",
+    ]
+    assert leasejobs("cancel", undoable.pk)[0] == 1
+    drain()
+    assert Job.objects.get(pk=undoable.pk).state == "cancelled"
+    assert undoable.steps.filter(kind="undo", state="done").count() == 2
+
+
+def test_a_task_id_stands_for_its_latest_job_in_every_subcommand():
+    task_id = "0b9e1c52-7f0a-4c5e-9d55-3a1f6f0e8a11"
+    first, job, dead = flows.ship.enqueue(0), run(operated.napper), run(operated.declined, 2)
+    Job.objects.filter(pk__in=[first.pk, job.pk]).update(task_id=task_id)
+    Job.objects.filter(pk=dead.pk).update(task_id="order-7")
+    for typed in (task_id, f" [{task_id.upper()}]", task_id.replace("-", "")):
+        assert f"#{job.pk} is scheduled" in leasejobs("why", typed)[1]
+    assert [leasejobs(name, task_id)[0] for name in ("steps", "wake", "cancel")] == [0, 0, 0]
+    assert "Would replay 1 job" in leasejobs("replay", "order-7", "--dry-run")[1]
+    assert "Discarded 1" in leasejobs("discard", "order-7")[1]
+    assert leasejobs("why", "order-8")[0] == 2
+    status, text = leasejobs("why", task_id.replace("a", "b"))
+    assert (status, "No job has the task id" in text) == (1, True)
+
+
+def test_the_log_and_why_tell_of_a_workflow_that_expired_while_suspended(caplog):
+    plain, undoable = run(operated.napper), run(flows.fulfil, 1)
+    unstarted = flows.ship.enqueue(1)
+    Job.objects.update(expires_at=ago(HOUR))
+    assert "will not go on" in reasons(plain)["expires"]
+    expire_jobs.run(SimpleNamespace(leases=SimpleNamespace(refusals=SimpleNamespace(jobs=None))))
+    assert {text for text in caplog.messages if "expired" in text} == {
+        f"Cancelled 1 of the jobs of {unstarted.name}: they expired unstarted.",
+        f"Cancelled 1 of the jobs of {plain.name}: they expired while they waited to go on.",
+        f"Undoing 1 of the jobs of {undoable.name}: they expired while they waited to go on.",
+    }
+    assert "It expired." in reasons(undoable)["undoing"]
+    drain()
+    assert "part of the way through" in reasons(plain)["cancelled"]
+    assert "Reason: It expired." in reasons(undoable)["cancelled"]

@@ -56,7 +56,11 @@ _TEXTS: dict[str, tuple[Level, str]] = {
 
 def differences(app: Celery) -> Iterator[Difference]:
     if not has_our_broker(app):
-        text = "It is not leasejobs://, so tasks go to that broker, and no periodic task runs here."
+        text = (
+            "It is not leasejobs://, so tasks go to that broker, and no periodic task runs here. "
+            "If your settings say leasejobs://, look for Celery(broker=...) and for the "
+            "environment variable CELERY_BROKER_URL, which both win over them."
+        )
         yield Difference("warning", "broker_url", text)
     other_backend = not str(app.conf.result_backend or "leasejobs").startswith("leasejobs")
     for name, default in sorted(DEFAULTS.items()):

@@ -12,7 +12,15 @@ from django.db import InterfaceError, OperationalError, ProgrammingError
 from django_leasejobs import actions, monitoring
 from django_leasejobs.batches import outlook
 from django_leasejobs.exceptions import InvalidArguments, InvalidOption
-from django_leasejobs.management import celery_app, enqueue, output, replay, workflows
+from django_leasejobs.management import (
+    cancel,
+    celery_app,
+    enqueue,
+    output,
+    replay,
+    task_ids,
+    workflows,
+)
 from django_leasejobs.management.argument_types import job_id, seconds
 from django_leasejobs.management.commands import runjobs
 from django_leasejobs.models import DeadLetter, Job, Queue
@@ -71,6 +79,7 @@ class Command(BaseCommand):
         why = subcommand("why", "Say why a job is not running.", has_json=True)
         why.add_argument("id", type=job_id, metavar="ID")
         enqueue.add_arguments(subcommand("enqueue", "Enqueue a job."))
+        cancel.add_arguments(subcommand("cancel", "Cancel jobs, and undo workflows."))
         replay.add_arguments(subcommand("replay", "Let dead jobs run again."))
         replay.add_ids(subcommand("discard", "Close dead letters without running them."), "+")
         workflows.add_steps_arguments(subcommand("steps", "List a job's steps.", has_json=True))
@@ -94,6 +103,7 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         try:
+            task_ids.resolve(options)
             getattr(self, "_" + options["subcommand"].replace("-", "_"))(options)
         except (InvalidArguments, InvalidOption) as error:
             raise CommandError(output.safe_line(error), returncode=2) from None
@@ -174,6 +184,9 @@ class Command(BaseCommand):
 
     def _enqueue(self, options: _Options) -> None:
         enqueue.enqueue(options, self.stdout)
+
+    def _cancel(self, options: _Options) -> None:
+        cancel.cancel(options, self.stdout, self.stderr)
 
     def _replay(self, options: _Options) -> None:
         replay.replay(options, self.stdout, self.stderr)
