@@ -71,7 +71,7 @@ def test_status_is_a_table_or_json(db):
     actions.pause("mail")
     status, output = leasejobs("status")
     assert status == 0
-    assert re.search(r"^default +60 min +1 +0 +0 +0 +0 +0 +0  FAILING$", output, re.MULTILINE)
+    assert re.search(r"^default +60 min +1( +0){7}  FAILING$", output, re.MULTILINE)
     assert re.search(r"^mail +- .* paused$", output, re.MULTILINE)
     assert re.search(r"^nightly .* 60 min$", output, re.MULTILINE)
     data = json.loads(leasejobs("status", "--json")[1])
