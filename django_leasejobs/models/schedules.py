@@ -73,7 +73,7 @@ class ScheduleQuerySet(models.QuerySet["Schedule"]):
         """The active schedules that cannot create a job. `error` says why."""
         return self.active().filter(retry_at__isnull=False)
 
-    def bulk_create(self, objs: Iterable["Schedule"], *args: Any, **kwargs: Any) -> list[Any]:
+    def bulk_create(self, objs: Iterable[Any], *args: Any, **kwargs: Any) -> list[Any]:
         """Validate every row as `save` does, before any is stored."""
         _editor.prepare_new(rows := list(objs), self.db)
         created = super().bulk_create(rows, *args, **kwargs)
@@ -82,7 +82,7 @@ class ScheduleQuerySet(models.QuerySet["Schedule"]):
             self.filter(name__in=[row.name for row in rows]).update(cron=F("cron"))
         return created
 
-    def bulk_update(self, objs: Iterable["Schedule"], *args: Any, **kwargs: Any) -> int:
+    def bulk_update(self, objs: Iterable[Any], *args: Any, **kwargs: Any) -> int:
         """Update without validation, but store a zone object under a name that stands for it."""
         for row in (rows := list(objs)):
             if isinstance(zone := vars(row).get("timezone"), tzinfo):

@@ -81,7 +81,8 @@ def _wake_due(db: Database, limit: int) -> tuple[int, list[tuple[str, str]]]:
     move = f"""
         UPDATE leasejobs_job SET state = {DUE_STATE}, run_at = {db.now}, due_at = {db.now}
         WHERE {db.among("id", free)} AND state || '' = 'waiting' RETURNING id, {KIND}, queue"""
-    places = {job_id: (kind, queue) for job_id, kind, queue in db.write(move, ids=ready)}
+    moved = db.write(move, planner=NO_FULL_SCAN, ids=ready)
+    places = {job_id: (kind, queue) for job_id, kind, queue in moved}
     # The others stay due, since a row that they need is leased or locked.
     settled = [
         (wait, child if child in watched else None)

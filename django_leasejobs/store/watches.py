@@ -5,7 +5,7 @@ an index that is otherwise empty. So an idle poll reads that index, however many
 """
 
 from django_leasejobs.db import Database, database
-from django_leasejobs.db.planner import STOP_EARLY
+from django_leasejobs.db.planner import NO_FULL_SCAN, STOP_EARLY
 
 from . import notify, undo
 
@@ -25,7 +25,7 @@ def watch(db: Database, job_ids: list[int]) -> set[int]:
         SELECT id FROM leasejobs_job WHERE {db.in_ids()} AND coalesce(finished_at IS NULL, false)
         {db.lock("FOR NO KEY UPDATE SKIP LOCKED")}"""
     statement = f"UPDATE leasejobs_job SET watched = true WHERE {db.among('id', free)} RETURNING id"
-    return {job_id for (job_id,) in db.write(statement, ids=job_ids)}
+    return {job_id for (job_id,) in db.write(statement, planner=NO_FULL_SCAN, ids=job_ids)}
 
 
 def notice(limit: int) -> int:
@@ -39,7 +39,8 @@ def notice(limit: int) -> int:
         ended = f"""
             UPDATE leasejobs_job SET watched = NULL WHERE {db.in_ids()}
             RETURNING id, CASE WHEN state = 'cancelled' THEN workflow END"""
-        cancelled = [job_id for job_id, workflow in db.write(ended, ids=ids) if workflow]
+        rows = db.write(ended, planner=NO_FULL_SCAN, ids=ids)
+        cancelled = [job_id for job_id, workflow in rows if workflow]
         undone = 0
         if cancelled:
             undo.give_up_children(db, cancelled)
@@ -54,6 +55,6 @@ def tell_watchers(db: Database, job_ids: list[int]) -> int:
     waits = f"""
         UPDATE leasejobs_wait SET watched_job_id = NULL, due_at = {db.now}
         WHERE {watching} RETURNING 1"""
-    if count := len(db.write(batches, waits, ids=job_ids)):
+    if count := len(db.write(batches, waits, planner=NO_FULL_SCAN, ids=job_ids)):
         notify.send(db, notify.WAKE)
     return count

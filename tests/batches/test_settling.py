@@ -1,6 +1,7 @@
 """When a batch's callbacks are enqueued, and what they see."""
 
 import pytest
+from django.db import connection
 
 from django_leasejobs import actions, batch, batches, signals
 from django_leasejobs.batches import callbacks as stored_callbacks
@@ -245,14 +246,17 @@ def test_the_probe_is_quiet_until_there_is_a_step_to_take():
     assert database().read(store.probe(database())) == [(0,)]
 
 
-@pytest.mark.parametrize("analyzed", [False, True])
+@pytest.mark.parametrize("analyzed", ["never", "while the members were uncommitted", "after"])
 def test_the_probe_and_a_step_read_neither_all_members_nor_closed_batches(analyzed):
     stored = make(5000)
+    if analyzed.startswith("while") and connection.vendor == "postgresql":
+        sql("""UPDATE pg_class SET reltuples = 1, relpages = pg_relation_size(oid) / 8192
+               WHERE starts_with(relname, 'leasejobs_job') AND relkind IN ('r', 'i')""")
     # Enough of them that a scan is not, as it is for a small table, the cheaper plan.
     sql("""INSERT INTO leasejobs_batch (created_at, closed_at)
            SELECT enqueued_at, enqueued_at FROM leasejobs_job, (VALUES (1), (2), (3), (4)) AS n""")
     actions.cancel(stored.jobs().last())
-    if analyzed:
+    if analyzed == "after":
         sql("ANALYZE leasejobs_job")
         sql("ANALYZE leasejobs_batch")
     assert rows_or_steps(batches.settle) < 300

@@ -67,7 +67,8 @@ def test_a_workflow_that_waits_is_demand_only_once_its_event_is_sent(db, client)
     drain()
     assert figures(client) == {}
     send("never")
-    assert figures(client) == {"demand": 1, "chores": 1}
+    # The two children wait for it, and a worker has to deliver it.
+    assert figures(client) == {"demand": 3, "due": 2, "chores": 1}
 
 
 def test_each_set_of_workers_is_told_of_its_own_queues(db, client):

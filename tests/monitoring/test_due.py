@@ -119,7 +119,7 @@ def test_a_scaler_sees_due_jobs_while_no_worker_runs(client):
     assert 'leasejobs_queue_due_jobs{queue="default"} 3.0' in metrics
     assert 'leasejobs_queue_jobs{queue="default",state="ready"} 1.0' in metrics
     status = " ".join(leasejobs("status")[1].split())
-    assert "min 1 1 1 0 0 0 0 FAILING, 1 expired lease, 3 due" in status
+    assert "min 1 1 1 0 0 0 0 0 FAILING, 1 expired lease, 3 due" in status
     assert "2 now due" in words(operator().get(f"{ROOT}queue/"))
     actions.pause("default")
     assert figures() == (None, 0)

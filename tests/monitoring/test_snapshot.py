@@ -119,7 +119,7 @@ def test_reading_changes_nothing():
     with CaptureQueriesContext(connection) as queries:
         snapshot(), why(job)
     statements = [part for query in queries for part in query["sql"].split(";")]
-    planner = {"SET LOCAL enable_bitmapscan = off", "SET LOCAL jit = off"}
+    planner = {f"SET LOCAL {name} = off" for name in ("enable_bitmapscan", "enable_seqscan", "jit")}
     verbs = {part.split()[0].lstrip("(") for part in statements if part not in planner}
     assert verbs == {"SELECT", "WITH"}
     words = set(re.findall(r"[A-Z]+", " ".join(query["sql"] for query in queries)))

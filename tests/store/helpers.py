@@ -99,3 +99,15 @@ def wait_for_lock_waiter():
     waiters = """SELECT 1 FROM pg_stat_activity
                  WHERE wait_event_type = 'Lock' AND datname = current_database()"""
     wait_for(lambda: sql(waiters))
+
+
+def use_every_index():
+    """Each time that a query names the table, the planner reads every index that is still new."""
+    with transaction.atomic():
+        sql("""INSERT INTO leasejobs_job (name, queue, state, apart, behind, turn_key, batch_id,
+                   key, key_held, key_expires_at, expires_at, debounce_count, watched, task_id,
+                   finished_at, args, kwargs, enqueued_at, run_at)
+               SELECT '', '', state, true, false, '', 0, state, true, now(), now(), 1, true, '',
+                   CASE WHEN state = 'dead' THEN now() END, '', '', now(), now()
+               FROM unnest('{scheduled,blocked,ready,leased,waiting,dead}'::text[]) AS state""")
+        transaction.set_rollback(True)

@@ -40,7 +40,7 @@ def test_a_connection_that_the_server_ended_is_noticed(transactional_db):
     ("engine", "host", "options", "seconds"),
     [
         ("postgresql", "one", {}, 5),
-        ("postgresql", "one,two", {}, 10),
+        ("postgresql", "one,two", {}, 6),
         ("postgresql", "one", {"connect_timeout": 0}, 130),
         ("sqlite3", "", {"timeout": 20}, 20),
     ],

@@ -35,6 +35,7 @@ from tests.store.helpers import (
     sql,
     succeed,
     take,
+    use_every_index,
 )
 from tests.testapp.jobs.basics import keyed, noop
 from tests.testapp.jobs.lines import fair
@@ -76,21 +77,10 @@ def fill_waiting():
     fill("ready")
 
 
-def use_every_index():
-    """Each time that a query names the table, the planner reads every index that is still new."""
-    with transaction.atomic():
-        sql("""INSERT INTO leasejobs_job (name, queue, state, apart, behind, turn_key, batch_id,
-                   key, key_held, key_expires_at, expires_at, debounce_count,
-                   args, kwargs, enqueued_at, run_at)
-               SELECT '', '', state, true, false, '', 0, state, true, now(), now(), 1,
-                   '', '', now(), now()
-               FROM unnest('{scheduled,blocked,ready,leased,dead}'::text[]) AS state""")
-        transaction.set_rollback(True)
-
-
 @pytest.fixture
 def no_autovacuum(transactional_db):
     """It would mend the statistics at a moment of its own."""
+    sql("TRUNCATE leasejobs_job")  # An earlier test's rollback may have left dead rows.
     sql("ALTER TABLE leasejobs_job SET (autovacuum_enabled = off)")
     yield
     sql("ALTER TABLE leasejobs_job RESET (autovacuum_enabled)")

@@ -158,8 +158,8 @@ def test_an_engine_gets_its_timeouts_under_any_name(monkeypatch):
         monkeypatch.setitem(sys.modules, name, module)
     for engine in ("house_engine", "not_sqlite"):
         settings = {"ENGINE": engine, "HOST": "one,two", "OPTIONS": {}}
-        assert worker_settings(settings, 10)["OPTIONS"]["connect_timeout"] == 5
-        assert longest_connect(settings, 10) == 10
+        assert worker_settings(settings, 10)["OPTIONS"]["connect_timeout"] == 3
+        assert longest_connect(settings, 10) == 6
     assert worker_settings({"ENGINE": "absent.postgresql", "OPTIONS": {}}, 10)["OPTIONS"] == {}
 
 
