@@ -29,6 +29,13 @@ def report(task: Task, request: Context, error: BaseException, trace: str | None
     )
 
 
+def call_errbacks(task: Task, request: Context, error: BaseException, trace: str | None) -> None:
+    """All that is left to report of a death that has been replayed: its canvas goes on."""
+    alone = copy.copy(request)
+    alone.chain = alone.chord = None
+    task.backend.mark_as_failure(request.id, error, trace, request=alone, store_result=False)
+
+
 def end_chords_of_ignored(backend: Backend, request: Context, reason: Ignore) -> None:
     """A chord would wait for this task for ever. It fails, unless the task stored a success."""
     record = backend.get_task_meta(request.id, cache=False) if request.chord else None

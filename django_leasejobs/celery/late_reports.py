@@ -2,6 +2,7 @@
 
 It was cancelled, it expired, or its process was killed. A chore enqueues one report for each such
 end (`store.celery_jobs`), so the report has a lease and the task's own context, like any job.
+A replay that comes before the chore enqueues the report itself.
 """
 
 from functools import cache
@@ -31,28 +32,32 @@ def handler() -> HandlerSpec:
     return HandlerSpec(report_end, {"name": REPORTER})
 
 
-def report_end(job_id: int) -> None:
+def report_end(job_id: int, token: int, state: str) -> None:
     from django_leasejobs.models import Job
 
     own, app = running.get(), loaded_app()
     backends.keep_between_jobs(app)
-    ended = Job.objects.filter(pk=job_id, state__in=["dead", "cancelled"])
-    if own is None or (job := ended.first()) is None or (task := app.tasks.get(job.name)) is None:
+    row = Job.objects.filter(pk=job_id)
+    if own is None or (job := row.first()) is None or (task := app.tasks.get(job.name)) is None:
         return
     request = _request(task, job)
-    error, traceback = task_states.error_of(job.pk, job.state, job.cancel_requested)
+    error, traceback = task_states.error_of((job_id, token), state, job.cancel_requested)
     task.request_stack.push(request)
     try:
         with job_transaction(database(), own, read_committed=True):
             if not finish.succeed([(*own.claim.lease, None)], wait=True):
                 endings.lease_lost(own)
             # The lock keeps a replay waiting, so that this cannot overwrite what follows from one.
-            if still_ended := ended.filter(token=job.token).select_for_update().exists():
-                with attempt.reporting_failure((job.pk, job.token)):
+            if row.filter(state=state, token=token).select_for_update().exists():
+                with attempt.reporting_failure((job_id, token)):
                     failures.report(task, request, error, traceback)
+            else:
+                failures.call_errbacks(task, request, error, traceback)
         own.success = Succeeded(stored=True)
-        if still_ended:
-            _call_hooks(task, request, job, error)
+        if state == "cancelled":
+            _send_revoked(task, request, job)
+        else:
+            _call_hooks(task, request, error)
     finally:
         task.request_stack.pop()
 
@@ -75,12 +80,13 @@ def _request(task: Task, job: "Job") -> Context:
     )
 
 
-def _call_hooks(task: Task, request: Context, job: "Job", error: Exception) -> None:
-    if job.state == "cancelled":
-        terminated = job.cancel_requested and bool(job.leased_by)
-        details = {"terminated": terminated, "signum": None, "expired": not job.cancel_requested}
-        signals.task_revoked.send(sender=task, request=request, **details)
-        return
+def _send_revoked(task: Task, request: Context, job: "Job") -> None:
+    terminated = job.cancel_requested and bool(job.leased_by)
+    details = {"terminated": terminated, "signum": None, "expired": not job.cancel_requested}
+    signals.task_revoked.send(sender=task, request=request, **details)
+
+
+def _call_hooks(task: Task, request: Context, error: Exception) -> None:
     try:
         raise error
     except Exception:

@@ -10,6 +10,7 @@ from django_leasejobs.db import from_epoch
 from django_leasejobs.exceptions import JobFailed
 from django_leasejobs.store import celery_states
 from django_leasejobs.store.celery_states import StoredState, TaskJob
+from django_leasejobs.store.claim import Lease
 from django_leasejobs.values import payloads
 
 
@@ -34,7 +35,7 @@ def of_job(job: TaskJob, *, ignores_results: bool, extended: bool) -> dict[str, 
     headers = meta.read(job.meta).get("celery", {}).get("headers", {})
     record: dict[str, Any] = {"date_done": from_epoch(job.finished_at)}
     if job.state != "done":
-        error, record["traceback"] = error_of(job.id, job.state, job.cancel_requested)
+        error, record["traceback"] = error_of((job.id, job.token), job.state, job.cancel_requested)
         record |= {
             "status": states.FAILURE if job.state == "dead" else states.REVOKED,
             "result": error,
@@ -59,11 +60,11 @@ def of_job(job: TaskJob, *, ignores_results: bool, extended: bool) -> dict[str, 
     return record
 
 
-def error_of(job_id: int, state: str, cancel_requested: bool) -> tuple[Exception, str | None]:
+def error_of(end: Lease, state: str, cancel_requested: bool) -> tuple[Exception, str | None]:
     """The exception and the traceback for an end that no attempt has reported."""
     if state == "cancelled":
         return TaskRevokedError("revoked" if cancel_requested else "expired"), None
-    kind, message, traceback = celery_states.last_failure(job_id)
+    kind, message, traceback = celery_states.last_failure(*end)
     if kind == "timeout":
         return TimeLimitExceeded(message), traceback
     if kind in {"lost", "expired"} or message.startswith(WorkerLostError.__name__):

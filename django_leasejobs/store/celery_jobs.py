@@ -1,10 +1,12 @@
 """What a Celery task's attempt writes on its own job, and the ends that no attempt reported."""
 
+from collections import defaultdict
 from datetime import datetime
 from typing import Any, NamedTuple
 
 from django_leasejobs.db import Database, database
 from django_leasejobs.db.planner import STOP_EARLY
+from django_leasejobs.values import payloads
 
 from . import insert, on_dead
 from .claim import Lease
@@ -82,15 +84,33 @@ def probe() -> str:
 def enqueue_reports(limit: int) -> int:
     """Enqueue a report for each task that was cancelled, expired, timed out or crashed."""
     db = database()
-    picked = f"""
-        SELECT id FROM leasejobs_job WHERE {_UNREPORTED}
-        ORDER BY finished_at LIMIT %(limit)s {db.lock("FOR NO KEY UPDATE SKIP LOCKED")}"""
-    statement = f"""
-        UPDATE leasejobs_job SET reported_token = token
-        WHERE {db.among("id", picked)} RETURNING queue, id, meta, scope"""
+    lock = db.lock("FOR NO KEY UPDATE SKIP LOCKED")
     with db.transaction():
-        rows = db.write(statement, planner=STOP_EARLY, limit=limit)
-        for queue in {row[0] for row in rows}:
-            jobs = (on_dead.job_data(None, *row[1:]) for row in rows if row[0] == queue)
-            insert.insert_many(JobSettings(REPORTER, (), queue, _FIRST, "finished"), jobs)
+        return _enqueue_reports(db, f"ORDER BY finished_at LIMIT %(limit)s {lock}", limit=limit)
+
+
+def enqueue_reports_of(db: Database, job_ids: list[int]) -> None:
+    """The same for dead jobs that the open transaction is about to replay."""
+    _enqueue_reports(db, f"AND {db.in_ids()} {db.lock('FOR NO KEY UPDATE')}", ids=job_ids)
+
+
+def _enqueue_reports(db: Database, which: str, **params: Any) -> int:
+    # An attempt told Celery, and the job then died under a later token with no replay in between.
+    is_told = """state = 'dead' AND reported_token >= last_run_token AND NOT EXISTS (
+        SELECT 1 FROM leasejobs_deadletter AS letter
+        WHERE job_id = job.id AND letter.token >= last_run_token AND letter.token < job.token)"""
+    statement = f"""
+        SELECT id, token, state, queue, meta, scope, {is_told}
+        FROM leasejobs_job AS job WHERE {_UNREPORTED} {which}"""
+    if not (rows := db.write(statement, planner=STOP_EARLY, **params)):
+        return 0
+    mark = f"UPDATE leasejobs_job SET reported_token = token WHERE {db.in_ids()}"
+    db.write(mark, ids=[row[0] for row in rows])
+    reports = defaultdict(list)
+    for job_id, token, state, queue, meta, scope, told in rows:
+        if not told:
+            data = on_dead.job_data(None, job_id, meta, scope)
+            reports[queue].append(data._replace(args=payloads.encode([job_id, token, state])))
+    for queue, jobs in reports.items():
+        insert.insert_many(JobSettings(REPORTER, (), queue, _FIRST, "finished"), jobs)
     return len(rows)

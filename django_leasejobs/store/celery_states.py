@@ -100,10 +100,11 @@ def delete(task_id: str) -> None:
     database().write("DELETE FROM leasejobs_celerystate WHERE task_id = %(id)s", id=task_id)
 
 
-def last_failure(job_id: int) -> tuple[str, str, str]:
-    """The kind, the message and the traceback of a dead job's last attempt."""
+def last_failure(job_id: int, token: int) -> tuple[str, str, str]:
+    """The kind, the message and the traceback that a job died of, under this token."""
     statement = """
         SELECT kind, error, traceback FROM leasejobs_failure
-        WHERE job_id = %(id)s ORDER BY token DESC LIMIT 1"""
-    [(kind, error, traceback)] = database().read(statement, id=job_id) or [("lost", "", "")]
+        WHERE job_id = %(id)s AND token <= %(token)s ORDER BY token DESC LIMIT 1"""
+    found = database().read(statement, id=job_id, token=token)
+    [(kind, error, traceback)] = found or [("lost", "", "")]
     return kind, error, traceback

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from django_leasejobs.db import Database, database
 from django_leasejobs.values.states import DUE
 
-from . import edit, notify, replayed_steps, undo, waits
+from . import celery_jobs, edit, notify, replayed_steps, undo, waits
 from .fragments import DUE_STATE, KIND
 from .tuning import write_joined
 
@@ -33,6 +33,7 @@ def replay(
             return []
         delays = [(closed[letter], delay) for letter, delay in letters if letter in closed]
         rows = db.table(delays, job_id="bigint", delay="float8")
+        celery_jobs.enqueue_reports_of(db, list(closed.values()))
         if changes is not None:
             edit.apply(db, list(closed), changes)
         statement = f"""
@@ -40,7 +41,7 @@ def replay(
                 state = CASE WHEN delay > 0 THEN 'scheduled' ELSE {DUE_STATE} END,
                 run_at = {db.after("delay")}, due_at = {db.after("delay")}, finished_at = NULL,
                 failures = 0, losses = 0, apart = false, declined = NULL, leased_by = '',
-                expires_at = NULL
+                expires_at = NULL, reported_token = NULL
             FROM {rows.sql} WHERE {db.same_job} AND state = 'dead'
             RETURNING id, workflow, {KIND}, queue"""
         replayed = write_joined(db, rows, statement)
