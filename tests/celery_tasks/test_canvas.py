@@ -7,6 +7,7 @@ import pytest
 from celery import chain, chord, group
 from celery.exceptions import ChordError, TaskRevokedError
 from django.apps import apps
+from django.contrib import admin
 from django.db import connection
 from django.utils import timezone, translation
 
@@ -192,6 +193,8 @@ def test_pruning_spares_a_chord_that_can_still_complete():
 @pytest.fixture
 def django_celery_results(settings, monkeypatch):
     """Make that app the result backend. Its tables end with the test's transaction."""
+    # A change of INSTALLED_APPS makes the admin look for models again, and nothing undoes that.
+    monkeypatch.setattr(admin.site, "_registry", dict(admin.site._registry))
     settings.INSTALLED_APPS = [*settings.INSTALLED_APPS, "django_celery_results"]
     from django_celery_results.backends import DatabaseBackend
 
