@@ -193,13 +193,14 @@ def test_pruning_spares_a_chord_that_can_still_complete():
 @pytest.fixture
 def django_celery_results(settings, monkeypatch):
     """Make that app the result backend. Its tables end with the test's transaction."""
-    # A change of INSTALLED_APPS makes the admin look for models again, and nothing undoes that.
-    monkeypatch.setattr(admin.site, "_registry", dict(admin.site._registry))
     settings.INSTALLED_APPS = [*settings.INSTALLED_APPS, "django_celery_results"]
     from django_celery_results.backends import DatabaseBackend
 
+    models = list(apps.get_app_config("django_celery_results").get_models())
+    # The admin has looked for models again, and the end of the override would not undo that.
+    admin.site.unregister(list(filter(admin.site.is_registered, models)))
     with connection.schema_editor() as editor:
-        for model in apps.get_app_config("django_celery_results").get_models():
+        for model in models:
             editor.create_model(model)
     backend = DatabaseBackend(app)
     backend.thread_safe = True
