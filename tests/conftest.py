@@ -11,8 +11,22 @@ from tests.support.proxy import Proxy
 from tests.support.system import missing
 from tests.support.workers import Workers
 
+# These start many processes, so the README's command leaves them out. `pytest` alone runs them.
+SLOW = (
+    "tests/worker/",
+    "tests/admin/test_admin_browser.py",
+    "tests/admin/test_admin_as_an_operator.py",
+    "tests/batches/test_races.py",
+    "tests/schedules/test_with_workers.py",
+    "tests/test_demo.py",
+)
+# The heart of the worker stays in.
+NEVER_SLOW = tuple(f"tests/worker/test_{name}.py" for name in ("main_path", "crashes", "leases"))
+
 
 def pytest_itemcollected(item):
+    if item.nodeid.startswith(SLOW) and not item.nodeid.startswith(NEVER_SLOW):
+        item.add_marker("slow")
     if {"own_postgres", "pgbouncer", "proxy"} & set(getattr(item, "fixturenames", ())):
         item.add_marker("postgres")
 
