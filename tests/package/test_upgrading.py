@@ -98,7 +98,7 @@ def test_an_old_worker_never_runs_a_job_wrongly_that_needs_a_new_feature(project
         columns = "state, attempts, failures, result"
         return project.sql(f"SELECT {columns} FROM leasejobs_job WHERE id = {pk}")[0]
 
-    project.start_worker("--concurrency=1", **old)
+    project.start_worker("--concurrency=1", "--queues=default", **old)
     project.manage("migrate", **new)
     cases = project.call("new_code.enqueue_cases", **new)
     assert cases

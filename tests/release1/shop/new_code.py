@@ -133,8 +133,6 @@ def relay(self):
 
 @case(result="Relayed for Ada.")
 def a_celery_task():
-    from django_leasejobs.models import Job
-
     return Job.objects.get(task_id=relay.apply_async(headers={"sender": "Ada"}).id)
 
 
@@ -151,9 +149,9 @@ def travel():
 @case(result="Packed once. All aboard!")
 def a_workflow_that_has_begun():
     """It is woken and ready, in a queue that the old worker serves."""
-    begun = travel.using(queue="first attempt").enqueue()
-    drain(queues="first attempt")
+    begun = travel.using(queue="first-attempt").enqueue()
+    drain(queues="first-attempt")
     send("train", "All aboard!")
-    drain(queues="no other")
+    drain(queues="no-other")
     assert Job.objects.filter(pk=begun.pk, state="ready").update(queue="default", attempts=0)
     return begun
