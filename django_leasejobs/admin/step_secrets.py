@@ -41,10 +41,28 @@ def add_step_call(step: Any, reveal: bool) -> None:
 
 def secrets_of_steps(job: Job) -> Secrets:
     secrets = Secrets()
-    if job.workflow is not None:
-        for step in with_small_values(job.steps.order_by("-position"))[:_LATEST]:
-            add_step_call(step, reveal=False)
-            secrets |= step.secrets
+    if job.workflow is None:
+        return secrets
+    steps = list(with_small_values(job.steps.order_by("-position"))[:_LATEST])
+    # An undo has the name, key and number of its step, and is given that step's values.
+    failed = {(s.name, s.key, s.number) for s in steps if s.error or s.attempts > 1}
+    for step in steps:
+        add_step_call(step, reveal=False)
+        secrets |= step.secrets
+        if step.kind == "step" and _is_large(step) and (step.name, step.key, step.number) in failed:
+            secrets |= _read_whole(step)
+    return secrets
+
+
+def _is_large(step: Any) -> bool:
+    return not step.knows_secrets or step.result_is_large
+
+
+def _read_whole(step: Step) -> Secrets:
+    """Values that are too large to show may still be quoted by an error in the job's history."""
+    secrets = Secrets()
+    for args, kwargs, result in Step.objects.filter(pk=step.pk).values_list(*_VALUES):
+        secrets |= call_secrets("", *_by_name(step.name, args, kwargs)) | Secrets([result])
     return secrets
 
 
@@ -58,7 +76,7 @@ def add_secrets_of_failed_steps(letters: Sequence[Any]) -> None:
         for step in with_small_values(steps.order_by("-position"))[:_LATEST]:
             add_step_call(step, reveal=False)
             letter.secrets |= step.secrets
-            letter.knows_secrets &= step.knows_secrets
+            letter.knows_secrets &= not _is_large(step)
 
 
 def _by_name(step_name: str, args: object, kwargs: object) -> tuple[object, object]:

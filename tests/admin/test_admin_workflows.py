@@ -162,6 +162,18 @@ def test_a_steps_secrets_are_masked_wherever_its_error_shows(client):
         assert operated.SECRET in words(client.get(ROOT + path)), path
 
 
+@pytest.mark.parametrize("handler", [operated.uploading, operated.failing_to_log_out])
+def test_a_secret_is_masked_though_its_steps_values_are_too_large_to_show(client, handler):
+    job = run(handler)
+    letter, viewer = job.dead_letters.get(), staff(*VIEW, "replay_deadletter")
+    paths = [f"job/{job.pk}/change/", f"deadletter/{letter.pk}/change/", "deadletter/"]
+    for path in (*paths, "deadletter/?show=open", f"deadletter/replay/{letter.pk}/"):
+        masked = viewer.get(ROOT + path).content.decode()
+        assert "ValueError" in masked, path
+        assert operated.SECRET not in masked, path
+        assert operated.SECRET in words(client.get(ROOT + path)), path
+
+
 def test_a_long_history_comes_in_pages_and_a_large_result_is_left_out(client, monkeypatch):
     monkeypatch.setattr(timeline, "STEPS_PER_PAGE", 4)
     job = run(operated.long_history, 6)

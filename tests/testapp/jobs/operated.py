@@ -97,3 +97,28 @@ def count(number):
 def long_history(length):
     for number in range(length):
         count(number)
+
+
+@step(max_attempts=1)
+def upload(document, api_key):
+    raise ValueError(f"The bank refused {api_key}")
+
+
+@job
+def uploading():
+    upload("x" * 30_000, SECRET)
+
+
+def log_out(session):
+    raise ValueError(f"The bank refused {session['token']}")
+
+
+@step(undo=log_out, max_attempts=1)
+def open_session():
+    return {"token": SECRET, "statement": "x" * 30_000}
+
+
+@job
+def failing_to_log_out():
+    open_session()
+    raise RollBack
