@@ -2,11 +2,9 @@
 
 import json
 import re
-from contextlib import suppress
 from functools import reduce
 from operator import and_, or_
 from typing import Any
-from uuid import UUID
 
 from django.db.models import F, Q, QuerySet, TextField, Value
 from django.db.models.functions import Cast
@@ -15,6 +13,7 @@ from django.db.models.lookups import IContains, IRegex
 from django_leasejobs.models import Job, Wait
 from django_leasejobs.values.scopes import scoped
 from django_leasejobs.values.secret_names import MASK, is_secret, leaves
+from django_leasejobs.values.typed_text import task_uuid
 
 from .calls import Call
 from .masking import secrets_of
@@ -129,7 +128,8 @@ class Search:
         if not self.only_id:
             held = {f"{self.prefix}key__stored": self._stored_key, f"{self.prefix}key_held": True}
             ids += self.newest_ids(rows.filter(**held), _CHUNK_SIZE)
-            by_task_id = rows.filter(**{f"{self.prefix}task_id__in": self._task_ids()})
+            task_ids = {self.text, task_uuid(self.text) or self.text}
+            by_task_id = rows.filter(**{f"{self.prefix}task_id__in": task_ids})
             ids += by_task_id.order_by("-pk").values_list("pk", flat=True)[:_CHUNK_SIZE]
             if self.reveal:  # An event's name may hold a secret.
                 waits = Wait.objects.filter(event__stored=self._stored_key)
@@ -137,12 +137,6 @@ class Search:
                 by_event = rows.filter(**{f"{self.prefix}id__in": waiting})
                 ids += by_event.order_by("-pk").values_list("pk", flat=True)
         return ids
-
-    def _task_ids(self) -> set[str]:
-        """The text, and its usual form if it is a UUID. Celery's log writes `[id]`."""
-        with suppress(ValueError):
-            return {self.text, str(UUID(self.text.strip("[]'\"")))}
-        return {self.text}
 
 
 def _as_typed(value: object) -> str:

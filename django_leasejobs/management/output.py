@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 from django_leasejobs.monitoring import Health, Snapshot
 from django_leasejobs.monitoring.snapshot_types import LeasedJob, QueueStatus
-from django_leasejobs.values.durations import describe, format_instant
+from django_leasejobs.values.durations import describe, describe_between, format_instant
 from django_leasejobs.values.text import one_line
 
 _MAX_RUNNING = 20
@@ -86,7 +86,7 @@ def _workers(now: Snapshot) -> Iterable[str]:
         return ["No worker is live. Start one with `manage.py runjobs`."]
     rows = []
     for w in now.workers:
-        age = describe(max((now.taken_at - w.heartbeat_at).total_seconds(), 0))
+        age = describe_between(w.heartbeat_at, now.taken_at)
         queues = ",".join(w.queues or ["(all)"])
         note = "stopping" if w.stopping else "" if w.live else "SILENT"
         threads = f"{w.threads} + {w.async_slots} async" if w.async_slots else w.threads

@@ -1,11 +1,11 @@
 """A Celery task's id in place of a job's id. It stands for the task's latest job."""
 
 from typing import Any
-from uuid import UUID
 
 from django.core.management.base import CommandError
 
 from django_leasejobs.models import Job
+from django_leasejobs.values.typed_text import task_uuid
 
 from .argument_types import not_an_id
 
@@ -21,10 +21,7 @@ def resolve(options: dict[str, Any]) -> None:
 def _job_of(given: int | str) -> int:
     if isinstance(given, int):
         return given
-    try:
-        uuid = str(UUID(given.strip("[]'\"")))  # Celery's log writes `[id]`.
-    except ValueError:
-        uuid = None
+    uuid = task_uuid(given)
     jobs = Job.objects.filter(task_id__in={given, uuid or given}).order_by("-pk")
     if job_id := jobs.values_list("pk", flat=True).first():
         return int(job_id)

@@ -14,7 +14,7 @@ from django_leasejobs.models import DeadLetter, Job, Queue, Start
 from django_leasejobs.store import reports
 from django_leasejobs.store.claim import SUSPECT_AFTER
 from django_leasejobs.values import states
-from django_leasejobs.values.durations import describe, exactly, format_instant
+from django_leasejobs.values.durations import describe_between, exactly, format_instant
 from django_leasejobs.values.scopes import limit_as_written
 from django_leasejobs.values.waits import TURN
 
@@ -73,7 +73,7 @@ def _ended(job: Job, at: str) -> Reason:
 
 def _running(job: Job, now: datetime) -> Reason:
     text = _("It is running: the worker %(worker)s took it %(since)s ago.")
-    text %= {"worker": job.leased_by, "since": _between(job.started_at or now, now)}
+    text %= {"worker": job.leased_by, "since": describe_between(job.started_at or now, now)}
     if job.cancel_requested:
         text += " " + _("It has been asked to stop.")
     return Reason("running", text)
@@ -85,7 +85,7 @@ def _reasons_to_wait(job: Job, now: datetime) -> Iterator[Reason]:
     yield from (suspended := why_workflow.waits(job, now))
     if job.leased_until is not None:
         text = _("Its lease expired %(since)s ago: the worker %(worker)s died or froze.")
-        since = _between(job.leased_until, now)
+        since = describe_between(job.leased_until, now)
         yield Reason("lease_expired", text % {"since": since, "worker": job.leased_by})
     elif job.state == "scheduled" and job.run_at > now and not (debounced or suspended):
         text = (
@@ -93,7 +93,7 @@ def _reasons_to_wait(job: Job, now: datetime) -> Iterator[Reason]:
             if job.failures
             else _("It is not due until %(when)s, in %(wait)s.")
         )
-        text %= {"when": format_instant(job.run_at), "wait": _between(now, job.run_at)}
+        text %= {"when": format_instant(job.run_at), "wait": describe_between(now, job.run_at)}
         yield Reason("not_due", text)
     pauses = Queue.objects.filter(name=job.queue).values_list("paused_at", flat=True)
     if paused_at := pauses.first():
@@ -142,7 +142,7 @@ def _rate(job: Job, rate: Rate, now: datetime) -> Iterator[Reason]:
     found = recent.aggregate(starts=Count("*"), first=Min("started_at"))
     if found["starts"] >= rate.starts:
         text = _("The limit “%(key)s” lets %(n)s start in %(period)s, and has room in %(wait)s.")
-        period, wait = exactly(rate.seconds), _between(since, min(found["first"], now))
+        period, wait = exactly(rate.seconds), describe_between(since, min(found["first"], now))
         text %= {"key": _limit_name(job), "n": rate.starts, "period": period, "wait": wait}
         yield Reason("rate", text)
 
@@ -166,7 +166,3 @@ def _position_in_queue(job: Job) -> Iterator[Reason]:
     elif ahead:
         text = ngettext("%(n)s job is ahead of it.", "%(n)s jobs are ahead of it.", ahead)
         yield Reason("ahead", text % {"n": f"{ahead:,}"})
-
-
-def _between(earlier: datetime, later: datetime) -> str:
-    return describe(max((later - earlier).total_seconds(), 0.0))

@@ -10,7 +10,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
 from django_leasejobs.models import Event, Job, Step, Wait
-from django_leasejobs.values.durations import describe, format_instant
+from django_leasejobs.values.durations import describe_between, format_instant
 from django_leasejobs.values.scopes import scoped, unscoped
 
 from .children import count_children, some_children
@@ -101,13 +101,13 @@ def _of_event(job: Job, step: Step, now: datetime) -> Reason:
     scope = awaited_events(job).get(step.pk, Awaited(step.name, job.scope)).scope
     if sent := sent_at(step.name, scope, now):
         text = _("The event %(event)s was sent %(since)s ago, and it has yet to be woken.")
-        return Reason("wake_up", text % (facts | {"since": _between(sent, now)}))
+        return Reason("wake_up", text % (facts | {"since": describe_between(sent, now)}))
     if step.until is None:
         text = _("It waits for %(event)s with no timeout, and has waited %(since)s.")
-        return Reason("event", text % (facts | {"since": _between(step.started_at, now)}))
+        return Reason("event", text % (facts | {"since": describe_between(step.started_at, now)}))
     if step.until <= now:
         text = _("Its wait for %(event)s timed out %(since)s ago, and it has yet to be woken.")
-        return Reason("wake_up", text % (facts | {"since": _between(step.until, now)}))
+        return Reason("wake_up", text % (facts | {"since": describe_between(step.until, now)}))
     text = _("It waits for %(event)s until %(when)s, in %(wait)s.")
     return Reason("event", text % (facts | _until(step.until, now)))
 
@@ -131,8 +131,4 @@ def _of_gather(step: Step) -> Reason:
 
 
 def _until(instant: datetime, now: datetime) -> dict[str, str]:
-    return {"when": with_weekday(instant), "wait": _between(now, instant)}
-
-
-def _between(earlier: datetime, later: datetime) -> str:
-    return describe(max((later - earlier).total_seconds(), 0.0))
+    return {"when": with_weekday(instant), "wait": describe_between(now, instant)}

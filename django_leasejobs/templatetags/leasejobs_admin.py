@@ -14,7 +14,7 @@ from django.utils.safestring import mark_safe
 from django.utils.translation import gettext as _
 
 from django_leasejobs.models import State
-from django_leasejobs.values.durations import describe, exactly, format_instant
+from django_leasejobs.values.durations import describe, describe_between, exactly, format_instant
 from django_leasejobs.values.masking import Secrets
 
 register = template.Library()
@@ -88,7 +88,7 @@ def relative(instant: object, now: datetime) -> str:
 def took(failure: Any) -> str:
     if failure.started_at is None:
         return _NOTHING
-    return describe(max((failure.failed_at - failure.started_at).total_seconds(), 0))
+    return describe_between(failure.started_at, failure.failed_at)
 
 
 @register.filter

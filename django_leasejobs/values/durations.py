@@ -56,6 +56,11 @@ def describe(seconds: float) -> str:
     return f"{round(seconds / 86400, 1):g} d"
 
 
+def describe_between(earlier: datetime, later: datetime) -> str:
+    """Never negative, since two clocks may have given the instants."""
+    return describe(max((later - earlier).total_seconds(), 0.0))
+
+
 def exactly(seconds: float) -> str:
     """Write a duration that someone chose, without rounding: "90 s", "2.5 h", "2 h 15 min"."""
     if seconds < 1:

@@ -26,6 +26,13 @@ _FLAGS |= dict.fromkeys(("false", "no", "off", "0"), False)
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,3999})(\.[0-9]+)?")
 
 
+def task_uuid(text: str) -> str | None:
+    """A Celery task's id in its usual form, if it is a UUID. Celery's log writes `[id]`."""
+    with suppress(ValueError):
+        return str(UUID(text.strip("[]'\"")))
+    return None
+
+
 def _datetime(text: str) -> datetime:
     if (found := parse_datetime(re.sub(r" ?UTC$", "Z", text.upper()))) is None:
         raise ValueError(text)
