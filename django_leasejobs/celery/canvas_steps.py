@@ -14,18 +14,28 @@ class Place(NamedTuple):
 
 
 def flat(chain: Iterable[Step] | None) -> list[Step]:
-    """Copies of the steps, with the body of each chord and the steps of each inner chain."""
+    """Copies of the steps, each followed by all that it holds, however deeply."""
     steps = []
     for step in chain or ():
-        steps.append({**step, "kwargs": {}, "options": dict(step["options"])})
-        if step.get("subtask_type") == "chord" and (body := step["kwargs"].get("body")):
-            steps += flat([body])
-        elif step.get("subtask_type") == "chain":
-            steps += flat(step["kwargs"]["tasks"])
+        kind, parts, options = step.get("subtask_type"), step["kwargs"], dict(step["options"])
+        steps.append({**step, "kwargs": {}, "options": options})
+        if kind == "chord":
+            steps += _header(parts["header"]) + flat(filter(None, [parts.get("body")]))
+        elif kind in {"chain", "group"}:
+            steps += flat(parts["tasks"])
+        if kind == "group":  # A chord around it counts the group's members, and not the group.
+            options.pop("chord", None)
+    return steps
+
+
+def _header(header: Step | Iterable[Step]) -> list[Step]:
+    """The members of a chord that has not begun, and so has no count for them to be in."""
+    steps = flat([header] if isinstance(header, dict) else header)
+    take_places(step["options"] for step in steps)
     return steps
 
 
 def take_places(all_options: Iterable[dict[str, Any]]) -> list[Place]:
-    """Take the steps that have these options out of their chords, and return those chords."""
+    """Take the steps that have these options out of their chords, and return each chord once."""
     places = [Place(each.get("group_id") or "", each.pop("chord", None)) for each in all_options]
-    return [place for place in places if all(place)]
+    return list({place.group_id: place for place in places if all(place)}.values())

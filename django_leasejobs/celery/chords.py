@@ -66,9 +66,10 @@ def fail(backend: Backend, place: Place, culprit: str, error: BaseException) -> 
     try:
         raise ChordError(f"Dependency {culprit} raised {error!r}") from error
     except ChordError as chord_error:
-        backend.chord_error_from_stack(callback, chord_error)
         for task_id in filter(None, (step.get("task_id") for step in following)):
             backend.mark_as_failure(task_id, chord_error)
+        # Last, since Celery gives the members of a body that is a group the culprit's own error.
+        backend.chord_error_from_stack(callback, chord_error)
         # Any of these may be a member of another chord, which would wait for it for ever.
         for outer in canvas_steps.take_places([options, *following]):
             if outer.group_id != place.group_id:

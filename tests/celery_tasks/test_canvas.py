@@ -6,6 +6,7 @@ from datetime import timedelta
 import pytest
 from celery import chain, chord, group
 from celery.exceptions import ChordError, TaskRevokedError
+from celery.result import GroupResult, result_from_tuple
 from django.apps import apps
 from django.contrib import admin
 from django.db import connection
@@ -81,6 +82,54 @@ def test_a_dead_member_fails_its_canvas_until_it_is_replayed(make, expected):
     run()
     assert app.AsyncResult(result.id).get() == expected
     assert ran_once_each()
+
+
+def pair():
+    return group(add.s(1), add.s(2))
+
+
+# What follows a task that returns 1, and the result of it.
+ENDINGS = {
+    "group": (lambda one: one | pair(), [2, 3]),
+    "chain in a group": (lambda one: one | group(add.s(1) | add.s(1), add.s(3)), [3, 4]),
+    "group in a group": (lambda one: one | group(group(add.s(1), add.s(1)), add.s(3)), [2, 2, 4]),
+    "chord in a group": (lambda one: one | group(pair() | total.s(), add.s(3)), [5, 4]),
+    "header": (lambda one: one | pair() | total.s(), 5),
+    "group after a chord": (lambda one: one | pair() | total.s() | pair(), [6, 7]),
+    "group after its chord": (lambda one: group(one, add.s(1, 1)) | total.s() | pair(), [4, 5]),
+    "group in a chord": (lambda one: chord([one | pair(), add.s(2, 2)], echo.s()), [[2, 3], 4]),
+    "chord in a chord": (
+        lambda one: chord([one | pair() | total.s(), add.s(2, 2)], total.s()),
+        9,
+    ),
+    "group as its body": (
+        lambda one: chord([one, add.s(1, 1)], group(total.s() | add.s(1), total.s())),
+        [4, 3],
+    ),
+}
+
+
+@pytest.mark.parametrize(("make", "expected"), ENDINGS.values(), ids=ENDINGS)
+def test_a_failure_reaches_every_task_after_it_until_it_is_replayed(make, expected):
+    broken.add(1)
+    result = make(fragile.s(1)).delay()
+    ids = result.as_tuple()
+    run()
+    with pytest.raises((ValueError, ChordError), match="1 is broken"):
+        result.get()
+    assert "PENDING" not in states_in(result_from_tuple(ids, app))
+    broken.clear()
+    actions.replay(DeadLetter.objects.all())
+    run()
+    assert result_from_tuple(ids, app).get() == expected
+    assert ran_once_each()
+
+
+def states_in(result):
+    if result is None:
+        return set()
+    own = map(states_in, result.results) if isinstance(result, GroupResult) else [{result.state}]
+    return states_in(result.parent).union(*own)
 
 
 def test_a_chord_waits_for_its_last_member_and_keeps_the_headers_order():
