@@ -11,6 +11,8 @@ from django.db import DEFAULT_DB_ALIAS, OperationalError
 _OUTAGE_STATES = ("08", "57P", "25P03", "25006", "53300")
 # The statement met a conflict, a limit of time or resources, or a broken server, whatever its rows.
 _NO_FAULT_OF_A_ROW = ("25", "40", "53", "55P03", "57", "58")
+# The server's functions that report a missing grant, and a kept plan that is gone or outdated.
+_REPORT_ON_THE_STATEMENT = {"aclcheck_error", "FetchPreparedStatement", "RevalidateCachedQuery"}
 
 
 def is_locked(error: BaseException) -> bool:
@@ -90,6 +92,6 @@ def is_refusal(error: BaseException) -> bool:
         return True
     if state.startswith(_NO_FAULT_OF_A_ROW + _OUTAGE_STATES):
         return False
-    # A missing table or grant is no row's fault, unless it was met inside a trigger's function.
-    lacks_grant = cause.diag.source_function == "aclcheck_error"
-    return bool(cause.diag.context) or not (lacks_grant or is_unmigrated(error))
+    # A missing table, grant or plan is no row's fault, unless a trigger's function met it.
+    cannot_run = cause.diag.source_function in _REPORT_ON_THE_STATEMENT or is_unmigrated(error)
+    return bool(cause.diag.context) or not cannot_run

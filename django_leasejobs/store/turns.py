@@ -121,8 +121,10 @@ def claim_shares(
     params.update(queue=queue, priority=priority, limit=limit, share=share, limit_key=TURN)
     each, most = "CAST(%(share)s AS integer)", "%(limit)s"
     if request is not None:
-        most = limits.room_for_one(db)
-        each = f"{db.least}({each}, ({most} + {len(values) - 1}) / {len(values)})"
+        # A parameter, since each text of a statement has a kept plan of its own.
+        most, count = limits.room_for_one(db), "CAST(%(count)s AS integer)"
+        each = f"{db.least}({each}, ({most} + {count} - 1) / {count})"
+        params["count"] = len(values)
     shares = f"(SELECT turn, wanted, {start} AS start, {each} AS room FROM {rows.sql}) AS shares"
     wanted = f"{own} AND turn_subkey >= start"
     picked = f"{db.first_of_each(shares, wanted, 'turn_subkey, run_at, id')} LIMIT {most}"
