@@ -35,6 +35,7 @@ class BorrowedConnection:
         self._lost: Exception | None = None
         self._cursors: WeakSet[Any] = WeakSet()
         self._copied: list[str] = []
+        self._references = 0
         self._connect_itself, wrapper.connect = wrapper.connect, self._borrow
         self._prepare_cursor, wrapper._prepare_cursor = wrapper._prepare_cursor, self._note_cursor
         warm(wrapper)
@@ -45,7 +46,8 @@ class BorrowedConnection:
         self._kept, self._was_idle = kept, was_idle
         self.wrapper._thread_ident = self._blank["_thread_ident"] = get_ident()
         connections[self.alias] = self.wrapper
-        self._references = sys.getrefcount(self.wrapper)
+        # Only the first count is known to include no reference that a job holds.
+        self._references = self._references or sys.getrefcount(self.wrapper)
 
     def _borrow(self) -> None:
         wrapper, kept, blank = self.wrapper, self._kept, self._blank["settings_dict"]
