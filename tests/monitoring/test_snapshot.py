@@ -110,6 +110,7 @@ def test_sqlite_answers_from_the_indexes_too():
     # Both indexes are partial: of the running jobs, and of the dead ones that hold a line.
     assert {step for step in steps if step.startswith("SCAN")} <= {
         "SCAN leasejobs_job USING INDEX leasejobs_job_leased",
+        "SCAN leasejobs_job USING INDEX leasejobs_job_watched",
         "SCAN job USING INDEX leasejobs_job_dead_line",
     }
 
