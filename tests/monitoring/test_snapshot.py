@@ -107,7 +107,7 @@ def test_sqlite_answers_from_the_indexes_too():
         if "leasejobs_job" in step
     ]
     assert any("leasejobs_job_waiting" in step for step in steps)
-    # Both indexes are partial: of the running jobs, and of the dead ones that hold a line.
+    # These indexes are partial: of running jobs, of watched ends, and of dead holders of lines.
     assert {step for step in steps if step.startswith("SCAN")} <= {
         "SCAN leasejobs_job USING INDEX leasejobs_job_leased",
         "SCAN leasejobs_job USING INDEX leasejobs_job_watched",
