@@ -18,12 +18,12 @@ from django_leasejobs.execution.run_job import OnOutcome
 from django_leasejobs.execution.split_attempt import SplitAttempt, begins_quietly, ends_quietly
 from django_leasejobs.store.outcomes import Outcome
 
-from .shared_threads import Guest, SharedThreads
+from .shared_threads import Borrower, SharedThreads
 
 _current: contextvars.ContextVar["LoopJob"] = contextvars.ContextVar("leasejobs_loop_job")
 
 
-class Surroundings(NamedTuple):
+class RunnerParts(NamedTuple):
     """What the jobs on a runner's loop share."""
 
     loop: asyncio.AbstractEventLoop
@@ -37,12 +37,12 @@ class Surroundings(NamedTuple):
 class LoopJob:
     """Only one thread at a time is in its context: each part starts the next once it has left."""
 
-    __slots__ = ("_around", "_attempt", "_context", "_ended", "_guest", "_job", "_outcome")
+    __slots__ = ("_around", "_attempt", "_borrower", "_context", "_ended", "_job", "_outcome")
 
-    def __init__(self, job: RunningJob, handler: HandlerSpec, around: Surroundings) -> None:
+    def __init__(self, job: RunningJob, handler: HandlerSpec, around: RunnerParts) -> None:
         self._job, self._around, self._context = job, around, around.context.copy()
         self._attempt = SplitAttempt(job, handler, around.report_early)
-        self._guest: Guest | None = None
+        self._borrower: Borrower | None = None
         self._ended = False
         self._context.run(_current.set, self)
         job.on_loop_since = time.monotonic()
@@ -60,7 +60,7 @@ class LoopJob:
             self._outcome, self._ended = begun, True
             self._on_thread(_nothing, self._finish)
         elif inspect.isawaitable(awaitable := begun[0]):
-            if self._guest:
+            if self._borrower:
                 self._context.run(_move_here)
             coroutine = await_handler(self._job, awaitable)
             task = asyncio.Task(coroutine, loop=self._around.loop, context=self._context)
@@ -74,7 +74,7 @@ class LoopJob:
 
     def _end(self, ending: Ending) -> None:
         self._ended = True
-        if self._guest is None and ends_quietly(self._job, ending):
+        if self._borrower is None and ends_quietly(self._job, ending):
             self._outcome = self._context.run(self._attempt.end, ending)
             self._finish()
         else:
@@ -86,15 +86,15 @@ class LoopJob:
 
     def _finish(self) -> None:
         self._around.finished(self._job, self._outcome)
-        del self._context, self._attempt, self._guest  # Breaks the cycle through `_current`.
+        del self._context, self._attempt, self._borrower  # Breaks the cycle through `_current`.
 
     def _on_thread(self, work: Callable[[], None], then: Callable[[], None] | None = None) -> None:
-        self._guest = self._guest or Guest(self._job.claim)
-        self._around.threads.submit(self._guest, work, then)
+        self._borrower = self._borrower or Borrower(self._job.claim)
+        self._around.threads.submit(self._borrower, work, then)
 
     def call(self, work: Callable[[], None]) -> None:
         if self._ended:  # A callback has outlived the job.
-            self._around.threads.submit(Guest(self._job.claim), work, _nothing)
+            self._around.threads.submit(Borrower(self._job.claim), work, _nothing)
         else:
             self._on_thread(work)
 

@@ -13,7 +13,7 @@ from django_leasejobs.worker import protocol
 from django_leasejobs.worker.protocol import Message
 
 from .crew import exit_if_forked, exit_on_error
-from .loop_job import LoopJob, Surroundings, base_context
+from .loop_job import LoopJob, RunnerParts, base_context
 from .reports import NOT_STARTED, Reports
 from .shared_threads import SharedThreads
 from .start_gate import StartGate
@@ -35,7 +35,7 @@ class LoopJobs:
     def __init__(self, runner: Host, threads: SharedThreads) -> None:
         self._runner, shared = runner, event_loop.shared()
         self._pid, self._loop = shared.pid, shared.loop
-        self._around = Surroundings(
+        self._around = RunnerParts(
             shared.loop, threads, base_context(), runner.reports.returned, self._finished
         )
         self._ended: deque[Message] = deque()

@@ -57,8 +57,10 @@ class Runner:
         self._logs = LogSender(self._send_one)
         spare = bool(config.async_concurrency)
         self._crew = Crew(config.concurrency, config.db_timeout, self._work, spare=spare)
-        invite = partial(self._waiting.put, _SERVE_THE_LOOP)
-        self._shared_threads = SharedThreads(lambda: self._crew.size, invite, self._waiting.qsize)
+        request_thread = partial(self._waiting.put, _SERVE_THE_LOOP)
+        self._shared_threads = SharedThreads(
+            lambda: self._crew.size, request_thread, self._waiting.qsize
+        )
         self._loop_jobs = LoopJobs(self, self._shared_threads) if spare else None
         self._block_reports = BlockReports(self.reports, self.running)
         self._blockers: set[str] = set()
