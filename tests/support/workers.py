@@ -3,9 +3,10 @@
 import json
 import os
 import signal
+import sqlite3
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -172,7 +173,8 @@ class Worker:
             _send(running, signal.SIGSTOP)
             return not running
 
-        wait_for(all_stopped, what=f"{self} to freeze")
+        with _no_one_else_in_sqlite():
+            wait_for(all_stopped, what=f"{self} to freeze")
 
     def thaw(self):
         _send(reversed(self.processes()), signal.SIGCONT)
@@ -188,6 +190,18 @@ class Worker:
         _send(self.processes(), signal.SIGSTOP)
         wait_for(all_gone, what=f"{self} to die")
         self._popen.wait()
+
+
+@contextmanager
+def _no_one_else_in_sqlite():
+    """A process that froze in the middle of a statement would keep the whole database locked."""
+    default = connections["default"]
+    if default.vendor != "sqlite":
+        yield
+        return
+    with closing(sqlite3.connect(default.settings_dict["NAME"], timeout=TIMEOUT)) as own:
+        own.execute("BEGIN EXCLUSIVE")
+        yield
 
 
 def _status(process):
