@@ -10,14 +10,13 @@ from django.utils.translation import ngettext
 from django_leasejobs.batches.outlook import rules_out_success
 from django_leasejobs.db.time_limits import TooSlow, within
 from django_leasejobs.models import Batch, Job, State
+from django_leasejobs.models.named_ids import named_ids
 
 from .canvas import HAS_SUCCESSORS
 from .filters import Filters
 from .lines import in_lines_of
 from .pagination import QUERY_TIMEOUT
 from .selection import ticked_ids
-
-_MOST_NAMED = 5
 
 
 def of_dropping(jobs: QuerySet[Job]) -> str:
@@ -41,13 +40,13 @@ def of_dropping(jobs: QuerySet[Job]) -> str:
 
 def _for_parents(gathers: QuerySet[Batch]) -> str:
     parents = Job.objects.filter(pk__in=gathers.values("parent_job_id"), finished_at=None)
-    if not (ids := list(parents.order_by("pk").values_list("pk", flat=True)[: _MOST_NAMED + 1])):
+    count, listed = named_ids(parents)
+    if not count:
         return ""
-    listed = ", ".join(f"#{pk}" for pk in ids[:_MOST_NAMED]) + ", …" * (len(ids) > _MOST_NAMED)
     text = ngettext(
         "The workflow %(ids)s loses a child, so its gather gets ChildFailed.",
         "The workflows %(ids)s lose children, so their gathers get ChildFailed.",
-        len(ids),
+        count,
     )
     return text % {"ids": listed}
 

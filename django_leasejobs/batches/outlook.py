@@ -8,8 +8,7 @@ from django.utils.translation import ngettext
 
 from django_leasejobs.core.batch_counts import BatchCounts
 from django_leasejobs.models import Batch, DeadLetter, Job
-
-_MOST_NAMED = 5
+from django_leasejobs.models.named_ids import named_ids
 
 
 class Outlook(NamedTuple):
@@ -60,13 +59,13 @@ def rules_out_success(jobs: QuerySet[Job]) -> str:
     """A warning for cancelling or discarding these jobs. Empty if no open batch is affected."""
     unsettled = Batch.objects.filter(closed_at=None, cancelled_at=None, succeeded_at=None)
     batches = unsettled.filter(pk__in=jobs.values("batch_id"))
-    if not (ids := list(batches.order_by("pk").values_list("pk", flat=True)[: _MOST_NAMED + 1])):
+    count, listed = named_ids(batches)
+    if not count:
         return ""
-    listed = ", ".join(f"#{pk}" for pk in ids[:_MOST_NAMED]) + ", …" * (len(ids) > _MOST_NAMED)
     text = ngettext(
         "This rules out the success of batch %(ids)s.",
         "This rules out the success of batches %(ids)s.",
-        len(ids),
+        count,
     ) % {"ids": listed}
     if batches.filter(on_success__isnull=False).exists():
         text += " " + _("The on_success callback will never run.")
