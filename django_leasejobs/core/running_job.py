@@ -48,15 +48,19 @@ class OwnSignals(NamedTuple):
     succeeded: Signal
 
 
-class RunningStep:
-    """The step whose function is being called. `key_prefix` tells it from the job's others."""
+class RunningStep(Protocol):
+    """The step whose function is being called. `workflows.steps` implements it."""
 
-    batches_opened = 0
+    batches_opened: int
     # Whether it has seen `current_job().cancelled`, and so may have left its work half done.
-    stop_noticed = False
+    stop_noticed: bool
 
-    def __init__(self, label: str, key_prefix: str) -> None:
-        self.label, self.key_prefix = label, key_prefix
+    @property
+    def label(self) -> str: ...
+
+    @property
+    def key_prefix(self) -> str:
+        """What tells the keys that it makes from those of the job's other steps."""
 
 
 running_step: ContextVar[RunningStep | None] = ContextVar("leasejobs_step", default=None)

@@ -15,17 +15,16 @@ _COLUMNS = {
     "stage": "text",
     "marked_kwargs": "text",
 }
-_INCOMING = f"""json_to_recordset(CAST(%(rows)s AS json))
-    AS incoming ({", ".join(f"{name} {kind}" for name, kind in _COLUMNS.items())})"""
 
 
 def add_many(entries: Sequence[Entry]) -> list[bool | None]:
     """None may also mean that the job's row was locked, or that the step has a record."""
     db = database()
+    rows = db.table([_row(place, entry) for place, entry in enumerate(entries)], **_COLUMNS)
     # A job only goes from "recorded" to "undoable", which is also their alphabetical order.
     statement = f"""
         WITH held AS MATERIALIZED (
-            SELECT * FROM {_INCOMING}, LATERAL (
+            SELECT * FROM {rows.sql}, LATERAL (
                 SELECT cancel_requested FROM leasejobs_job WHERE id = job_id AND {FENCE}
                 FOR NO KEY UPDATE SKIP LOCKED) AS job),
         added AS (
@@ -45,16 +44,14 @@ def add_many(entries: Sequence[Entry]) -> list[bool | None]:
             WHERE {db.among("id", "SELECT job_id FROM marks")})
         SELECT place, cancel_requested FROM held
         WHERE ((job_id, position) IN (SELECT job_id, position FROM added)) IS TRUE"""
-    rows = [_row(place, entry) for place, entry in enumerate(entries)]
-    cancels: dict[int, bool] = dict(db.write(statement, planner=KEEP_PLAN, rows=rows))
+    cancels: dict[int, bool] = dict(db.write(statement, planner=KEEP_PLAN, **rows.params))
     return [cancels.get(place) for place in range(len(entries))]
 
 
-def _row(place: int, entry: Entry) -> dict[str, object]:
+def _row(place: int, entry: Entry) -> tuple[object, ...]:
     record = entry.record
-    values = (
+    return (
         place, *entry.lease, record.number, record.position,
         record.kind, record.name, record.key, record.args, record.kwargs, record.result,
         record.undo_module, entry.seconds, entry.workflow, entry.marked_kwargs,
     )  # fmt: skip
-    return {name: value for name, value in zip(_COLUMNS, values, strict=True) if value is not None}

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, ParamSpec, Protocol, TypedDict, TypeVar, Unpack, overload
 
-from asgiref.sync import iscoroutinefunction, markcoroutinefunction
+from asgiref.sync import markcoroutinefunction
 
 from django_leasejobs.core.options import Template
 from django_leasejobs.core.running_job import running, running_step
@@ -56,8 +56,7 @@ def step(func: Callable[P, R] | None = None, /, **given: Any) -> Any:
     def declare(func: Callable[P, R]) -> Any:
         spec = _read(func, given)
         registry.register(spec)
-        is_async = iscoroutinefunction(func)
-        recorded = steps.acall if is_async else steps.call
+        recorded = steps.acall if spec.is_async else steps.call
 
         # Not `async def`: a step takes its place among the records when it is called, not awaited.
         @functools.wraps(func)
@@ -67,7 +66,7 @@ def step(func: Callable[P, R] | None = None, /, **given: Any) -> Any:
             return recorded(journal_of(job), spec, args, kwargs)
 
         vars(call).update(name=spec.name, _step=spec, do_not_call_in_templates=True)
-        return markcoroutinefunction(call) if is_async else call
+        return markcoroutinefunction(call) if spec.is_async else call
 
     return declare if func is None else declare(func)
 

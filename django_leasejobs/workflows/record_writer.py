@@ -7,6 +7,7 @@ import contextvars
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from queue import Empty, SimpleQueue
 
 from django.db import connections
@@ -97,13 +98,18 @@ def _wake_next(requests: Iterator[_Request]) -> None:
         request.answered.release()
 
 
+@cache
+def _is_postgres(alias: str) -> bool:
+    return is_postgres(connections[alias])
+
+
 _writer = _Writer()
 
 
 def save(entry: Entry) -> bool | None:
     """As `steps.save`. It returns when the record has committed."""
     record = entry.record
-    size = sum(len(text or "") for text in (record.args, record.kwargs, record.result))
-    can_share = record.attempts == 1 and size < _LARGEST and is_postgres(connections[conf.alias()])
+    size = len(record.args or "") + len(record.kwargs or "") + len(record.result or "")
+    can_share = record.attempts == 1 and size < _LARGEST and _is_postgres(conf.alias())
     answer = _writer.write(entry) if can_share else None
     return steps.save(entry) if answer is None else answer

@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
+from asgiref.sync import iscoroutinefunction
+
 from django_leasejobs.core import options
 from django_leasejobs.core.arguments import Parameters
 from django_leasejobs.core.handler_spec import HandlerSpec
@@ -19,7 +21,7 @@ class StepSpec:
 
     def __init__(self, function: Callable[..., Any], given: Mapping[str, Any]) -> None:
         checked = HandlerSpec(function, given)
-        self.function = function
+        self.function, self.is_async = function, iscoroutinefunction(function)
         self.name, self.path, self.module = checked.name, checked.path, checked.module
         self.names = (checked.name, *checked.options.aliases)
         self.parameters: Parameters = checked.parameters

@@ -3,16 +3,15 @@
 import asyncio
 import logging
 import time
-from collections.abc import Coroutine, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Coroutine, Sequence
 from typing import Any
 
-from asgiref.sync import iscoroutinefunction, sync_to_async
+from asgiref.sync import sync_to_async
 from django.db import DEFAULT_DB_ALIAS
 
 from django_leasejobs import conf
 from django_leasejobs.core import logs
-from django_leasejobs.core.running_job import RunningStep, Stopped, Suspension, running_step
+from django_leasejobs.core.running_job import Stopped, Suspension, running_step
 from django_leasejobs.core.transactions import job_transaction
 from django_leasejobs.db import database
 from django_leasejobs.db.errors import is_locked
@@ -79,12 +78,22 @@ class StepCall:
     """One call of a step or of an undo. `run` and `arun` return its value, or a Pause."""
 
     _began = 0.0
+    batches_opened = 0
+    stop_noticed = False
 
     def __init__(
         self, journal: Journal, spec: StepSpec, record: StepRecord, by: Caller, *texts: str
     ) -> None:
         self._journal, self._job, self._spec, self._by = journal, journal.job, spec, by
-        self.record, (self._args, self._kwargs) = record, texts
+        self.record, self._identity, (self._args, self._kwargs) = record, record.identity, texts
+
+    @property
+    def label(self) -> str:
+        return self._identity.label
+
+    @property
+    def key_prefix(self) -> str:
+        return f"{self._job.key_prefix}{digest(self.label)}:"
 
     def replay(self) -> Any:
         if self.record.state == "failed":
@@ -93,35 +102,33 @@ class StepCall:
 
     def run(self) -> Any:
         function = self._spec.function
-        if iscoroutinefunction(function):  # Its ORM calls come back to this thread.
+        if self._spec.is_async:  # Its ORM calls come back to this thread.
             function = as_sync(self._job, function)
-        with self._alone():
+        self._enter()
+        try:
             self._begin()
             try:
                 if self._spec.atomic:
                     self._run_atomically(function)
                     return self._outcome()
-                with self._inside() as (args, kwargs):
-                    entry = self._entry_for(function(*args, **kwargs))
+                entry = self._call(function)
             except Exception as error:
                 return self._failed(error)
             except BaseException as error:
                 self._interrupted(error)
                 raise
             return self._save(entry)
+        finally:
+            del self._journal.running[self._identity]
 
     async def arun(self) -> Any:
         if self._spec.atomic:
             return await sync_to_async(self.run)()
-        with self._alone():
+        self._enter()
+        try:
             await sync_to_async(self._begin)()
             try:
-                with self._inside() as (args, kwargs):
-                    value = await self._spec.function(*args, **kwargs)
-                    task = asyncio.current_task()
-                    if self._job.stop_noticed and task and task.cancelling():
-                        raise Stopped  # It has swallowed its cancellation.
-                    entry = self._entry_for(value)
+                entry = await self._acall()
             except Exception as error:
                 return await sync_to_async(self._failed)(error)
             except BaseException as error:
@@ -133,18 +140,15 @@ class StepCall:
             except asyncio.CancelledError:  # The work is done, and without a record has no undo.
                 await asyncio.gather(saving, return_exceptions=True)
                 raise
-
-    @contextmanager
-    def _alone(self) -> Iterator[None]:
-        """Only a step with a key can be called again while it runs."""
-        identity, running = self.record.identity, self._journal.running
-        has_ended = self._journal.records.get(identity, self.record).is_final
-        if running.setdefault(identity, self) is not self or has_ended:
-            self._journal.refuse(f"{identity.label} is called twice at once. Await it only once.")
-        try:
-            yield
         finally:
-            del running[identity]
+            del self._journal.running[self._identity]
+
+    def _enter(self) -> None:
+        """Add the call to those that are running. Only a step with a key can be there already."""
+        journal, identity = self._journal, self._identity
+        has_ended = journal.records.get(identity, self.record).is_final
+        if has_ended or journal.running.setdefault(identity, self) is not self:
+            journal.refuse(f"{identity.label} is called twice at once. Await it only once.")
 
     def _begin(self) -> None:
         if self._spec.atomic and conf.alias() != DEFAULT_DB_ALIAS:
@@ -152,23 +156,38 @@ class StepCall:
         self._journal.begin(self.record, self._by)
         self._began = time.monotonic()
 
-    @contextmanager
-    def _inside(self) -> Iterator[tuple[list[Any], dict[str, Any]]]:
-        """Yield the stored form of the arguments, so that the step cannot change the handler's."""
-        label = self.record.identity.label
-        token = running_step.set(RunningStep(label, f"{self._job.key_prefix}{digest(label)}:"))
+    def _arguments(self) -> tuple[list[Any], dict[str, Any]]:
+        """The stored form of the arguments, so that the step cannot change the handler's."""
+        return payloads.decode(self._args), payloads.decode(self._kwargs)
+
+    def _call(self, function: Any) -> Entry:
+        token = running_step.set(self)
         try:
-            yield payloads.decode(self._args), payloads.decode(self._kwargs)
+            args, kwargs = self._arguments()
+            return self._entry_for(function(*args, **kwargs))
+        finally:
+            running_step.reset(token)
+
+    async def _acall(self) -> Entry:
+        token = running_step.set(self)
+        try:
+            args, kwargs = self._arguments()
+            value = await self._spec.function(*args, **kwargs)
+            task = asyncio.current_task()
+            if self._job.stop_noticed and task and task.cancelling():
+                raise Stopped  # It has swallowed its cancellation.
+            return self._entry_for(value)
         finally:
             running_step.reset(token)
 
     def _run_atomically(self, function: Any) -> None:
         db, entered, committed = database(), False, []
+        token = running_step.set(self)  # For its on_commit hooks too.
         try:
-            with self._inside() as (args, kwargs), job_transaction(db, self._job):
+            with job_transaction(db, self._job):
                 entered = True
                 db.connection.on_commit(lambda: committed.append(True))
-                entry = self._entry_for(function(*args, **kwargs))
+                entry = self._call(function)
                 db.check_unbroken()
                 if (cancel := store.save(entry)) is None:
                     self._journal.lose()
@@ -177,14 +196,16 @@ class StepCall:
                 self._journal.halt(Released(started=True), error)
             if not committed:
                 raise
-            text = f"has committed {self.record.identity.label}, but an on_commit hook failed"
+            text = f"has committed {self.label}, but an on_commit hook failed"
             logs.log_job(self._job.claim, logging.ERROR, text, error)
+        finally:
+            running_step.reset(token)
         self._journal.written(entry, cancel)
         self.record = entry.record
 
     def _entry_for(self, value: object) -> Entry:
         # Work that may be half done gets no record. Work that is done needs one, for its undo.
-        if (self._job if self._spec.atomic else running_step.get() or self._job).stop_noticed:
+        if (self._job if self._spec.atomic else self).stop_noticed:
             raise Stopped
         result = None
         if value is not None and self.record.kind == "step":
@@ -193,9 +214,9 @@ class StepCall:
             except payloads.Unstorable as error:
                 raise WorkflowError(f"{self._spec.name}: {error.about('its result')}") from None
         undo_module = self._spec.module if self._spec.undo and self.record.kind == "step" else None
-        before = self.record
+        before, position = self.record, self._journal.next_position()
         done = StepRecord(
-            *before[:4], self._journal.next_position(), "done", self._args, self._kwargs, result,
+            *self._identity, position, "done", self._args, self._kwargs, result,
             before.attempts + 1, before.failures, undo_module=undo_module,
         )  # fmt: skip
         return self._journal.entry(done, time.monotonic() - self._began)
