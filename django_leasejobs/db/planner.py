@@ -11,7 +11,7 @@ NO_NESTED_LOOP: Planner = ("enable_nestloop",)
 NO_JIT: Planner = ("jit",)
 # For lookups by a list whose length the planner must guess, in a table that may be very large.
 NO_FULL_SCAN: Planner = ("enable_seqscan",)
-# For a statement that a coordinator repeats for every few jobs: see `kept_plans`.
+# For a statement that a coordinator repeats all the time: see `kept_plans`.
 KEEP_PLAN: Planner = ("keep_plan",)
 
 # What a session that keeps plans has turned off for good.

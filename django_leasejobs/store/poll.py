@@ -3,12 +3,13 @@
 from typing import NamedTuple
 
 from django_leasejobs.db import Database, database
-from django_leasejobs.db.planner import STOP_EARLY
+from django_leasejobs.db.planner import KEEP_PLAN, STOP_EARLY
 from django_leasejobs.values.waits import TURN
 
 from . import batches, celery_jobs, expire, schedules, wake
 from .fragments import IN_LINE, IN_TURNS, distinct
 
+_PLANNER = STOP_EARLY + KEEP_PLAN
 _PLACES = {
     "ready": "state = 'ready' AND NOT apart",
     "isolated": "state = 'ready' AND apart",
@@ -64,7 +65,7 @@ def find_work() -> Work:
     found += [_FAIR, _LINES]
     found += [f"SELECT '{chore}', NULL, ({probe})" for chore, probe in _probes(db).items()]
     statement = f"WITH RECURSIVE {', '.join(scans)} {' UNION ALL '.join(found)}"
-    rows = db.read(statement, planner=STOP_EARLY)
+    rows = db.read(statement, planner=_PLANNER)
     return Work(
         places=[(place, queue) for place, queue, _ in rows if queue is not None],
         chores={chore: seconds for chore, _, seconds in rows if seconds is not None},
@@ -73,7 +74,7 @@ def find_work() -> Work:
 
 def seconds_until(chore: str) -> float | None:
     db = database()
-    seconds: float | None = db.value(f"SELECT ({_probes(db)[chore]})", planner=STOP_EARLY)
+    seconds: float | None = db.value(f"SELECT ({_probes(db)[chore]})", planner=_PLANNER)
     return seconds
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from django_leasejobs.db import database
 from django_leasejobs.db.base import Row
-from django_leasejobs.db.planner import STOP_EARLY
+from django_leasejobs.db.planner import KEEP_PLAN, STOP_EARLY
 
 from . import notify
 from .fragments import DUE_STATE, KIND
@@ -38,7 +38,7 @@ def promote(
             UPDATE leasejobs_job SET state = {DUE_STATE}
             WHERE {db.among("id", "SELECT id FROM picked")}
             RETURNING {KIND}, queue"""
-        return db.write(statement, planner=STOP_EARLY, **params)
+        return db.write(statement, planner=STOP_EARLY + KEEP_PLAN, **params)
 
     places = write_picked(
         due, move, refused, "move to its queue", limit=limit, until=until, staying=list(staying)

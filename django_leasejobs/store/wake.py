@@ -6,7 +6,7 @@ suspend. A job that is woken without cause only looks, and waits again.
 """
 
 from django_leasejobs.db import Database, database
-from django_leasejobs.db.planner import NO_FULL_SCAN, NO_JIT, STOP_EARLY
+from django_leasejobs.db.planner import KEEP_PLAN, NO_FULL_SCAN, NO_JIT, STOP_EARLY
 
 from . import children, notify, watches
 from .fragments import DUE_STATE, KIND
@@ -25,7 +25,7 @@ def probe(db: Database) -> str:
 def wake(limit: int) -> tuple[int, list[tuple[str, str]]]:
     """Do one batch of work. Return how many rows it dealt with, and where jobs now wait."""
     db = database()
-    seconds = db.value(probe(db), planner=STOP_EARLY)
+    seconds = db.value(probe(db), planner=STOP_EARLY + KEEP_PLAN)
     if seconds is None or seconds > 0:
         return 0, []
     with db.transaction():
