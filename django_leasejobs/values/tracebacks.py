@@ -8,6 +8,7 @@ from traceback import StackSummary, TracebackException, extract_tb
 from types import TracebackType
 from typing import Any
 
+_HEADING = "Traceback (most recent call last):\n"
 _MOST_KEPT = 200
 _stacks: dict[tuple[object, ...], "_FormattedStack"] = {}
 
@@ -31,6 +32,8 @@ def format_error(error: BaseException, first: TracebackType | None) -> list[str]
         if isinstance(raised, BaseExceptionGroup):
             pairs += zip(summary.exceptions or (), raised.exceptions, strict=False)
         linked += [(s, e, e.__traceback__) for s, e in pairs if s is not None and e is not None]
+    if len(linked) == 1 and whole.stack and not isinstance(error, BaseExceptionGroup):
+        return [_HEADING, *whole.stack.format(), *whole.format_exception_only()]
     return list(whole.format())
 
 

@@ -61,6 +61,7 @@ RETRY_DELAY = 41  # lease, seconds
 GONE = 42  # it has died, and will answer no earlier request
 
 _OUTCOMES = {kind.__name__: kind for kind in get_args(Outcome)}
+_FIELDS = {kind: [field.name for field in dataclasses.fields(kind)] for kind in get_args(Outcome)}
 # Length, sender, and whether more frames of this message follow.
 _HEADER = struct.Struct("HH?")
 _ROOM = getattr(select, "PIPE_BUF", 512) - _HEADER.size  # Windows has none, and uses no frames.
@@ -72,7 +73,7 @@ def pack_outcome(outcome: Outcome) -> PackedOutcome:
     """The outcome as plain values. The commonest one is None, which costs nothing to send."""
     if outcome is NO_RESULT:
         return None
-    fields = {field.name: getattr(outcome, field.name) for field in dataclasses.fields(outcome)}
+    fields = {name: getattr(outcome, name) for name in _FIELDS[type(outcome)]}
     if "error" in fields:
         fields["error"] = tuple(fields["error"])
     return type(outcome).__name__, fields
