@@ -56,6 +56,7 @@ class Database(ABC):
     first_of_each: Phrase
     bad_json: type[Exception]  # what the two JSON phrases raise
     can_notify: bool
+    can_piggyback: bool  # whether `write` sends what a `piggyback=` offers
     many_rows: int  # from this size on, a write is faster without SKIP LOCKED
 
     def __init__(self, connection: BaseDatabaseWrapper) -> None:

@@ -13,8 +13,9 @@ from django_leasejobs import conf
 from .base import Database, Row, RowTable, Tag
 from .errors import explain_taken_id, is_serialization_failure, suppress_lock_timeout
 from .kept_plans import kept_plans
-from .message import Message
+from .message import Message, Result
 from .parameters import positional
+from .piggyback import Piggyback
 from .planner import KEEP_PLAN, OFF_FOR_KEPT_PLANS, Planner
 
 # The driver's connections that have turned out to default to more than READ COMMITTED.
@@ -54,7 +55,7 @@ class Postgres(Database):
             SELECT id FROM leasejobs_job WHERE {}
             ORDER BY {} LIMIT room FOR UPDATE SKIP LOCKED) AS first""".format
     bad_json = DataError
-    can_notify = True
+    can_notify = can_piggyback = True
     many_rows = 50
 
     def after(self, seconds: str) -> str:
@@ -87,26 +88,48 @@ class Postgres(Database):
         read_committed: bool = False,
         **params: Any,
     ) -> list[Row]:
+        piggyback: Piggyback | None = params.get("piggyback")
+        if passenger := piggyback and piggyback.take():
+            sql, params = (*passenger.statements, *sql), passenger.params | params
+            planner, read_committed = tuple(dict.fromkeys(planner + passenger.planner)), True
+        before, sql, after = self._with_settings(sql, planner, lock_timeout)
+        results = self._commit((*before, *sql, *after), params, read_committed=read_committed)
+        if passenger:
+            passenger.results.extend(results[len(before) :][: len(passenger.statements)])
+        rows: list[Row] = []
+        for result in results:
+            rows = rows if result.rows is None else result.rows
+            self.changed = self.changed if result.changed is None else result.changed
+        return rows
+
+    def _with_settings(
+        self, sql: Sequence[str], planner: Planner, lock_timeout: float | None
+    ) -> tuple[list[str], Sequence[str], list[str]]:
+        """What to send before the statements, in their place, and after them."""
         session, settled = self.connection.connection, KEEP_PLAN
         if session is not None and (plans := kept_plans.get(session)):
             settled += OFF_FOR_KEPT_PLANS
             if KEEP_PLAN[0] in planner:
-                sql = tuple([plans.call(statement, planner, self.write) for statement in sql])
-        for name in [name for name in planner if name not in settled]:
-            before, after = self._local_setting(name, f"SET LOCAL {name} = off")
-            sql = (*before, *sql, *after)
+                sql = [plans.call(statement, planner, self.write) for statement in sql]
+        off = [name for name in planner if name not in settled]
+        settings = [self._local_setting(name, f"SET LOCAL {name} = off") for name in off]
         if lock_timeout is not None:
-            before, after = self.local_lock_timeout(lock_timeout)
-            sql = (*before, *sql, *after)
+            settings.append(self.local_lock_timeout(lock_timeout))
+        before = [statement for change, _ in settings for statement in change]
+        return before, sql, [statement for _, undo in settings for statement in undo]
+
+    def _commit(
+        self, sql: Sequence[str], params: dict[str, Any], *, read_committed: bool
+    ) -> list[Result]:
+        """Send a message. One that is a transaction is repeated if its isolation was too strict."""
         if not (self.connection.autocommit or self.connection.get_autocommit()):
             return self._send(sql, params, read_committed=read_committed)
-        read_committed = read_committed or session in _strict_sessions
+        read_committed = read_committed or self.connection.connection in _strict_sessions
         try:
             return self._send(sql, params, read_committed=read_committed)
         except OperationalError as error:
             if read_committed or not is_serialization_failure(error) or self._has_failed():
                 raise
-        # The message was a transaction of its own, so nothing of it is left.
         _strict_sessions.add(self.connection.connection)
         return self._send(sql, params, read_committed=True)
 
@@ -118,7 +141,7 @@ class Postgres(Database):
 
     def _send(
         self, sql: Sequence[str], params: dict[str, Any], *, read_committed: bool = False
-    ) -> list[Row]:
+    ) -> list[Result]:
         text, names = positional(";".join(sql))
         given = (params[name] for name in names)
         values = tuple([_to_json(value) if type(value) is list else value for value in given])
@@ -126,15 +149,10 @@ class Postgres(Database):
         connection = self.connection
         try:
             with connection.cursor() as cursor:
-                results = message.send(connection, cursor)
+                return message.send(connection, cursor)
         except IntegrityError as error:
             explain_taken_id(error, connection.alias)
             raise
-        rows: list[Row] = []
-        for result in results:
-            rows = rows if result.rows is None else result.rows
-            self.changed = self.changed if result.changed is None else result.changed
-        return rows
 
     def local_lock_timeout(self, seconds: float) -> tuple[list[str], list[str]]:
         """The statements to send before and after others, so that they wait no longer for a lock.

@@ -39,7 +39,7 @@ class SQLite(Database):
                 SELECT id FROM leasejobs_job WHERE {1} ORDER BY {2} LIMIT %(limit)s))
         WHERE place <= room ORDER BY turn, place""".format
     bad_json = OperationalError
-    can_notify = False
+    can_notify = can_piggyback = False
     many_rows = 0
 
     def current_time(self) -> datetime:

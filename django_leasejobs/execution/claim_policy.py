@@ -63,11 +63,15 @@ class ClaimPolicy:
         self._worker, self._find_options = worker, find_options
         self._sources: _Sources = {}
         self._places: list[tuple[str, str]] = []
+        # Limits with a free slot, which the jobs of other queues may be waiting for too.
+        self._freed: set[str] = set()
 
     def wake(self, kind: str, queue: str, limit_key: str | None = None) -> None:
         if (kind, queue) not in self._sources:
             self._sources[kind, queue] = SOURCES[kind](self._worker, queue, self._find_options)
         self._sources[kind, queue].wake(limit_key)
+        if kind == "blocked" and limit_key:
+            self._freed.add(limit_key)
 
     def rewind(self, queue: str) -> None:
         """Start the queue's next claim from its head, where released jobs return."""
@@ -80,6 +84,10 @@ class ClaimPolicy:
 
     def claim(self, capacity: Capacity) -> list[Claim]:
         """Claim from the source that has waited longest for its turn."""
+        if self._freed:
+            for source in self._sources.values():
+                source.slots_are_free(self._freed)
+            self._freed.clear()
         now = time.monotonic()
         due = {key: s for key, s in self._sources.items() if s.due <= now and s.fits(capacity)}
         for kind, queue in list(due):
@@ -90,14 +98,14 @@ class ClaimPolicy:
         asked = _next_to_ask(due, capacity.jobs)
         if not capacity.prefetch:  # These jobs may be long, so leave threads for the other sources.
             capacity = capacity._replace(jobs=math.ceil(capacity.jobs * len(asked) / len(due)))
-        for source in asked.values():
-            source.asked_at = now
         if len(asked) == 1:
-            claims = source.claim(capacity)
+            claims = next(iter(asked.values())).claim(capacity)
         else:
             ready = cast("list[ReadyJobs]", list(asked.values()))
             claims = ReadyJobs.claim_together(ready, max(capacity.jobs // len(asked), 1))
         for key, source in asked.items():
+            if claims or source.due < math.inf:  # One that met a full limit stays next in turn.
+                source.asked_at = now
             self._places += source.take_places()
             if source.exhausted:
                 del self._sources[key]

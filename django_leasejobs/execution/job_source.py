@@ -41,6 +41,9 @@ class JobSource(ABC):
     def wake(self, limit_key: str | None) -> None:
         self.due = 0.0
 
+    def slots_are_free(self, limit_keys: set[str]) -> None:  # noqa: B027
+        """Jobs under these limits have ended, perhaps in other queues."""
+
     def fits(self, capacity: Capacity) -> bool:
         return capacity.jobs > 0
 

@@ -22,10 +22,16 @@ class LimitedJobs(JobSource):
         super().__init__(worker, queue, find_options)
         self._search = LimitSearch(queue, self.page_size)
         self._turns: dict[str, Turns] = {}
+        # The limits that it asked last. Jobs may still wait under them.
+        self._asked: set[str] = set()
 
     def wake(self, limit_key: str | None) -> None:
         self._search.wake(limit_key)
         self.due = self._search.due
+
+    def slots_are_free(self, limit_keys: set[str]) -> None:
+        for key in self._asked & limit_keys:
+            self.wake(key)
 
     def requests(self, page: list[WaitingLimit], capacity: Capacity) -> list[limits.LimitRequest]:
         """Earlier requests are served first, so a random order gives every limit its turn."""
@@ -42,12 +48,12 @@ class LimitedJobs(JobSource):
         left_jobs = is_full or any(claim.limit_key in self._turns for claim in claims)
         waits = limits.seconds_until_room(rated) if rated else {}
         self._search.asked(waits, found_jobs=bool(claims), left_jobs=left_jobs)
-        self.due = self._search.due
+        self.due, self._asked = self._search.due, {request.limit_key for request in requests}
         return claims
 
     @property
     def exhausted(self) -> bool:
-        return super().exhausted and not self._turns and not self._search.is_long
+        return super().exhausted and not (self._turns or self._search.is_long or self._asked)
 
     def _note_turns(self, page: list[WaitingLimit]) -> None:
         for limit in page:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from django_leasejobs.db import Database, database, from_epoch
 from django_leasejobs.db.base import Row
+from django_leasejobs.db.piggyback import Piggyback
 from django_leasejobs.values.states import QUEUED
 from django_leasejobs.values.waits import TURN
 
@@ -85,6 +86,8 @@ class ClaimingWorker:
     refused: RefusedJobs | None = None
     # If there are any, it takes only the jobs of these handlers.
     only_names: frozenset[str] = frozenset()
+    # What its next claim takes along: see `hand_over`.
+    piggyback: Piggyback = field(default_factory=Piggyback)
 
     def params(self) -> dict[str, Any]:
         unknown, declined = list(self.unknown_names), list(self.declined_shapes)
@@ -94,6 +97,7 @@ class ClaimingWorker:
             "unknown": unknown,
             "declined": declined,
             "only": list(self.only_names),
+            "piggyback": self.piggyback,
         }
 
 

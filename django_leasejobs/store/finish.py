@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from django_leasejobs.db import Database, database
+from django_leasejobs.db.base import RowTable
 from django_leasejobs.db.planner import KEEP_PLAN
 
 from . import on_dead
@@ -27,21 +28,32 @@ def succeed(results: Sequence[Result], *, wait: bool = False) -> int:
     A job that someone else has locked is skipped, unless `wait` is set.
     """
     db = database()
-    rows = lease_table(db, results, returned="text")
+    rows = result_table(db, results)
+    waiting = f"{_mark_done(db)} FROM {rows.sql} WHERE {db.same_job} AND {FENCE}"
+    if wait:
+        write_joined(db, rows, waiting)
+    elif not try_without_skipping(db, rows, waiting):
+        write_joined(db, rows, mark_held_done(db, rows), planner=KEEP_PLAN)
+    return db.changed
+
+
+def result_table(db: Database, results: Sequence[Result]) -> RowTable:
+    return lease_table(db, results, returned="text")
+
+
+def mark_held_done(db: Database, rows: RowTable) -> str:
+    held = f"WITH held AS MATERIALIZED ({lock_held(db, rows)})"
+    return f"{held} {_mark_done(db)} FROM held WHERE {db.same_job}"
+
+
+def _mark_done(db: Database) -> str:
     keeps_key = "key_held AND key_until = 'expired'"
-    update = f"""
+    return f"""
         UPDATE leasejobs_job SET
         state = 'done', result = returned, finished_at = {db.now}, leased_until = NULL,
         {wake_waiter(db)},
         key_held = {keeps_key},
         key_expires_at = CASE WHEN {keeps_key} THEN {db.after("key_seconds")} END"""
-    waiting = f"{update} FROM {rows.sql} WHERE {db.same_job} AND {FENCE}"
-    if wait:
-        write_joined(db, rows, waiting)
-    elif not try_without_skipping(db, rows, waiting):
-        held = f"WITH held AS MATERIALIZED ({lock_held(db, rows)})"
-        write_joined(db, rows, f"{held} {update} FROM held WHERE {db.same_job}", planner=KEEP_PLAN)
-    return db.changed
 
 
 def record(outcomes: Sequence[tuple[Claim, Unsuccessful]]) -> dict[Lease, tuple[str, str]]:
@@ -113,7 +125,8 @@ def _record(
         FROM {stored} WHERE dead AND finished_at IS NOT NULL AND NOT cancel_requested
         ORDER BY id ON CONFLICT (job_id, token) DO NOTHING""",
     )
-    changed = write_joined(db, rows, update, history, letters, planner=KEEP_PLAN)
+    records = [history, letters] if any(isinstance(o, Dead) for _, o in outcomes) else [history]
+    changed = write_joined(db, rows, update, *records, planner=KEEP_PLAN)
     return {(job_id, token): (state, queue) for job_id, token, state, queue in changed}
 
 

@@ -17,7 +17,7 @@ from .fragments import IN_LINE, KIND, distinct, limit_or_turn
 from .refusals import RefusedJobs, not_skipped, write_picked
 
 _LOCK_SPACE = 0x6C6A6C6E  # "ljln": separates our advisory locks from the project's
-_PLANNER = STOP_EARLY + NO_JIT + KEEP_PLAN
+PLANNER = STOP_EARLY + NO_JIT + KEEP_PLAN
 
 
 class Page(NamedTuple):
@@ -52,38 +52,43 @@ def page(after: str, count: int) -> Page:
         WITH RECURSIVE {distinct("lines", "line", IN_LINE, "%(after)s")}
         SELECT value, ({first_in("value", "behind")})
         FROM lines WHERE value IS NOT NULL LIMIT %(count)s"""
-    rows = database().read(statement, after=after, count=count, planner=_PLANNER)
+    rows = database().read(statement, after=after, count=count, planner=PLANNER)
     last = rows[-1][0] if len(rows) == count else None
     return Page([line for line, is_free in rows if is_free], last)
 
 
 def advance(lines: Collection[str], refused: RefusedJobs | None = None) -> list[tuple[str, str]]:
-    """Give each free line to its first job. Return the kind of wait and the queue of each job.
-
-    The time behind others is no part of a job's age.
-    """
+    """Give each free line to its first job. Return the kind of wait and the queue of each job."""
     db = database()
-    first = f"""
+
+    def write(picked: str, **params: Any) -> list[Row]:
+        return db.write(*give_lines_to(db, picked), planner=PLANNER, read_committed=True, **params)
+
+    first = first_behind(db, refused)
+    places = write_picked(first, write, refused, "turn in its line", lines=list(lines))
+    notify.waiting(db, places)
+    return places
+
+
+def first_behind(db: Database, refused: RefusedJobs | None) -> str:
+    """A query that locks the first job of each free line in the list `lines`."""
+    return f"""
         SELECT id FROM leasejobs_job
         WHERE {db.among("id", next_jobs(db))} AND behind AND {not_skipped(db, refused)}
         {db.lock("FOR NO KEY UPDATE SKIP LOCKED")}"""
+
+
+def give_lines_to(db: Database, picked: str) -> list[str]:
+    """The statements of `advance`. The time behind others is no part of a job's age."""
     limit_key = limit_or_turn("line_limit_key")
+    update = f"""
+        WITH picked AS MATERIALIZED ({picked})
+        UPDATE leasejobs_job SET
+            behind = false, limit_key = {limit_key},
+            state = CASE WHEN state = 'blocked' AND {limit_key} IS NULL THEN 'ready' ELSE state END,
+            due_at = {db.greatest}(due_at, {db.now})
+        WHERE {db.among("id", "SELECT id FROM picked")}
+        RETURNING {KIND}, queue"""
     # With a late commit between their snapshots, two workers would each find another first job.
     # The lock is a statement of its own, so that the update sees what committed during the wait.
-    lock = db.advisory_lock(_LOCK_SPACE, "0")
-
-    def hand_over(picked: str, **params: Any) -> list[Row]:
-        statement = f"""
-            WITH picked AS MATERIALIZED ({picked})
-            UPDATE leasejobs_job SET
-                behind = false, limit_key = {limit_key},
-                state = CASE WHEN state = 'blocked' AND {limit_key} IS NULL THEN 'ready'
-                             ELSE state END,
-                due_at = {db.greatest}(due_at, {db.now})
-            WHERE {db.among("id", "SELECT id FROM picked")}
-            RETURNING {KIND}, queue"""
-        return db.write(*lock, statement, planner=_PLANNER, read_committed=True, **params)
-
-    places = write_picked(first, hand_over, refused, "turn in its line", lines=list(lines))
-    notify.waiting(db, places)
-    return places
+    return [*db.advisory_lock(_LOCK_SPACE, "0"), update]

@@ -13,6 +13,7 @@ from django_leasejobs.store import (
     debounce,
     expire,
     finish,
+    hand_over,
     insert,
     leases,
     limits,
@@ -25,7 +26,13 @@ from django_leasejobs.store import (
     turns,
     waiting_limits,
 )
-from django_leasejobs.store.claim import ClaimingWorker, claim_at, claim_from_each, claim_isolated
+from django_leasejobs.store.claim import (
+    ClaimingWorker,
+    claim,
+    claim_at,
+    claim_from_each,
+    claim_isolated,
+)
 from django_leasejobs.values.waits import LINE, TURN
 from tests.store.helpers import (
     DEAD,
@@ -143,8 +150,8 @@ def test_no_statement_reads_jobs_that_it_does_not_need(crowded, random_page_cost
 def test_a_write_for_many_leases_reads_each_job_a_few_times(crowded, random_page_cost):
     count = 200
     done, dead = take(count), take(count)
-    held = [claim.lease for claim in done]
-    deaths = [(claim, DEAD) for claim in dead]
+    held = [each.lease for each in done]
+    deaths = [(each, DEAD) for each in dead]
     letters = DeadLetter.objects.open()
     statements = {
         "renew": lambda: leases.renew(held, 30),
@@ -283,9 +290,15 @@ def test_a_plan_that_was_kept_from_an_empty_table_suits_a_full_one(no_autovacuum
             worker, "default", 0, ["flood"], {}, share=1, limit=1, request=request
         ),
         "succeed": lambda: succeed(two()[0]),
-        "succeed for two": lambda: finish.succeed([(*claim.lease, "1") for claim in two()]),
+        "succeed for two": lambda: finish.succeed([(*each.lease, "1") for each in two()]),
         "record": lambda: record(two()[0], DEAD),
-        "record for two": lambda: finish.record([(claim, DEAD) for claim in two()]),
+        "record for two": lambda: finish.record([(each, DEAD) for each in two()]),
+        "find work": poll.find_work,
+        "next promotion": lambda: poll.seconds_until("promote_jobs"),
+        "promote": lambda: promote.promote(1000),
+        "hand over": lambda: hand_over.succeed_and_claim(
+            worker, [(*two()[0].lease, None)], ["long"], lambda: claim(worker, "default", 1)
+        ),
     }
 
     def coordinator():

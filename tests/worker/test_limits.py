@@ -80,6 +80,14 @@ def test_within_a_limit_priority_and_order_hold(workers, events):
     assert [event["n"] for event in events.all("started")] == [2, 4, 0, 1, 3]
 
 
+def test_queues_that_share_a_limit_take_turns(workers, events):
+    for queue, first in (("bulk", 0), ("urgent", 100)):
+        limited.single_file.using(queue=queue).enqueue_many({"n": first + n} for n in range(20))
+    workers.burst()
+    from_urgent = [event["n"] >= 100 for event in events.all("started")]
+    assert 8 <= sum(from_urgent[:20]) <= 12
+
+
 def test_a_retry_a_crash_and_a_cancellation_each_free_the_slot(workers, events):
     jobs = [
         limited.one_at_a_time.enqueue(n, how) for n, how in enumerate(["raise", "crash", "wait"])

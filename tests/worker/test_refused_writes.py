@@ -9,7 +9,7 @@ from django_leasejobs.monitoring import why
 from tests.store.helpers import backdate, sql, take
 from tests.support.states import fresh, history, reaches
 from tests.support.waiting import wait_for
-from tests.testapp.jobs import basics, stressed
+from tests.testapp.jobs import basics, limited, stressed
 
 
 @pytest.fixture
@@ -80,27 +80,38 @@ def test_a_job_that_cannot_be_claimed_or_moved_does_not_hold_up_its_queue(worker
     expired = basics.noop.enqueue()
     take()
     backdate(expired.id, "leased_until")
-    first, frozen, limited = (
+    first, frozen, blocked = (
         basics.noop.enqueue(),
         basics.noop.enqueue(),
         stressed.limited.enqueue(),
     )
     due, *later = (basics.noop.using(delay=0.01).enqueue() for _ in range(3))
     others = [*later, *(h.enqueue() for h in (basics.noop, stressed.limited) for _ in range(5))]
-    refuse(f"NEW.id IN ({first.id}, {limited.id}) AND NEW.state = 'leased'")
+    refuse(f"NEW.id IN ({first.id}, {blocked.id}) AND NEW.state = 'leased'")
     refuse(f"NEW.id = {due.id} AND NEW.state = 'ready'")
     refuse(f"NEW.id IN ({frozen.id}, {expired.id})")
     worker = workers.burst("--lease=2")
     assert {(fresh(job).state, fresh(job).attempts) for job in others} == {("done", 1)}
     for job, what, state in (
         (first, "claim", "scheduled"),
-        (limited, "claim", "scheduled"),
+        (blocked, "claim", "scheduled"),
         (frozen, "claim", "ready"),
         (due, "move to its queue", "scheduled"),
         (expired, "takeover", "leased"),
     ):
         assert (fresh(job).state, history(job)) == (state, [("refused", False)])
         assert_says_why(job, what, worker)
+
+
+@pytest.mark.parametrize("handler", [limited.single_file, limited.in_line])
+def test_a_refused_success_is_not_blamed_on_the_job_that_waited_for_it(workers, refuse, handler):
+    jobs = [handler.enqueue(n) for n in range(6)]
+    refuse(f"NEW.id = {jobs[2].id} AND NEW.state = 'done'")
+    worker = workers.start()
+    worker.wait_for_output("is dead")
+    assert_says_why(reaches(jobs.pop(2), "dead"), "success", worker)
+    actions.discard(DeadLetter.objects.all())
+    assert [(reaches(job, "done").attempts, history(job)) for job in jobs] == [(1, [])] * 5
 
 
 def test_a_job_whose_claim_is_refused_five_times_is_a_dead_letter(workers, refuse):

@@ -3,10 +3,11 @@
 import math
 import time
 
+from django_leasejobs.db import database
 from django_leasejobs.execution.claim_policy import SOURCES, ClaimPolicy
 from django_leasejobs.execution.job_source import Capacity
-from django_leasejobs.store import notify, poll
-from django_leasejobs.store.claim import ClaimingWorker
+from django_leasejobs.store import hand_over, notify, poll
+from django_leasejobs.store.claim import Claim, ClaimingWorker
 from django_leasejobs.worker.chores.scheduler import ChoreScheduler
 from django_leasejobs.worker.config import WorkerConfig
 from django_leasejobs.worker.leases.held_leases import HeldLeases
@@ -47,8 +48,26 @@ class Intake:
         """When a claim is next worth trying."""
         return self._policy.due(capacity)
 
-    def claim(self) -> bool:
-        """Claim as many jobs as the pool can take. Return whether there were any."""
+    def hand_over(self) -> None:
+        """Tuning: send the successes that free a limit or a line together with the next claim."""
+        results = self._leases.to_hand_over()
+        if not (results and hand_over.is_possible() and self._pool.capacity().jobs):
+            return
+        ended = [self._leases.claims[job_id, token] for job_id, token, _ in results]
+        for claim in ended:  # The next job of a line most likely waits where this one did.
+            if claim.limit_key or claim.line:
+                kind = "blocked" if claim.limit_key else "ready"
+                self.jobs_wait_in(kind, claim.queue, claim.limit_key)
+        lines = {claim.line for claim in ended if claim.line}
+        sent = hand_over.succeed_and_claim(self._worker, results, lines, self.claim)
+        if sent.stored is not None:
+            self._leases.handed_over(results, sent.stored, sent.claims)
+        for kind, queue in sent.places:
+            self.jobs_wait_in(kind, queue)
+        notify.waiting(database(), sent.places)
+
+    def claim(self) -> list[Claim]:
+        """Claim as many jobs as the pool can take, and give them to it."""
         if unknown := self._worker.unknown_names:  # A newer runner may know them.
             unknown -= self._pool.options.keys() & unknown
         valid_until = time.monotonic() + self._config.lease
@@ -61,7 +80,7 @@ class Intake:
             for claim in self._pool.distribute(claims, valid_until):
                 self._leases.release_unstarted(claim)
                 self._policy.rewind(claim.queue)
-        return bool(claims)
+        return claims
 
     def has_run_dry(self) -> bool:
         """For --burst: whether nothing is due, and no worker runs a job in our queues."""

@@ -72,6 +72,8 @@ class Coordinator:
         """All of a turn's database work. After an error, the next turn starts it again."""
         self._resume_after_outage()
         self._renew_if_due()
+        if self._ready and not self._stopping:
+            self._intake.hand_over()
         self._leases.write(between=self._renew_if_due)
         self._relay.from_leases()
         if not self._stopping:

@@ -14,7 +14,7 @@ from django.db import Error
 from django_leasejobs.core import logs
 from django_leasejobs.core.options import Options
 from django_leasejobs.core.running_job import StopReason
-from django_leasejobs.store import leases, on_dead
+from django_leasejobs.store import finish, leases, on_dead
 from django_leasejobs.store.claim import Claim, ClaimingWorker, Lease
 from django_leasejobs.store.outcomes import (
     NO_RESULT,
@@ -36,6 +36,7 @@ from .totals import Totals
 
 # How soon to try again on a row that someone has locked.
 RETRY_LOCKED = 0.1
+_MOST_HANDED_OVER = 16
 
 
 @dataclass
@@ -51,6 +52,12 @@ class News:
     signals: list[tuple[str, Claim, dict[str, str]]] = field(default_factory=list)
     # Failures that the job's own process could not report.
     failures: list[tuple[Claim, Options, Failed, Exception]] = field(default_factory=list)
+
+
+def _freed_by(claim: Claim) -> list[tuple[str, str, str | None]]:
+    """The entries of `News.claimable` for the limit and the line that a job holds."""
+    places = ("blocked", claim.queue, claim.limit_key), ("line", "", claim.line)
+    return [(kind, queue, key) for kind, queue, key in places if key]
 
 
 class HeldLeases:
@@ -206,6 +213,21 @@ class HeldLeases:
         if self._outcomes.in_background:
             self.due = 0.0
 
+    def to_hand_over(self) -> list[finish.Result]:
+        """The few successes that wait, if a limit or a line waits for them: see `hand_over`."""
+        updates = self._updates
+        if not self.safe_until or updates.progress or updates.checkpoints or updates.logs:
+            return []
+        results = self._outcomes.few_successes(_MOST_HANDED_OVER)
+        frees = (_freed_by(self.claims[job_id, token]) for job_id, token, _ in results)
+        return results if any(frees) else []
+
+    def handed_over(self, results: list[finish.Result], stored: int, claims: list[Claim]) -> None:
+        """These successes were sent with the claim of those jobs, which took what they freed."""
+        self._outcomes.stored_elsewhere(results, stored)
+        if stored == len(results):
+            self._news.claimable.difference_update(*map(_freed_by, claims))
+
     def set_aside_refused(self) -> bool:
         """Deal with the jobs that could not be claimed or moved. Return whether there were any."""
         any_refused = bool(self.refusals.jobs.new)
@@ -256,10 +278,8 @@ class HeldLeases:
         claim = self.claims.pop(lease)
         self.safe_until.pop(lease, None)
         self.refusals.forget(lease)
-        if claim.limit_key:
-            self._news.claimable.add(("blocked", claim.queue, claim.limit_key))
-        if claim.line:
-            self._news.claimable.add(("line", "", claim.line))
+        if claim.limit_key or claim.line:
+            self._news.claimable.update(_freed_by(claim))
         return claim
 
     def _lose(self, lease: Lease) -> None:

@@ -79,6 +79,17 @@ class OutcomeWriter:
             self.add(lease, replace(outcome, delay=delay), seconds)
         return isinstance(outcome, Retrying)
 
+    def few_successes(self, most: int) -> list[finish.Result]:
+        """The successes that wait, if they are few and nothing else does."""
+        if self._others or self.in_background or len(self._successes.leases()) > most:
+            return []
+        batch = next(self._successes.batches(), {})
+        return _results(batch, batch)
+
+    def stored_elsewhere(self, results: list[finish.Result], stored: int) -> None:
+        batch = next(self._successes.batches())
+        self._settle_successes(batch, [result[:2] for result in results], stored)
+
     def write(self, between: Callable[[], object]) -> bool:
         """Write each outcome once. Return whether a fallback now waits in place of any."""
         writer, falls_back = self._success_writer, False

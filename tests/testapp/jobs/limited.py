@@ -38,6 +38,16 @@ def one_at_a_time(n, how="wait"):
         time.sleep(0.02)
 
 
+@job(max_running=1)
+def single_file(n):
+    emit("started", n=n)
+
+
+@job(ordered_by=lambda n: "all")
+def in_line(n):
+    emit("started", n=n)
+
+
 @job(max_running=2, limit_by="{tenant}")
 def two_per_tenant(n, tenant):
     work(n, tenant)
