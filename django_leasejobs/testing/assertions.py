@@ -7,6 +7,7 @@ from django.db.models import QuerySet
 
 from django_leasejobs.core.handler_spec import HandlerSpec
 from django_leasejobs.core.handlers import spec_of
+from django_leasejobs.core.middleware import current_scope
 from django_leasejobs.models import Job
 
 _SHOWN = 10
@@ -42,7 +43,9 @@ def _first_with(handler: HandlerSpec, args: Sequence[Any], kwargs: dict[str, Any
 
 
 def _jobs_of(handler: HandlerSpec) -> QuerySet[Job]:
-    return Job.objects.filter(name__in=[handler.name, *handler.options.aliases]).order_by("pk")
+    """Within a scope, only its own jobs. Outside any, those of every scope."""
+    jobs = Job.objects.filter(name__in=[handler.name, *handler.options.aliases]).order_by("pk")
+    return jobs if (scope := current_scope()) is None else jobs.filter(scope=scope)
 
 
 def _by_name(handler: HandlerSpec, args: Sequence[Any], kwargs: Mapping[str, Any]) -> object:
@@ -58,12 +61,13 @@ def _as_stored(value: object) -> object:
 
 
 def _listed(handler: HandlerSpec) -> str:
-    jobs = _jobs_of(handler)
+    jobs, scope = _jobs_of(handler), current_scope()
+    where = "" if scope is None else f" in the scope {scope!r}"
     if not (count := jobs.count()):
-        return "It has no jobs."
+        return f"It has no jobs{where}."
     lines = [f"  {_call(job.name, job.args, job.kwargs)}: {job.state}" for job in jobs[:_SHOWN]]
     more = [f"  and {count - _SHOWN:,} more"] if count > _SHOWN else []
-    return "\n".join(["Its jobs are:", *lines, *more])
+    return "\n".join([f"Its jobs{where} are:", *lines, *more])
 
 
 def _call(name: str, args: Sequence[object], kwargs: Mapping[str, object]) -> str:

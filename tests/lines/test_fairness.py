@@ -12,7 +12,7 @@ from django_leasejobs.models import Job
 from django_leasejobs.store import poll
 from django_leasejobs.store.claim import ClaimingWorker
 from django_leasejobs.store.outcomes import Retrying
-from django_leasejobs.testing import drain
+from django_leasejobs.testing import assert_enqueued, assert_not_enqueued, drain
 from django_leasejobs.values import payloads
 from tests.store.helpers import ERROR, open_transaction, record
 from tests.testapp.jobs.lines import also_fair, fair, fair_limited, limited, plain
@@ -158,3 +158,14 @@ def test_a_value_that_a_worker_cannot_take_does_not_stall_its_scope(db, tenants,
         )
     worker = Worker(unknown_names={also_fair.name})
     assert [worker.labels(1) for _ in range(4)] == ["a", "a", "a", ""]
+
+
+def test_an_assertion_within_a_scope_sees_only_that_scopes_jobs(db, tenants):
+    with tenants("acme"):
+        job = plain.enqueue("a")
+        assert assert_enqueued(plain, "a") == job
+    with tenants("bolt"):
+        assert_not_enqueued(plain)
+        with pytest.raises(AssertionError, match="no jobs in the scope 'bolt'"):
+            assert_enqueued(plain, "a")
+    assert assert_enqueued(plain, "a") == job
