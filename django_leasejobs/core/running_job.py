@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 from django.dispatch import Signal
 
+from django_leasejobs.exceptions import RollBack
 from django_leasejobs.store.claim import Claim
 from django_leasejobs.store.outcomes import Outcome, Succeeded, Unsuccessful
 
@@ -26,6 +27,10 @@ class Stopped(BaseException):
 
 class Suspension(BaseException):
     """Unwinds a workflow's handler. Its journal knows why, so catching this changes nothing."""
+
+
+class Undone(RollBack):
+    """Ends the attempt that has run a workflow's last undo."""
 
 
 class Workflow(Protocol):

@@ -7,7 +7,7 @@ from dataclasses import replace
 from django_leasejobs import signals
 from django_leasejobs.core import logs, observers
 from django_leasejobs.core.options import Options
-from django_leasejobs.core.running_job import RunningJob, Suspension
+from django_leasejobs.core.running_job import RunningJob, Suspension, Undone
 from django_leasejobs.exceptions import RollBack, Snooze
 from django_leasejobs.store.claim import Claim
 from django_leasejobs.store.outcomes import Dead, Failed
@@ -56,6 +56,8 @@ def released(job: RunningJob, error: BaseException) -> None:
         text = f"snoozes for {describe(getattr(error, 'seconds', 0.0))}"
     elif isinstance(error, Suspension):
         text = masked(job, one_line(str(error)))
+    elif isinstance(error, Undone):
+        text = "has undone its steps, and is cancelled"
     elif isinstance(error, RollBack):
         text = f"rolls back: {masked(job, one_line(text_of(error)))}".removesuffix(": ")
     elif job.stop_reason is None and isinstance(error, Exception):

@@ -4,8 +4,8 @@ from contextlib import suppress
 from importlib import import_module
 from typing import NoReturn
 
-from django_leasejobs.core.running_job import Suspension
-from django_leasejobs.exceptions import RollBack, WorkflowChanged
+from django_leasejobs.core.running_job import Suspension, Undone
+from django_leasejobs.exceptions import WorkflowChanged
 from django_leasejobs.store import children, dead_children, waits
 from django_leasejobs.store.steps import StepRecord
 from django_leasejobs.values import payloads
@@ -26,7 +26,7 @@ def undo_all(journal: Journal) -> NoReturn:
     for record in records:
         if record.kind == "step" and record.undo_module:
             _undo(journal, record)
-    raise RollBack
+    raise Undone
 
 
 def _end_children(journal: Journal, gathers: list[StepRecord]) -> None:

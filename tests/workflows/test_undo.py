@@ -34,6 +34,16 @@ def test_cancelling_a_suspended_job_undoes_it_once(calls, wait):
     assert (settle(job, advance=2 * DAY).state, calls[2:]) == ("cancelled", UNDONE)
 
 
+def test_a_rollback_is_logged_once_and_then_its_end(calls, caplog):
+    def refuse():
+        raise RollBack("No stock.")
+
+    caplog.set_level("INFO", "django_leasejobs")
+    run(paid(refuse))
+    said = [line.split(maxsplit=2)[2] for line in caplog.messages]
+    assert said == ["rolls back: No stock.", "has undone its steps, and is cancelled"]
+
+
 def test_a_cancellation_during_a_step_cannot_be_swallowed_and_undoes_that_step(calls):
     @step(undo=lambda result: flows.do("undo the last"))
     def is_cancelled():
