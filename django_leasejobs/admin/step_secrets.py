@@ -68,11 +68,11 @@ def _read_whole(step: Step) -> Secrets:
 
 def add_secrets_of_failed_steps(letters: Sequence[Any]) -> None:
     """A letter's error is its step's, and may quote what only that step was given."""
-    by_job = {letter.job_id: letter for letter in letters if letter.failed_step}
+    in_steps = [letter for letter in letters if letter.failed_step]
     # An undo is given its step's arguments and result.
-    names = {letter.failed_step.removeprefix("undo ") for letter in by_job.values()}
-    for job_id, letter in by_job.items():
-        steps = Step.objects.filter(job_id=job_id, kind="step", name__in=names)
+    names = {letter.failed_step.removeprefix("undo ") for letter in in_steps}
+    for letter in in_steps:
+        steps = Step.objects.filter(job_id=letter.job_id, kind="step", name__in=names)
         for step in with_small_values(steps.order_by("-position"))[:_LATEST]:
             add_step_call(step, reveal=False)
             letter.secrets |= step.secrets

@@ -162,6 +162,16 @@ def test_a_steps_secrets_are_masked_wherever_its_error_shows(client):
         assert operated.SECRET in words(client.get(ROOT + path)), path
 
 
+def test_a_steps_secrets_are_masked_in_each_letter_of_a_job_that_died_often(db):
+    job = run(operated.banking)
+    for _ in range(2):
+        actions.replay(job.dead_letters.open())
+        drain(follow_retries=True)
+    listed = staff(*VIEW).get(ROOT + "deadletter/?show=replayed").content.decode()
+    assert listed.count("The bank refused") == 2
+    assert operated.SECRET not in listed
+
+
 @pytest.mark.parametrize("handler", [operated.uploading, operated.failing_to_log_out])
 def test_a_secret_is_masked_though_its_steps_values_are_too_large_to_show(client, handler):
     job = run(handler)
