@@ -111,7 +111,7 @@ def _reasons_to_wait(job: Job, now: datetime) -> Iterator[Reason]:
 
 
 def _limits(job: Job, now: datetime) -> Iterator[Reason]:
-    handler = registry.find(job.name)
+    handler = registry.find_quietly(job.name)
     most, rate = (handler.options.max_running, handler.options.rate) if handler else (None, None)
     leased = Job.objects.filter(state="leased", limit_key=job.limit_key)
     holders = sorted(leased.values_list("id", flat=True))

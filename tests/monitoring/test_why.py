@@ -3,6 +3,7 @@
 import pytest
 
 from django_leasejobs import actions
+from django_leasejobs.core import registry
 from django_leasejobs.models import DeadLetter, Job
 from django_leasejobs.monitoring import why, why_waiting
 from tests.monitoring.helpers import HOUR, ago, change, dead, leased, worker_row
@@ -65,6 +66,17 @@ def test_a_job_that_does_not_wait_has_one_reason(db):
     assert "discarded" in why(job)[0].text
     with pytest.raises(Job.DoesNotExist):
         why(job.pk + 1)
+
+
+def test_a_limits_holders_are_named_though_the_handlers_code_cannot_be_loaded(db, monkeypatch):
+    def fail(name):
+        raise ImportError(name)
+
+    holder, blocked = (watched.one_at_a_time.enqueue(7) for _ in range(2))
+    leased(holder)
+    monkeypatch.setattr(registry, "_handlers", {})
+    monkeypatch.setattr(registry, "find_in_sources", fail)
+    assert [reason.job_ids for reason in why(blocked) if reason.code == "limit"] == [(holder.pk,)]
 
 
 def test_a_limit_is_named_with_its_holders_and_a_rate_with_its_next_room(workers, events):
