@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 from django_leasejobs.core import meta, middleware
 from django_leasejobs.core.registry import require
@@ -72,11 +72,17 @@ def _of_callbacks() -> Iterator[Misfit]:
             (batch.on_finish, batch.finished_at),
             (batch.on_success, batch.succeeded_at),
         ):
-            if call and not fired:
-                args, kwargs = payloads.decode(call["args"]), payloads.decode(call["kwargs"])
-                origin = meta.read(call.get("meta"))
-                if error := _error(call["name"], args, kwargs, origin):
-                    yield Misfit("callback", call["name"], error, batch_id=batch.pk)
+            if call and not fired and (error := _callback_error(call)):
+                yield Misfit("callback", call["name"], error, batch_id=batch.pk)
+
+
+def _callback_error(call: dict[str, Any]) -> str | None:
+    try:
+        args, kwargs = payloads.decode(call["args"]), payloads.decode(call["kwargs"])
+        origin = meta.read(call.get("meta"))
+    except ValueError as error:
+        return f"{call['name']}: the stored arguments cannot be read. {error}"
+    return _error(call["name"], args, kwargs, origin)
 
 
 def _error(name: str, args: object, kwargs: object, origin: object) -> str | None:

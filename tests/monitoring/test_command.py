@@ -12,7 +12,7 @@ from django_leasejobs import actions, batch
 from django_leasejobs.core import registry
 from django_leasejobs.management.commands import leasejobs as command
 from django_leasejobs.management.commands import runjobs
-from django_leasejobs.models import DeadLetter, Job, Queue, Schedule
+from django_leasejobs.models import Batch, DeadLetter, Job, Queue, Schedule
 from tests.monitoring.helpers import (
     HOUR,
     ago,
@@ -234,6 +234,16 @@ def test_why_says_what_a_dead_job_died_of_and_replay_takes_a_handlers_short_name
     dead(job)
     assert DeadLetter.objects.get().error in leasejobs("why", job.pk)[1]
     assert "1 job, due over 90 min" in leasejobs("replay", "--handler=noop", "--spread=1h30m")[1]
+
+
+def test_verify_names_a_callback_whose_arguments_cannot_be_read(db):
+    with batch(on_success=basics.echo.bind(timedelta(1))) as members:
+        members.add(basics.noop.bind())
+    stored = Batch.objects.get().on_success
+    Batch.objects.update(on_success=stored | {"args": stored["args"].replace("timedelta", "eon")})
+    status, output = leasejobs("verify")
+    assert status == 1
+    assert f"a callback of batch #{members.id}: {basics.echo.name}: the stored arguments" in output
 
 
 def test_verify_looks_at_callbacks_and_at_a_schedules_times(db, monkeypatch):
