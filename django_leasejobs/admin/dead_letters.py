@@ -16,6 +16,7 @@ from . import causes, no_matches, trials
 from .dead_letter_operations import DeadLetterOperations, get_job
 from .filters import LETTER_STATES, Filters, LetterFilters, suggestions
 from .job_details import job_context
+from .list_rows import add_summaries, letters_for_lists
 from .pagination import PAGE_SIZE, IndexedQueries, find_page
 from .search import Search
 
@@ -116,8 +117,8 @@ class DeadLetterAdmin(DeadLetterOperations):
             Search(chosen["q"], reveal, "job__", chosen.get("scope")) if "q" in chosen else None
         )
         page = find_page(rows, search, _indexed_queries(chosen), chosen)
-        letters = page.load(causes.for_lists(DeadLetter.objects.all()))
-        causes.add_summaries(letters, reveal)
+        letters = page.load(letters_for_lists(DeadLetter.objects.all()))
+        add_summaries(letters, reveal)
         trials.mark_held(letters)
         first_in_line = Job.objects.filter(pk__in=[row.job_id for row in letters], behind=False)
         holders = set(first_in_line.values_list("pk", flat=True))

@@ -18,7 +18,7 @@ from .enqueue import confirm_enqueue
 from .filters import JobFilters, suggestions
 from .job_details import job_context, job_facts
 from .lines import in_lines_of
-from .masking import add_calls, with_small_payloads
+from .list_rows import add_calls, with_small_payloads
 from .operations import Confirm, Confirmation, operation
 from .pagination import ALL_IDS, IndexedQueries, find_page
 from .read_only_admin import ReadOnlyAdmin

@@ -5,25 +5,20 @@ entries of its request, are masked with the subject's secrets. On a list each ro
 own secrets only. Otherwise a user could test a guess by getting it shown beside another's job.
 """
 
-from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache, partial
 from typing import Any
 
-from django.db.models import F, Model, Q, QuerySet
+from django.db.models import Model, QuerySet
 from django.http import HttpRequest
 
 from django_leasejobs.core import meta
 from django_leasejobs.core.call_secrets import call_secrets, context_secrets
-from django_leasejobs.db.time_limits import if_small
 from django_leasejobs.models import Batch, DeadLetter, Job, Schedule
 from django_leasejobs.values import payloads
 from django_leasejobs.values.masking import Secrets
 
-from .calls import Call
 from .step_secrets import secrets_of_steps
-
-_MAX_SIZE_IN_LISTS = 2000
 
 
 def set_subject(request: HttpRequest, row: Model | None) -> None:
@@ -52,12 +47,13 @@ def _of_job(job: Job) -> Secrets:
     secrets = call_secrets(job.name, job.args, job.kwargs) | Secrets([job.checkpoint, job.result])
     secrets |= context_secrets(job.meta) | secrets_of_steps(job)
     # Errors from before an edit may hold the former arguments.
-    for former in _edits([job.pk]).values_list("old_args", "old_kwargs"):
+    for former in edited_letters([job.pk]).values_list("old_args", "old_kwargs"):
         secrets |= call_secrets(job.name, *former)
     return secrets
 
 
-def _edits(job_ids: list[int]) -> QuerySet[Any]:
+def edited_letters(job_ids: list[int]) -> QuerySet[Any]:
+    """The dead letters that keep the arguments which these jobs had before an edit."""
     return DeadLetter.objects.filter(job_id__in=job_ids, old_args__isnull=False)
 
 
@@ -79,31 +75,3 @@ def callback_arguments(stored: dict[str, Any]) -> tuple[object, object]:
     with suppress(KeyError, ValueError):
         return payloads.decode(stored["args"]), payloads.decode(stored["kwargs"])
     return None, None
-
-
-def with_small_payloads(rows: QuerySet[Any], prefix: str = "") -> QuerySet[Any]:
-    """Load what `add_calls` needs. A payload that is too large for a list is None."""
-    added: dict[str, Any] = {
-        f"small_{column}": if_small(prefix + column, _MAX_SIZE_IN_LISTS)
-        for column in ("args", "kwargs", "checkpoint", "meta")
-    }
-    added["has_checkpoint"] = Q(**{f"{prefix}checkpoint__isnull": False})
-    added["has_meta"] = Q(**{f"{prefix}meta__isnull": False})
-    added["job_scope"] = F(f"{prefix}scope")
-    return rows.annotate(**added)  # type: ignore[no-any-return]
-
-
-def add_calls(rows: Sequence[Any], reveal: bool) -> None:
-    """Set `call`, `secrets` and `knows_secrets` on jobs or letters from `with_small_payloads`."""
-    job_ids = [row.job_id if isinstance(row, DeadLetter) else row.pk for row in rows]
-    small = (if_small(column, _MAX_SIZE_IN_LISTS) for column in ("old_args", "old_kwargs"))
-    edits = [] if reveal else list(_edits(job_ids).values_list("job_id", *small))
-    for row, job_id in zip(rows, job_ids, strict=True):
-        row.call = Call(row.name, row.small_args, row.small_kwargs, reveal)
-        calls = [(row.small_args, row.small_kwargs), *(e[1:] for e in edits if e[0] == job_id)]
-        checkpoint = [row.small_checkpoint] if row.has_checkpoint else []
-        origin = [row.small_meta] if row.has_meta else []
-        row.knows_secrets = not any(None in loaded for loaded in (checkpoint, origin, *calls))
-        row.secrets = Secrets(checkpoint) | context_secrets(row.small_meta)
-        for call in calls:
-            row.secrets |= call_secrets(row.name, *call)

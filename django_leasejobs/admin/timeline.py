@@ -12,7 +12,7 @@ from django_leasejobs.monitoring.children import ChildCounts, count_children, so
 from django_leasejobs.monitoring.why_workflow import with_weekday
 
 from .calls import show
-from .masking import add_calls, with_small_payloads
+from .list_rows import add_calls, with_small_payloads
 from .pagination import QUERY_TIMEOUT
 from .step_secrets import add_step_call, with_small_values
 
