@@ -1,7 +1,8 @@
 """The pages of batches, with the operation "Cancel"."""
 
+from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext as _
@@ -22,6 +23,7 @@ from .pagination import QUERY_TIMEOUT, IndexedQueries, find_page
 from .read_only_admin import ReadOnlyAdmin
 
 _CANCEL = gettext_lazy("Cancel")
+_LIST_COUNT_TIMEOUT = 0.4
 
 
 def _add_counts(rows: list[Any], seconds: float) -> None:
@@ -32,11 +34,21 @@ def _add_counts(rows: list[Any], seconds: float) -> None:
             row.counts = counts.get(row.pk)
 
 
-def _callback(stored: Any, reveal: bool) -> dict[str, object] | None:
-    if not isinstance(stored, dict):
-        return None
-    call = Call(stored["name"], *callback_arguments(stored), reveal)
-    return {"name": stored["name"], "call": call}
+class Callback(NamedTuple):
+    option: str  # "on_finish" or "on_success"
+    name: str
+    call: Call
+    job_id: int | None
+
+
+def _callbacks(batch: Batch, reveal: bool) -> Iterator[Callback]:
+    for option, stored, job_id in (
+        ("on_finish", batch.on_finish, batch.on_finish_job_id),
+        ("on_success", batch.on_success, batch.on_success_job_id),
+    ):
+        if isinstance(stored, dict):
+            call = Call(stored["name"], *callback_arguments(stored), reveal)
+            yield Callback(option, stored["name"], call, job_id)
 
 
 class BatchAdmin(ReadOnlyAdmin):
@@ -50,7 +62,7 @@ class BatchAdmin(ReadOnlyAdmin):
             index = IndexedQueries([rows.order_by("-pk").values_list("pk", flat=True)])
         page = find_page(rows, None, index, form.chosen)
         found = page.load(Batch.objects.defer("on_finish", "on_success"))
-        _add_counts(found, 0.4)
+        _add_counts(found, _LIST_COUNT_TIMEOUT)
         for batch in found:
             batch.buttons = self.buttons(request, self.actions_row, batch)
         views = [(_("all"), self.url(), not show), (_("unsettled"), self.url(show="open"), show)]
@@ -59,12 +71,7 @@ class BatchAdmin(ReadOnlyAdmin):
 
     def detail_page(self, request: HttpRequest, row: Batch) -> HttpResponse:
         _add_counts([row], QUERY_TIMEOUT)
-        reveal = self.reveals(request)
-        callbacks = [
-            ("on_finish", _callback(row.on_finish, reveal), row.on_finish_job_id),
-            ("on_success", _callback(row.on_success, reveal), row.on_success_job_id),
-        ]
-        callbacks = [callback for callback in callbacks if callback[1]]
+        callbacks = list(_callbacks(row, self.reveals(request)))
         title, live = _("Batch #%(id)s") % {"id": row.pk}, row.closed_at is None
         counts = getattr(row, "counts", None)
         context = {"batch": row, "callbacks": callbacks, "outlook": counts and outlook(row, counts)}

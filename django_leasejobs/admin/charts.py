@@ -13,8 +13,8 @@ from django_leasejobs.db import from_epoch
 from django_leasejobs.models import Total
 from django_leasejobs.values.durations import describe
 
-# For each span: the seconds in one bar, and the number of bars.
-_SPANS = {"minute": (60, 60), "hour": (3600, 24)}
+_BAR_SECONDS = {"minute": 60, "hour": 3600}
+_BAR_COUNTS = {"minute": 60, "hour": 24}
 _COUNTS = ("done", "failed", "dead")
 
 
@@ -33,23 +33,25 @@ class Chart(NamedTuple):
     bars: list[Bar]
 
 
-def recent_totals(
-    span: str, now: datetime, queue: str | None
-) -> tuple[list[datetime], QuerySet[Total]]:
-    step, count = _SPANS[span]
+def _bar_starts(span: str, now: datetime) -> list[datetime]:
+    step, count = _BAR_SECONDS[span], _BAR_COUNTS[span]
     first = from_epoch(now.timestamp() // step * step - step * (count - 1))
-    rows = Total.objects.filter(span=span, start__gte=first)
-    starts = [first + timedelta(seconds=step * n) for n in range(count)]
-    return starts, rows.filter(queue=queue) if queue else rows
+    return [first + timedelta(seconds=step * n) for n in range(count)]
+
+
+def recent_totals(span: str, now: datetime, queue: str | None) -> QuerySet[Total]:
+    """The last hour's totals by the minute, or the last day's by the hour."""
+    rows = Total.objects.filter(span=span, start__gte=min(_bar_starts(span, now)))
+    return rows.filter(queue=queue) if queue else rows
 
 
 def charts(span: str, now: datetime, queue: str | None) -> list[Chart]:
     """Chart done, failed, dead and the mean wait. `span` is one bar: "minute" or "hour"."""
-    starts, rows = recent_totals(span, now, queue)
+    starts, rows = _bar_starts(span, now), recent_totals(span, now, queue)
     series: dict[str, list[float]] = defaultdict(lambda: [0.0] * len(starts))
     wanted = rows.filter(measure__in=(*_COUNTS, "wait_sum", "wait_count"))
     for start, measure, value in wanted.values_list("start", "measure").annotate(Sum("value")):
-        place = int((start - starts[0]).total_seconds() // _SPANS[span][0])
+        place = int((start - starts[0]).total_seconds() // _BAR_SECONDS[span])
         series[measure][min(place, len(starts) - 1)] += value
     zone = timezone.get_current_timezone()
     times = [f"{start.astimezone(zone):%H:%M}" for start in starts]

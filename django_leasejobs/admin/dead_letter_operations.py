@@ -56,7 +56,12 @@ class DeadLetterOperations(ReadOnlyAdmin):
         "leasejobs_discard_letters",
     )
     actions_row = ("leasejobs_replay_letter", "leasejobs_edit_letter", "leasejobs_discard_letter")
-    actions_detail = (actions_row[0], "leasejobs_replay_from_step", *actions_row[1:])
+    actions_detail = (
+        "leasejobs_replay_letter",
+        "leasejobs_replay_from_step",
+        "leasejobs_edit_letter",
+        "leasejobs_discard_letter",
+    )
 
     @operation("replay", _REPLAY, "replay_deadletter", when=_is_open)
     def leasejobs_replay_letter(self, request: HttpRequest, letter: DeadLetter) -> Confirmation:

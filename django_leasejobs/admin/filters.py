@@ -46,7 +46,9 @@ class Filters(forms.Form):
     def __init__(self, data: Mapping[str, Any]) -> None:
         # Django's own lists write `state__exact`.
         given = {name.removesuffix("__exact"): data[name] for name in data}
-        super().__init__(given | {n: given[n].strip().lower() for n in given.keys() & {"state"}})
+        if "state" in given:
+            given["state"] = given["state"].strip().lower()
+        super().__init__(given)
         self.is_valid()
         # The parameters that are given and valid. The page shows the errors of the others.
         self.chosen = {k: v for k, v in self.cleaned_data.items() if v not in ("", None)}

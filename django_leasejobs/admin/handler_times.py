@@ -39,7 +39,7 @@ class Histogram(NamedTuple):
         """A time that a run in this percentile's bucket has certainly reached."""
         if (found := self._bucket_at(share)) is None:
             return 0.0
-        bound = found[0]
+        bound, _place = found
         others = sum(other * n for other, n in self.buckets.items() if other != bound and n)
         return max(_lower(bound), (self.total - others) / self.buckets[bound])
 
@@ -93,7 +93,7 @@ class HandlerTimes(NamedTuple):
 
 def handler_times(now: datetime, queue: str | None, workers: Sequence[Any]) -> list[HandlerTimes]:
     """Each handler's last day. Handlers with a caution come first, then the busiest."""
-    rows = recent_totals("hour", now, queue)[1].exclude(measure__startswith="wait")
+    rows = recent_totals("hour", now, queue).exclude(measure__startswith="wait")
     measures: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
     queues: dict[str, set[str]] = defaultdict(set)
     sums = rows.values_list("name", "queue", "measure").annotate(Sum("value"))
@@ -102,7 +102,11 @@ def handler_times(now: datetime, queue: str | None, workers: Sequence[Any]) -> l
         queues[name].add(queue_name)
     found = []
     for name, counts in measures.items():
-        buckets = {float(m[7:]): n for m, n in counts.items() if m.startswith("run_le_")}
+        buckets = {
+            float(measure.removeprefix("run_le_")): count
+            for measure, count in counts.items()
+            if measure.startswith("run_le_")
+        }
         runs = Histogram(buckets, counts["run_sum"])
         estimates = map(runs.percentile, (0.5, 0.95, 0.99))
         # With few runs an estimate can exceed the sum of all runs, which no run can.

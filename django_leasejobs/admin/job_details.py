@@ -65,13 +65,15 @@ def job_context(request: HttpRequest, job: Job, reveal: bool) -> dict[str, Any]:
     }
     reasons = []
     with suppress(Job.DoesNotExist):  # The job may have been pruned just now.
-        reasons = [(r.text, r.job_ids) for r in why(job)]
+        reasons = why(job)
     history = Paginator(job.history.order_by("-id"), _ATTEMPTS_PER_PAGE)
     attempts = history.get_page(request.GET.get("attempts"))
-    letters = []
-    for row in job.dead_letters.order_by("-token")[:_MAX_LETTERS]:
-        old = None if row.old_args is None else Call(job.name, row.old_args, row.old_kwargs, reveal)
-        letters.append((row, old))
+    letters: list[Any] = list(job.dead_letters.order_by("-token")[:_MAX_LETTERS])
+    for letter in letters:
+        if letter.old_args is not None:
+            letter.former_call = Call(job.name, letter.old_args, letter.old_kwargs, reveal)
+    _scope, line = unscoped(job.line or "")
+    limit = "" if job.limit_key in NOT_LIMITS else limit_as_written(job.limit_key or "")
     meta = job.meta if isinstance(job.meta, dict) else {}
     return {
         "job": job,
@@ -79,12 +81,11 @@ def job_context(request: HttpRequest, job: Job, reveal: bool) -> dict[str, Any]:
         "call": call,
         "canvas": canvas_facts(job),
         "captured": captured_rows(job.meta, reveal),
-        "limit": job.limit_key and limit_as_written(job.limit_key),
+        "limit": limit,
         "options": handler and handler.options,
         "misfit": handler and call.known and handler.parameters.misfit(job.args, job.kwargs),
         "reasons": reasons,
-        "has_limit": job.limit_key not in (None, *NOT_LIMITS),
-        "line": job.line and unscoped(job.line)[1],
+        "line": line,
         "fair_value": job.turn_subkey if job.scope else job.turn_key,
         "schedule_name": meta.get("schedule"),
         "occurrence": meta.get("occurrence"),

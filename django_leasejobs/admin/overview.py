@@ -11,6 +11,7 @@ from django_leasejobs.exceptions import InvalidOption
 from django_leasejobs.models import Job, Queue
 from django_leasejobs.monitoring import snapshot
 from django_leasejobs.monitoring.health_report import HeldLine, PausedQueue
+from django_leasejobs.monitoring.snapshot_types import QueueStatus
 from django_leasejobs.values.text import clean_name
 
 from . import no_matches
@@ -18,7 +19,7 @@ from .charts import charts
 from .filters import Filters
 from .handler_times import handler_times
 from .operations import Confirmation, operation
-from .read_only_admin import GoBack, ReadOnlyAdmin
+from .read_only_admin import Button, GoBack, ReadOnlyAdmin
 
 _MAX_RUNNING = 10
 _MAX_PROBLEMS = 20
@@ -32,10 +33,7 @@ class QueueAdmin(ReadOnlyAdmin):
     def list_page(self, request: HttpRequest) -> HttpResponse:
         state, only = snapshot(), Filters(request.GET).chosen.get("queue")
         every_queue = (*state.queues, *state.idle_queues)
-        queues = [
-            (queue, self.buttons(request, [self.actions_list[queue.paused]], queue=queue.name))
-            for queue in every_queue
-        ]
+        queues = [(queue, self._queue_buttons(request, queue)) for queue in every_queue]
         stopping = sum(worker.stopping for worker in state.workers)
         handlers = handler_times(state.taken_at, only, state.live_workers)
         return self.render(
@@ -50,6 +48,7 @@ class QueueAdmin(ReadOnlyAdmin):
             pauses=state.health.paused_queues,
             pause_notes=self._with_history_urls(state.health.paused_queues[:_MAX_PROBLEMS]),
             held_lines=_with_scopes(state.health.held_lines[:_MAX_PROBLEMS]),
+            more_held_lines=len(state.health.held_lines[_MAX_PROBLEMS:]),
             working=len(state.live_workers) - stopping,
             stopping=stopping,
             unknown=no_matches.unknown_names({"queue": only} if only else {}),
@@ -65,6 +64,10 @@ class QueueAdmin(ReadOnlyAdmin):
             more_handlers=len(handlers[_MAX_HANDLERS:]),
             running=[job for job in state.running if only in (None, job.queue)][:_MAX_RUNNING],
         )
+
+    def _queue_buttons(self, request: HttpRequest, queue: QueueStatus) -> list[Button]:
+        name = "leasejobs_resume_queue" if queue.paused else "leasejobs_pause_queue"
+        return self.buttons(request, [name], queue=queue.name)
 
     def _with_history_urls(self, pauses: Sequence[PausedQueue]) -> list[tuple[PausedQueue, str]]:
         rows = Queue.objects.filter(name__in=[pause.queue for pause in pauses])

@@ -1,7 +1,7 @@
 """The pages and operations of schedules. Only those not declared in code can be edited."""
 
 from datetime import datetime, tzinfo
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.core.exceptions import PermissionDenied, ValidationError
 from django.core.paginator import Paginator
@@ -27,11 +27,16 @@ from .filters import Filters, suggestions
 from .history import ADDED, DELETED
 from .operations import Act, Confirmation, operation
 from .pagination import PAGE_SIZE
-from .read_only_admin import ReadOnlyAdmin
+from .read_only_admin import Button, ReadOnlyAdmin
 from .schedule_changes import unless_changed
 from .schedule_forms import ScheduleForm
 
 _MAX_OUTCOMES = 30
+
+
+class Badge(NamedTuple):
+    tone: str  # The state of a job whose colour the badge takes.
+    label: str
 
 
 def _zone(name: str) -> tzinfo:
@@ -42,7 +47,7 @@ def _zone(name: str) -> tzinfo:
 
 
 def _add_badges(schedules: list[Any]) -> None:
-    """Set each schedule's `cron_warning`, and its `badge`: a state for the colour, and a label."""
+    """Set each schedule's `badge` and `cron_warning`."""
     rows = Schedule.objects.failing().filter(pk__in=[schedule.pk for schedule in schedules])
     failing, now = set(rows.values_list("pk", flat=True)), clock()
     for schedule in schedules:
@@ -50,16 +55,16 @@ def _add_badges(schedules: list[Any]) -> None:
         schedule.cron_warning = warning_about(schedule.cron)
 
 
-def _badge(schedule: Schedule, now: datetime, *, failing: bool) -> tuple[str, str]:
+def _badge(schedule: Schedule, now: datetime, *, failing: bool) -> Badge:
     if schedule.retired:
-        return "cancelled", _("retired")
+        return Badge("cancelled", _("retired"))
     if schedule.paused:
-        return "paused", _("paused")
+        return Badge("paused", _("paused"))
     if schedule.retry_at:
-        return "dead", _("broken")
+        return Badge("dead", _("broken"))
     if schedule.is_overdue(now):
-        return "dead", _("overdue")
-    return ("dead", _("failing")) if failing else ("done", _("active"))
+        return Badge("dead", _("overdue"))
+    return Badge("dead", _("failing")) if failing else Badge("done", _("active"))
 
 
 def _deletable(schedule: Schedule) -> bool:
@@ -95,6 +100,7 @@ class ScheduleAdmin(ReadOnlyAdmin):
             schedule.buttons = self.buttons(request, self.actions_row, schedule)
         back = place.of_this_page(request, self.url()).removesuffix("?")
         add_url = self.reverse(f"{self.opts.app_label}_schedule_add", back=back)
+        add = Button(_("Add schedule"), add_url)
         return self.render(
             request,
             "schedules",
@@ -102,9 +108,7 @@ class ScheduleAdmin(ReadOnlyAdmin):
             form=form,
             live=True,
             schedules=page,
-            buttons=[(_("Add schedule"), add_url, False)]
-            if self.has_add_permission(request)
-            else [],
+            buttons=[add] if self.has_add_permission(request) else [],
             next_url=page.has_next() and self.url(q=query, page=page.number + 1),
             first_url=page.has_previous() and self.url(q=query),
         )

@@ -88,13 +88,15 @@ class Search:
         found: list[int] = []
         rest = rows
         while len(found) < limit:
-            chunk = list(rest.values_list("pk", "has_part")[:_CHUNK_SIZE])
-            unsure = rows.model.objects.filter(pk__in=[pk for pk, sure in chunk if not sure])
+            chunk = dict(rest.values_list("pk", "has_part")[:_CHUNK_SIZE])
+            unsure = rows.model.objects.filter(
+                pk__in=[pk for pk, sure in chunk.items() if not sure]
+            )
             fitting = {pk for pk, *job in unsure.values_list("pk", *columns) if self._matches(*job)}
-            found += [pk for pk, sure in chunk if sure or pk in fitting]
+            found += [pk for pk, sure in chunk.items() if sure or pk in fitting]
             if len(chunk) < _CHUNK_SIZE:
                 break
-            rest = rows.filter(pk__lt=chunk[-1][0])
+            rest = rows.filter(pk__lt=min(chunk))
         return found[:limit]
 
     def _matches(
