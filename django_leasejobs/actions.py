@@ -1,7 +1,7 @@
 """What an operator can do. The admin and the command line call these functions too.
 
-Each takes an instance, a queryset or a list of instances, works in batches, and returns how many
-rows it changed. Rows that need no change are not counted.
+An action on rows takes an instance, a queryset or a list of instances. It works in batches, and
+returns how many rows it changed. Rows that need no change are not counted.
 """
 
 from collections.abc import Iterable
@@ -37,7 +37,7 @@ __all__ = [
 
 
 def cancel(jobs: Job | Iterable[Job] | Listed) -> int:
-    """Cancel waiting jobs, and ask running jobs to stop. A job that still succeeds stays done."""
+    """Cancel unfinished jobs. A running job is asked to stop, and ends done if it succeeds."""
     return change_rows(select_where(jobs, Job, finished_at=None), operate.cancel)
 
 
@@ -57,4 +57,5 @@ def pause(queue: str) -> int:
 
 
 def resume(queue: str) -> int:
+    """Let workers claim in a paused queue again."""
     return int(operate.resume(clean_name(queue, "queue")))

@@ -17,7 +17,7 @@ HAS_SUCCESSORS = Q(task_id__isnull=False) & (
 
 
 def canvas_facts(job: Job) -> list[tuple[str, object]]:
-    """Only the tasks' names, since their arguments may be secret."""
+    """Name the tasks that follow the job. Their arguments are left out, and may be secret."""
     if not job.task_id or not isinstance(job.meta, dict):
         return []
     embed = job.meta.get("celery", {}).get("embed", {})

@@ -34,7 +34,7 @@ class Token:
         if FIELD in request.POST:
             self._read(request.POST[FIELD])
         elif request.method == "POST":
-            # A script may act with no confirmation. A browser has sent a page of an older version.
+            # A script may post without a token. A browser does so only from an outdated page.
             self.damaged = self._from_browser()
 
     @classmethod

@@ -20,6 +20,7 @@ from .selection import ticked_ids
 
 
 def of_dropping(jobs: QuerySet[Job]) -> str:
+    """The warning for cancelling or discarding `jobs`. It is empty if nothing else is affected."""
     gathers = Batch.objects.filter(gathered=True, closed_at=None, pk__in=jobs.values("batch_id"))
     members = jobs.exclude(batch_id__in=gathers.values("pk"))
     sentences = [rules_out_success(members), _for_parents(gathers)]
@@ -60,7 +61,7 @@ def of_cancelling(batch: Batch) -> str:
 def of_dropping_chosen(
     request: HttpRequest, rows: QuerySet[Any], form: Filters, job_id: str
 ) -> str:
-    """The same for a bulk action on `rows`, whose column `job_id` names their jobs."""
+    """The warning for a bulk action on `rows`, whose column `job_id` names their jobs."""
     chosen = form.apply(rows) if "all" in request.GET else rows.filter(pk__in=ticked_ids(request))
     try:
         with within(QUERY_TIMEOUT):

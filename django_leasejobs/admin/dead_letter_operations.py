@@ -33,7 +33,7 @@ from .job_details import job_facts, progress_facts, scope_facts
 from .operations import Confirm, Confirmation, operation
 from .read_only_admin import GoBack, ReadOnlyAdmin
 from .selection import Selection, read_selection
-from .workflow_operations import confirm_replay_from, has_steps
+from .workflow_operations import confirm_replay_from, may_replay_from_step
 
 _REPLAY, _DISCARD = gettext_lazy("Replay"), gettext_lazy("Discard")
 _EDIT, _REPLAY_FROM = gettext_lazy("Edit and replay"), gettext_lazy("Replay from a step")
@@ -67,7 +67,9 @@ class DeadLetterOperations(ReadOnlyAdmin):
     def leasejobs_replay_letter(self, request: HttpRequest, letter: DeadLetter) -> Confirmation:
         return self._one(request, letter, _confirm_replay)
 
-    @operation("rewind", _REPLAY_FROM, "replay_step", "replay_deadletter", when=has_steps)
+    @operation(
+        "rewind", _REPLAY_FROM, "replay_step", "replay_deadletter", when=may_replay_from_step
+    )
     def leasejobs_replay_from_step(self, request: HttpRequest, letter: DeadLetter) -> Confirmation:
         return confirm_replay_from(request, letter, get_job(letter), self.reveals(request))
 

@@ -32,7 +32,7 @@ LETTER_STATES = [("open", _("open")), *DeadLetter.Resolution.choices]
 class Filters(forms.Form):
     # The parameters that filter on a column, and the column of each.
     columns: dict[str, str] = {}
-    # Those of them that a job can stop matching while a confirmation is open.
+    # The parameters that a job can stop matching while a confirmation is open.
     changing: tuple[str, ...] = ()
 
     q = _text_field(label=_("Search"))
@@ -73,11 +73,11 @@ class Filters(forms.Form):
 
     def in_words(self) -> str:
         """The filters, for a confirmation and the log."""
-        filters = self.column_filters().items()
-        return ", ".join(f"{self[key].label}: {self.shown(key, value)}" for key, value in filters)
+        filters = self.column_filters()
+        return ", ".join(f"{self[key].label}: {self.value_in_words(key)}" for key in filters)
 
-    def shown(self, key: str, value: object) -> object:
-        return value
+    def value_in_words(self, key: str) -> object:
+        return self.chosen[key]
 
     def without_position(self) -> dict[str, Any]:
         return {k: v for k, v in self.chosen.items() if k not in ("before", "skip", "further")}
@@ -112,8 +112,8 @@ class LetterFilters(Filters):
     def cause_in_words(self) -> str:
         return describe_cause(self.chosen["cause"])
 
-    def shown(self, key: str, value: object) -> object:
-        return self.cause_in_words if key == "cause" else value
+    def value_in_words(self, key: str) -> object:
+        return self.cause_in_words if key == "cause" else super().value_in_words(key)
 
 
 class BatchFilters(Filters):

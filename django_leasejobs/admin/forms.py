@@ -43,7 +43,7 @@ class DiscardForm(forms.Form):
         min_value=1,
         max_value=MOST,
         label=_("Only the first"),
-        help_text=_("The oldest so many. Leave it empty for all."),
+        help_text=_("How many of the oldest to take. Leave it empty for all."),
     )
 
 

@@ -31,7 +31,7 @@ class IndexedQueries(NamedTuple):
     """Ordered queries for ids, each served by an index. Together they find every wanted row."""
 
     queries: Sequence[QuerySet[Any]]
-    # Their order, for the user. Without it, the queries are used only if they fit in MAX_INDEXED.
+    # A sentence that explains their order. Without one, they must find at most MAX_INDEXED rows.
     order: str = ""
     # False if they also find rows that the filters reject.
     precise: bool = True

@@ -122,14 +122,16 @@ def _listed(job_ids: Iterable[int]) -> str:
     return ", ".join(f"#{pk}" for pk in sorted(job_ids))
 
 
-def _unclear() -> GoBack:
-    return GoBack(_("That selection is not understood, so nothing was changed."))
+def _invalid_selection() -> GoBack:
+    return GoBack(
+        _("That selection is not understood, so nothing was changed. Choose the rows again.")
+    )
 
 
 def _matching(request: HttpRequest, rows: QuerySet[Any], form: Filters) -> Selection:
     # Ignoring a bad filter would make the action change more rows than the user chose.
     if form.errors or set(request.GET) - {"all", FIELD, place.PARAMETER, *form.columns}:
-        raise _unclear()
+        raise _invalid_selection()
     filters = form.column_filters()
     found = _read_gaps(form.apply(rows))
     gaps = _fit_in_a_request(found[:MAX_ROWS])
@@ -145,7 +147,7 @@ def ticked_ids(request: HttpRequest) -> list[int]:
     if not (ticked := request.GET.getlist("id")):
         raise GoBack(_("Tick at least one row first."))
     if len(ticked) > MAX_TICKED or not all(pk.isdecimal() and len(pk) < 19 for pk in ticked):
-        raise _unclear()
+        raise _invalid_selection()
     return [int(pk) for pk in ticked]
 
 

@@ -18,8 +18,8 @@ from .calls import Call
 _LARGEST_SHOWN = 20_000
 _VALUES = ("args", "kwargs", "result")
 _CALLS = ("step", "undo")
-# So many of a job's latest steps hide their secrets in all that is shown about the job.
-_LATEST = 100
+# The secrets of this many latest steps are masked in all that is shown about their job.
+_LATEST_STEPS = 100
 
 
 def with_small_values(steps: QuerySet[Step]) -> QuerySet[Any]:
@@ -43,7 +43,7 @@ def secrets_of_steps(job: Job) -> Secrets:
     secrets = Secrets()
     if job.workflow is None:
         return secrets
-    steps = list(with_small_values(job.steps.order_by("-position"))[:_LATEST])
+    steps = list(with_small_values(job.steps.order_by("-position"))[:_LATEST_STEPS])
     # An undo has the name, key and number of its step, and is given that step's values.
     failed = {(s.name, s.key, s.number) for s in steps if s.error or s.attempts > 1}
     for step in steps:
@@ -73,7 +73,7 @@ def add_secrets_of_failed_steps(letters: Sequence[Any]) -> None:
     names = {letter.failed_step.removeprefix("undo ") for letter in in_steps}
     for letter in in_steps:
         steps = Step.objects.filter(job_id=letter.job_id, kind="step", name__in=names)
-        for step in with_small_values(steps.order_by("-position"))[:_LATEST]:
+        for step in with_small_values(steps.order_by("-position"))[:_LATEST_STEPS]:
             add_step_call(step, reveal=False)
             letter.secrets |= step.secrets
             letter.knows_secrets &= not _is_large(step)

@@ -54,15 +54,15 @@ def timeline_context(request: HttpRequest, job: Job, reveal: bool) -> dict[str, 
     undone_steps = set(undone.values_list("name", "key", "number"))
     for step in steps:
         step.undone = step.kind == "step" and (step.name, step.key, step.number) in undone_steps
-        _describe(step, reveal)
+        _add_details(step, reveal)
     gathers = [step for step in steps if step.kind == "gather"]
     for step in gathers:
         step.branch = Branch(step=step)
-    _grow([step.branch for step in gathers], reveal)
+    _load_tree([step.branch for step in gathers], reveal)
     return context | {"timeline": steps[::-1], "timeline_page": page}
 
 
-def _describe(step: Any, reveal: bool) -> None:
+def _add_details(step: Any, reveal: bool) -> None:
     add_step_call(step, reveal)
     step.tone = "cancelled" if step.abandoned or step.undone else _TONES.get(step.state, step.state)
     step.until_text = step.until and with_weekday(step.until)
@@ -75,7 +75,7 @@ def _describe(step: Any, reveal: bool) -> None:
     step.too_large = step.kind != "gather" and step.result_is_large
 
 
-def _grow(level: list[Branch], reveal: bool) -> None:
+def _load_tree(level: list[Branch], reveal: bool) -> None:
     """Load the tree level by level, so that one deep child cannot use up the whole page."""
     room = MOST_GATHERS
     for depth in range(1, MOST_DEPTH + 1):
@@ -84,7 +84,7 @@ def _grow(level: list[Branch], reveal: bool) -> None:
         for branch in loading:
             try:
                 with within(QUERY_TIMEOUT):
-                    _load(branch, reveal)
+                    _load_branch(branch, reveal)
             except TooSlow:
                 return
             workflows = [child for child in branch.children if child.workflow]
@@ -94,12 +94,12 @@ def _grow(level: list[Branch], reveal: bool) -> None:
                 level += child.branches
 
 
-def _load(branch: Branch, reveal: bool) -> None:
+def _load_branch(branch: Branch, reveal: bool) -> None:
     if counts := count_children(branch.step):
         ids = some_children(branch.step, counts, CHILDREN_PER_GATHER, pending=False)
         jobs = Job.objects.only("name", "state", "workflow")
         found = with_small_payloads(jobs).in_bulk(ids)
-        # A few children stand in the order of the gather. Of many, the urgent come first.
+        # If all children are shown, they keep the gather's order. Otherwise dead ones lead.
         ids = sorted(ids) if counts.total <= CHILDREN_PER_GATHER else ids
         branch.children = [found[pk] for pk in ids if pk in found]
         add_calls(branch.children, reveal)

@@ -23,10 +23,10 @@ from .read_only_admin import GoBack
 
 _MOST_CHOICES = 200
 _MOST_WAITERS = 1000
-_GOES_BACK_TO = ("step", "sleep", "event", "gather")
+_REPLAYABLE_KINDS = ("step", "sleep", "event", "gather")
 
 
-def _sleeps(job: Any) -> QuerySet[Step]:
+def _current_sleeps(job: Any) -> QuerySet[Step]:
     return Step.objects.filter(job=job, kind="sleep", state="waiting")
 
 
@@ -66,14 +66,14 @@ def refuse_sleeper(job: Job) -> None:
 
 
 def without_sleepers(jobs: QuerySet[Job]) -> QuerySet[Job]:
-    return jobs.filter(~Exists(_sleeps(OuterRef("pk"))) | Q(workflow="undoing"))
+    return jobs.filter(~Exists(_current_sleeps(OuterRef("pk"))) | Q(workflow="undoing"))
 
 
 def waits_for_event(job: Job) -> bool:
     return job.state == "waiting" and _waits_on(job, "event")
 
 
-def has_steps(letter: DeadLetter) -> bool:
+def may_replay_from_step(letter: DeadLetter) -> bool:
     jobs = Job.objects.filter(pk=letter.job_id, workflow__isnull=False).exclude(workflow="undoing")
     return letter.closed_at is None and jobs.exists()
 
@@ -151,7 +151,9 @@ def confirm_event(job: Job, reveal: bool) -> Confirmation:
 def confirm_end_sleep(request: HttpRequest, job: Job, reveal: bool) -> Confirmation:
     if not sleeps(job):
         raise GoBack(_("Job #%(id)s does not sleep, so nothing was changed.") % {"id": job.pk})
-    current = list(_sleeps(job).order_by("position").values_list("pk", "until")[:_MOST_CHOICES])
+    current = list(
+        _current_sleeps(job).order_by("position").values_list("pk", "until")[:_MOST_CHOICES]
+    )
     described = [[pk, str(until)] for pk, until in current]
     shown = Token.of(request).remember(lambda: described)
 
@@ -170,10 +172,10 @@ def confirm_end_sleep(request: HttpRequest, job: Job, reveal: bool) -> Confirmat
 def confirm_replay_from(
     request: HttpRequest, letter: DeadLetter, job: Job, reveal: bool
 ) -> Confirmation:
-    if not has_steps(letter):
+    if not may_replay_from_step(letter):
         text = _("Job #%(id)s cannot be replayed from a step, so nothing was changed.")
         raise GoBack(text % {"id": job.pk})
-    records = job.steps.filter(kind__in=_GOES_BACK_TO).exclude(state="rewound")
+    records = job.steps.filter(kind__in=_REPLAYABLE_KINDS).exclude(state="rewound")
     records = records.only("job_id", "kind", "name", "key", "number", "state", "position")
     wanted = request.GET.get("step", "")
     chosen = records.filter(pk=wanted) if wanted.isdecimal() and len(wanted) < 19 else []

@@ -20,8 +20,8 @@ from django_leasejobs.values.masking import Secrets
 register = template.Library()
 
 _NOTHING = "\N{EN DASH}"
-# Tags, and the elements for our own labels and for what the user typed. A mask in one of those
-# would give a secret away, since everyone knows what stands there.
+# Tags are not masked, nor are elements that hold our own labels or what the user typed. The user
+# knows that text, so a mask in it would reveal the secret.
 _NOT_MASKED = r"""
     <(?P<tag>dt|th|h2|h3|label|button|nav|time|textarea)\b.*?</(?P=tag)>
     | <(?:a|span)\ class="lj-(?:badge|button)\b[^>]*>[^<]* | <[^>]*>"""
