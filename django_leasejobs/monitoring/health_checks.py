@@ -9,10 +9,11 @@ from django_leasejobs.db import clock
 from django_leasejobs.store import reports
 from django_leasejobs.values.durations import describe, exactly
 
-from .delays import QueueAges, lateness, read_ages
 from .due import count_due
 from .health_report import Health, Problem
 from .lines import held_lines
+from .queue_ages import QueueAges, read_ages
+from .schedule_lateness import lateness
 from .snapshot_types import ScheduleStatus
 
 MOST_LETTERS = 200_000

@@ -19,7 +19,7 @@ from .health_report import MOST_BEHIND, HeldLine, Reason, waiting_behind
 MOST_HELD = 100
 MOST_LINES = 2000
 _MOST_AHEAD = 10_000
-_WITHOUT_LINES = "0.1.0"
+_VERSION_WITHOUT_LINES = "0.1.0"
 
 
 def held_lines() -> tuple[HeldLine, ...]:
@@ -35,9 +35,9 @@ class NextInLines:
         return line_reports.first_in_free_lines(MOST_LINES)
 
     @cached_property
-    def since(self) -> float:
-        """Until when such a worker was or is live, or 0 if none ever was."""
-        able = Worker.objects.exclude(version=_WITHOUT_LINES)
+    def served_until(self) -> float:
+        """Until when a worker that knows lines was or is live, or 0 if none ever was."""
+        able = Worker.objects.exclude(version=_VERSION_WITHOUT_LINES)
         until = able.aggregate(until=Max("expires_at"))["until"]
         return float(until.timestamp()) if until else 0.0
 

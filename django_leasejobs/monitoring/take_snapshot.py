@@ -14,10 +14,11 @@ from django_leasejobs.models import Job, Worker
 from django_leasejobs.store import reports, wait_reports
 
 from . import queue_names
-from .delays import QueueAges, lateness, read_ages
 from .due import DueJobs, count_due
 from .health_checks import MOST_LETTERS, limit_for, run_checks
 from .health_report import Health
+from .queue_ages import QueueAges, read_ages
+from .schedule_lateness import lateness
 from .snapshot_types import Count, LeasedJob, OldTransaction, QueueStatus, Snapshot, WorkerStatus
 
 MOST_COUNTED = 10_000
