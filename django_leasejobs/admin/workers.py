@@ -1,7 +1,5 @@
 """The pages of workers. They show what each worker reports about itself."""
 
-from collections import Counter
-
 from django.db.models import Case, When
 from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext as _
@@ -9,6 +7,7 @@ from django.utils.translation import gettext as _
 from django_leasejobs.core import registry
 from django_leasejobs.db import clock
 from django_leasejobs.models import Job, State, Worker
+from django_leasejobs.monitoring.take_snapshot import jobs_by_worker
 from django_leasejobs.store import reports
 
 from .read_only_admin import ReadOnlyAdmin
@@ -18,9 +17,7 @@ _LIMIT = 500
 
 class WorkerAdmin(ReadOnlyAdmin):
     def list_page(self, request: HttpRequest) -> HttpResponse:
-        job_counts = Counter[str]()
-        for _queue, name, held, expired in reports.leases():
-            job_counts[name] += held + expired
+        job_counts = jobs_by_worker(reports.leases())
         # Live workers first, by name, so that a refresh moves no row. Then the latest to stop.
         gone_at = Case(When(expires_at__lte=clock(), then="expires_at"))
         rows = Worker.objects.defer("handlers", "schedules")

@@ -10,8 +10,9 @@ from django_leasejobs import actions
 from django_leasejobs.exceptions import InvalidOption
 from django_leasejobs.models import Job, Step, Wait
 from django_leasejobs.monitoring.children import count_children
+from django_leasejobs.monitoring.why_workflow import scope_of_event
 from django_leasejobs.values.durations import format_instant
-from django_leasejobs.values.scopes import scoped, unscoped
+from django_leasejobs.values.scopes import scoped
 from django_leasejobs.values.text import clean_key, clean_scope, one_line
 from django_leasejobs.values.typed_text import read_word
 
@@ -60,7 +61,7 @@ def send(options: dict[str, Any], out: OutputWrapper) -> None:
 def _other_scopes(event: str, scope: str | None) -> str:
     """A hint for an operator who forgot --scope, or gave a wrong one."""
     names = Wait.objects.filter(event=event, arrived=False).values_list("event", flat=True)
-    scopes = {unscoped(getattr(name, "stored", str(name)))[0] for name in names[:_MOST_SCOPES]}
+    scopes = {scope_of_event(name) for name in names[:_MOST_SCOPES]}
     flags = sorted(f"use --scope {x}" if x else "leave out --scope" for x in scopes - {scope})
     return f" Jobs of other scopes do. To reach them, {', or '.join(flags)}." if flags else ""
 

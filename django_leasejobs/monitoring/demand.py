@@ -8,8 +8,8 @@ from django_leasejobs.store import poll
 from .snapshot_types import Snapshot
 from .take_snapshot import snapshot
 
-# What these chores would find is counted by queue. Expiry can wait for the next worker.
-_NEED_NO_WORKER_OF_THEIR_OWN = {"promote_jobs", "take_over_leases", "fire_schedules", "expire_jobs"}
+# The work of these chores is already counted by queue, and expiry can wait for the next worker.
+_UNCOUNTED_CHORES = {"promote_jobs", "take_over_leases", "fire_schedules", "expire_jobs"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,7 +19,7 @@ class Demand:
     chores: int
 
     def as_json(self, names: Collection[str]) -> dict[str, int]:
-        """The figures for these queues, or with none for all."""
+        """The figures for these queues, or for all queues if `names` is empty."""
 
         def wanted(queue: str) -> bool:
             return not names or queue in names
@@ -39,7 +39,7 @@ class Demand:
 def read() -> Demand:
     chores = poll.find_work().chores
     due = {chore for chore, seconds in chores.items() if seconds <= 0}
-    return Demand(snapshot(), len(due - _NEED_NO_WORKER_OF_THEIR_OWN))
+    return Demand(snapshot(), len(due - _UNCOUNTED_CHORES))
 
 
 def free_slots(state: Snapshot, queues: Collection[str] = ()) -> int:

@@ -69,7 +69,7 @@ def count_due(queue: str, limits: LimitRoom, cap: int) -> DueJobs:
 def _count_behind(
     queue: str, limits: LimitRoom, seen: Counter[str], cap: int
 ) -> tuple[Counter[str], bool]:
-    """Blocked jobs by key, where a limit has room for more than were seen, and if that is all."""
+    """Count the jobs of limits with room for more than were `seen`. Also say if that is exact."""
     keys, complete = _keys_with_room(queue, limits)
     room = {key: free for key, free in limits.room(keys).items() if seen[key] < free}
     if not room:

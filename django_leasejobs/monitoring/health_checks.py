@@ -35,14 +35,16 @@ def run_checks(ages: QueueAges, schedules: Collection[ScheduleStatus]) -> Health
 
 
 def _too_old(ages: QueueAges) -> Iterator[Problem]:
-    for queue, wait in sorted(ages.waits.items(), key=lambda item: -item[1].age):
+    for wait in sorted(ages.waits.values(), key=lambda wait: -wait.age):
+        queue = wait.job.queue
         limit = limit_for(conf.config().max_age, queue)
         if limit is None or wait.age <= limit:
             continue
         cause, job_id, age = ages.cause(queue), wait.job.id, round(wait.age, 3)
         text = _("Job #%(id)s in “%(queue)s” has waited %(age)s, and the limit is %(limit)s.")
         text %= {"id": job_id, "queue": queue, "age": describe(wait.age), "limit": exactly(limit)}
-        yield Problem("age", cause.code, f"{text} {cause}", queue, None, job_id, age, limit)
+        text += f" {cause}"
+        yield Problem("age", cause.code, text, queue, job_id=job_id, value=age, limit=limit)
 
 
 def _overdue(schedules: Collection[ScheduleStatus]) -> Iterator[Problem]:
@@ -63,7 +65,16 @@ def _overdue(schedules: Collection[ScheduleStatus]) -> Iterator[Problem]:
                 "The schedule “%(name)s” has failed for %(late)s, and its job #%(id)s is dead."
             )
         text %= {"name": name, "late": describe(late), "id": job_id, "error": schedule.error}
-        yield Problem("schedules", code, text, schedule.queue, name, job_id, late, limit)
+        yield Problem(
+            "schedules",
+            code,
+            text,
+            schedule.queue,
+            schedule=name,
+            job_id=job_id,
+            value=late,
+            limit=limit,
+        )
 
 
 def _too_deep(ages: QueueAges) -> Iterator[Problem]:

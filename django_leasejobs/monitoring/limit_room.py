@@ -17,7 +17,7 @@ _MOST_STARTS = 20_000
 # If this process does not know a handler, its limit has room only while nothing counts against it.
 _STRICTEST = Options(max_running=1, rate=Rate(1, 366 * 86400.0))
 
-# From when until when an attempt counted against a limit.
+# The start and the end of the time in which an attempt counted against a limit.
 Span = tuple[float, float]
 
 
@@ -73,7 +73,7 @@ class LimitRoom:
                 yield full_until([(start, start + rate.seconds) for start in record], rate.starts)
 
     def _options_of(self, key: str) -> Options:
-        name = key.partition(" ")[0]
+        name, _, _value = key.partition(" ")
         if name not in self._options:
             handler = registry.find_quietly(name)
             self._options[name] = handler.options if handler else _STRICTEST

@@ -24,7 +24,8 @@ _VERSION_WITHOUT_LINES = "0.1.0"
 
 def held_lines() -> tuple[HeldLine, ...]:
     """The lines that stand still until someone replays or discards a dead letter."""
-    return tuple(HeldLine(*row) for row in line_reports.dead_holders(MOST_HELD, MOST_BEHIND + 1))
+    holders = line_reports.dead_holders(MOST_HELD, MOST_BEHIND + 1)
+    return tuple(HeldLine(**holder._asdict()) for holder in holders)
 
 
 class NextInLines:
@@ -43,7 +44,7 @@ class NextInLines:
 
 
 def holds_up(job: Job) -> str:
-    """For a dead job: what it means for its line. Empty if it holds none."""
+    """A sentence which says that this dead job holds its line. Empty if it holds none."""
     if job.line is None or line_reports.first_of(job.line) != job.pk:
         return ""
     waiting = line_reports.count_behind(job.line, sys.maxsize, MOST_BEHIND + 1)
@@ -76,7 +77,7 @@ def why_behind(job: Job) -> Iterator[Reason]:
 
 
 def why_not_its_turn(job: Job) -> Iterator[Reason]:
-    """What the queue's fair jobs mean for a due job, which may be one of them."""
+    """Whether a due job must wait for the fair jobs of its queue. It may be a fair job too."""
     found = turns.next_round(
         ClaimingWorker("", 0), job.queue, job.limit_key or TURN,
         below=turns.ABOVE_EVERY_PRIORITY, last_served={}, count=2,

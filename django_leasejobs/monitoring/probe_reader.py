@@ -30,6 +30,7 @@ class Reader:
         threading.Thread(target=self._run, name="leasejobs-probe", daemon=True).start()
 
     def offer(self, work: "Callable[[Reader], None]") -> bool:
+        """Queue `work` for the thread. Return False if the thread is ending, and takes no more."""
         with self._lock:
             if not self._ending:
                 self._work.put(work)

@@ -77,7 +77,7 @@ def _count_workers(queue: str, serving: list[WorkerStatus]) -> int:
 
 
 def _queues(
-    ages: QueueAges, leases: _Leases, live: list[WorkerStatus], health: Health
+    ages: QueueAges, leases: _Leases, serving: list[WorkerStatus], health: Health
 ) -> Iterator[QueueStatus]:
     counts = {(q, state): _count(q, state, n) for q, state, n in reports.counts(MOST_COUNTED + 1)}
     dead, deaths = reports.open_letters(MOST_LETTERS), reports.deaths_last_hour(MOST_LETTERS)
@@ -88,7 +88,7 @@ def _queues(
     names = {*(queue for queue, _ in counts), *ages.waits, *ages.paused, *running}
     waiting = wait_reports.count_waiting(MOST_COUNTED + 1)
     names |= {*waiting, *dead, *deaths, *reports.recent_queues()}
-    names |= {queue for worker in live for queue in worker.queues or ()}
+    names |= {queue for worker in serving for queue in worker.queues or ()}
     unhealthy = {problem.queue for problem in health.problems}
     for name in names:
         wait = ages.waits.get(name)
@@ -112,7 +112,7 @@ def _queues(
             expired=expired[name],
             dead=_letters(dead, name),
             dead_last_hour=_letters(deaths, name),
-            workers=_count_workers(name, live),
+            workers=_count_workers(name, serving),
             paused_at=ages.paused.get(name),
             healthy=name not in unhealthy,
             due=Count() if name in ages.paused else lack_thread,
@@ -139,10 +139,16 @@ def _letters(by_queue: dict[str, int], queue: str) -> Count:
     return Count(by_queue.get(queue, 0), "at_least" if capped else "exact")
 
 
+def jobs_by_worker(leases: _Leases) -> Counter[str]:
+    """How many jobs each worker has leased, including those whose leases have expired."""
+    counts = Counter[str]()
+    for _queue, worker, held, expired in leases:
+        counts[worker] += held + expired
+    return counts
+
+
 def _workers(now: datetime, leases: _Leases) -> Iterator[WorkerStatus]:
-    leased = Counter[str]()
-    for _, name, held, expired_count in leases:
-        leased[name] += held + expired_count
+    leased = jobs_by_worker(leases)
     silent = Q(stopped_at=None, expires_at__gt=now - timedelta(hours=1))
     rows = Worker.objects.filter(Q(expires_at__gt=now) | silent).defer("handlers", "schedules")
     for row in sorted(rows, key=lambda row: (row.expires_at <= now, row.name)):

@@ -35,7 +35,7 @@ class Misfit:
 
 def misfits() -> list[Misfit]:
     errors = [*_of_jobs("jobs"), *_of_schedules(), *_of_callbacks()]
-    return [*errors, *_of_jobs("dead_letters"), *(Misfit("step", *m) for m in missing_steps())]
+    return [*errors, *_of_jobs("dead_letters"), *_of_steps()]
 
 
 def _of_jobs(kind: Kind) -> list[Misfit]:
@@ -46,8 +46,10 @@ def _of_jobs(kind: Kind) -> list[Misfit]:
         samples = Job.objects.filter(pk__in=ids[start : start + _PAGE]).order_by("id")
         for job_id, name, *call in samples.values_list("id", "name", "args", "kwargs", "meta"):
             if error := _error(name, *call):
-                known = found.get((name, error)) or Misfit(kind, name, error, 0, job_id)
-                found[name, error] = replace(known, count=known.count + counts[job_id])
+                group = found.get((name, error)) or Misfit(
+                    kind, name, error, count=0, job_id=job_id
+                )
+                found[name, error] = replace(group, count=group.count + counts[job_id])
     return sorted(found.values(), key=lambda misfit: -misfit.count)
 
 
@@ -83,6 +85,11 @@ def _callback_error(call: dict[str, Any]) -> str | None:
     except ValueError as error:
         return f"{call['name']}: the stored arguments cannot be read. {error}"
     return _error(call["name"], args, kwargs, origin)
+
+
+def _of_steps() -> Iterator[Misfit]:
+    for step in missing_steps():
+        yield Misfit("step", step.handler, step.error, count=step.jobs, job_id=step.first_job_id)
 
 
 def _error(name: str, args: object, kwargs: object, origin: object) -> str | None:

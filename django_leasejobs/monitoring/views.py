@@ -85,7 +85,7 @@ def live(request: HttpRequest) -> HttpResponse:
 @_for_monitors
 def metrics(request: HttpRequest) -> HttpResponse:
     """The metrics, in Prometheus's text format."""
-    if refusal := _refuse_strangers(request):
+    if refusal := _refuse_unless_authorized(request):
         return refusal
     if find_spec("prometheus_client") is None:
         return _text("The metrics need the prometheus extra: pip install prometheus-client.", 501)
@@ -98,7 +98,7 @@ def metrics(request: HttpRequest) -> HttpResponse:
 @_for_monitors
 def demand(request: HttpRequest) -> HttpResponse:
     """How much work there is, as JSON for an autoscaler."""
-    if refusal := _refuse_strangers(request):
+    if refusal := _refuse_unless_authorized(request):
         return refusal
     try:
         queues = read_queues(request.GET.getlist("queue"))
@@ -113,7 +113,7 @@ def demand(request: HttpRequest) -> HttpResponse:
     return JsonResponse({**answer.as_json(queues), "warnings": warnings})
 
 
-def _refuse_strangers(request: HttpRequest) -> HttpResponse | None:
+def _refuse_unless_authorized(request: HttpRequest) -> HttpResponse | None:
     if _has_token(request) or (
         _has_session(request) and probes.liveness().ok and _is_staff(request)
     ):

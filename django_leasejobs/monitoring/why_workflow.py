@@ -30,16 +30,22 @@ class Awaited(NamedTuple):
     scope: str | None
 
 
+def scope_of_event(event: object) -> str | None:
+    """The scope of a `Wait.event`. If the event has a scope, its `stored` form begins with that."""
+    scope, _name = unscoped(getattr(event, "stored", str(event)))
+    return scope
+
+
 def awaited_events(job: Job) -> dict[int, Awaited]:
     """The events that the job waits for, by the id of each wait's step."""
     waits = Wait.objects.filter(job=job, event__isnull=False, arrived=False).order_by("pk")
     return {
-        step_id: Awaited(str(event), unscoped(getattr(event, "stored", str(event)))[0])
+        step_id: Awaited(str(event), scope_of_event(event))
         for step_id, event in waits.values_list("step_id", "event")[:_MOST_WAITS]
     }
 
 
-def sent_at(event: str, scope: str | None, now: datetime) -> datetime | None:
+def _sent_at(event: str, scope: str | None, now: datetime) -> datetime | None:
     events = Event.objects.filter(name__stored=scoped(scope, event)).exclude(expires_at__lte=now)
     return events.values_list("sent_at", flat=True).first()
 
@@ -99,7 +105,7 @@ def _of(job: Job, step: Step, now: datetime) -> Iterator[Reason]:
 def _of_event(job: Job, step: Step, now: datetime) -> Reason:
     facts = {"event": step.name}
     scope = awaited_events(job).get(step.pk, Awaited(step.name, job.scope)).scope
-    if sent := sent_at(step.name, scope, now):
+    if sent := _sent_at(step.name, scope, now):
         text = _("The event %(event)s was sent %(since)s ago, and it has yet to be woken.")
         return Reason("wake_up", text % (facts | {"since": describe_between(sent, now)}))
     if step.until is None:
