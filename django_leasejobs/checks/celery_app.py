@@ -11,8 +11,9 @@ from django_leasejobs.celery import source
 @checks.register("leasejobs")
 def check_periodic_tasks(**kwargs: Any) -> list[checks.CheckMessage]:
     """These are warnings, since Celery too starts with an entry that it cannot send."""
+    _config, problems = conf.read()
     try:
-        refused = {} if conf.read()[1] or not source.in_use() else _refused_entries()
+        refused = {} if problems or not source.in_use() else _refused_entries()
     except Exception as error:
         text = f"Celery's tasks cannot be loaded, so none runs: {type(error).__name__}: {error}"
         return [checks.Warning(text, id="leasejobs.W075")]

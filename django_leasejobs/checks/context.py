@@ -15,7 +15,8 @@ _FOR_TENANTS = "django_leasejobs.contrib.tenants.TenantMiddleware"
 
 @checks.register("leasejobs")
 def check_middleware(**kwargs: Any) -> list[checks.CheckMessage]:
-    if conf.read()[1]:  # Another check reports those errors.
+    _config, problems = conf.read()
+    if problems:  # Another check reports those.
         return []
     try:
         middleware.variables()
