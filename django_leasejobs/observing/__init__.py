@@ -1,1 +1,1 @@
-"""The built-in middleware. None imports its library unless the project has done so."""
+"""The built-in observers. Each imports its library only if the project has done so."""

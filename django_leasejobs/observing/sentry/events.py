@@ -16,7 +16,7 @@ from django_leasejobs.store.outcomes import Dead, Failed
 
 Event = dict[str, Any]
 
-# They log a task's last failure, as an error.
+# These loggers report a task's last failure, as an error.
 _TASK_LOGGERS = {"django.tasks", "django_tasks"}
 _FRAME = re.compile(r'^  File "(.*)", line (\d+), in (.*)\n(?:    (.*)\n)?', re.MULTILINE)
 
@@ -29,7 +29,7 @@ def send_failure(claim: Claim, outcome: Failed, error: BaseException) -> None:
             # In a group, the members have a type of their own.
             own = {} if "parent_id" in mechanism else {"type": "leasejobs"}
             exception["mechanism"] = mechanism | own | {"handled": False}
-        # The error was made in another process than the job's, which is gone.
+        # The job's process is gone, so another process made this error from its stack.
         if error.__traceback__ is None and (frames := _frames(outcome.error.traceback)):
             exceptions[-1]["stacktrace"] = {"frames": frames}
         return _without_variables(event)
@@ -56,7 +56,7 @@ def _frames(stack: str) -> list[Event]:
 
 
 @cache
-def filter_all() -> None:
+def drop_repeated_events() -> None:
     """From now on, drop the events that the logging integration makes of a job's failure."""
     add_global_event_processor(_unless_repeated)
 

@@ -1,4 +1,4 @@
-"""The middleware for Sentry, which is on once the project has called `sentry_sdk.init`."""
+"""The observer for Sentry, which is on once the project has called `sentry_sdk.init`."""
 
 import sys
 from collections.abc import Iterator
@@ -12,11 +12,11 @@ from django_leasejobs.store.outcomes import Dead, Failed, Succeeded
 
 
 class SentryObserver(Observer):
+    library = "sentry_sdk"
+
     def __init__(self) -> None:
         # What the settings have put on the isolation scope, such as tags, holds for every job.
         self._first_scope = _sdk().Scope.get_isolation_scope().fork() if self.is_on() else None
-
-    library = "sentry_sdk"
 
     def is_on(self) -> bool:
         # sentry-sdk 1 has no get_client.
@@ -30,7 +30,7 @@ class SentryObserver(Observer):
     def around(self, job: RunningJob) -> Iterator[None]:
         from . import check_ins, events, scopes, spans
 
-        events.filter_all()
+        events.drop_repeated_events()
         with scopes.clean(job.claim, self._first_scope) as scope, spans.transaction(job):
             scope.add_event_processor(events.without_arguments(job))
             check_ins.started(job.claim, job.options)
@@ -43,7 +43,7 @@ class SentryObserver(Observer):
     def failed(self, claim: Claim, outcome: Failed, error: BaseException) -> None:
         from . import check_ins, events, scopes
 
-        events.filter_all()
+        events.drop_repeated_events()
         if outcome.counted:
             with nullcontext() if running.get() else scopes.clean(claim, self._first_scope):
                 events.send_failure(claim, outcome, error)
@@ -54,7 +54,7 @@ class SentryObserver(Observer):
     def untraced(self) -> Iterator[None]:
         from . import events, spans
 
-        events.filter_all()
+        events.drop_repeated_events()
         with spans.unsampled():
             yield
 
