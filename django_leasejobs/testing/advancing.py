@@ -19,10 +19,10 @@ _TICK = timedelta(microseconds=1)
 _ANY_JOB = Capacity(jobs=1, prefetch=0, isolated=False, suspect=False)
 
 
-def steps(span: timedelta, find_options: FindOptions, *, schedules: bool) -> Iterator[None]:
+def moments(span: timedelta, find_options: FindOptions, *, schedules: bool) -> Iterator[None]:
     """Yield at the present, at each later moment with work, and at the end of `span`.
 
-    Time stands still between the steps, so the result does not depend on how fast the jobs run.
+    Time stands still between the moments, so the result does not depend on how fast the jobs run.
     """
     with moved_time.standing_still(clock()):
         if schedules:
@@ -64,5 +64,5 @@ def _waits(find_options: FindOptions) -> list[float]:
         requests = limit_requests(waiting_limits.page(queue, "", MOST), _ANY_JOB, find_options)
         if rated := [request for request in requests if request.starts]:
             waits += limits.seconds_until_room(rated).values()
-    # What is still overdue is not this drain's to do, such as a schedule with `schedules=False`.
+    # This drain ignores work that is still overdue, such as a schedule with `schedules=False`.
     return [seconds for seconds in waits if seconds > 0]

@@ -1,41 +1,28 @@
 """Running stored jobs here and now, through the worker's own claim, execution and outcome code."""
 
-import math
 from collections import Counter
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable
 from contextlib import closing
 from datetime import datetime, timedelta
-from functools import partial
 from typing import Any
 
 from django.db.models import QuerySet
 
-from django_leasejobs import batches, conf, deadletters
+from django_leasejobs import conf
 from django_leasejobs import schedules as declared
-from django_leasejobs.core import options, registry
+from django_leasejobs.core import options
 from django_leasejobs.core.handlers import as_handler
 from django_leasejobs.db import clock
 from django_leasejobs.exceptions import InvalidOption
-from django_leasejobs.execution.claim_policy import SOURCES
-from django_leasejobs.execution.job_source import Capacity, FindOptions, JobSource
-from django_leasejobs.execution.limited_jobs import LimitedJobs, limit_requests
 from django_leasejobs.models import Job, Schedule
-from django_leasejobs.store import debounce, expire, lines, poll, promote, waits, wake
-from django_leasejobs.store.celery_jobs import enqueue_reports
-from django_leasejobs.store.claim import Claim, ClaimingWorker, claim_by_id
-from django_leasejobs.store.limits import LimitRequest
-from django_leasejobs.store.waiting_limits import WaitingLimit
+from django_leasejobs.store.claim import claim_by_id
 from django_leasejobs.values.durations import Duration, to_seconds
 from django_leasejobs.values.text import read_queues
-from django_leasejobs.values.waits import NOT_LIMITS
 
 from . import advancing
 from .autocommit import autocommit
-from .drain_worker import DrainError, DrainWorker, no_handler_error
-
-# Snooze(0) waits a millisecond, and whether that has passed must not be left to chance.
-_SLACK = timedelta(milliseconds=5)
-_ONE_JOB = Capacity(jobs=1, prefetch=0, isolated=True, suspect=True)
+from .claiming import claim_due, options_of
+from .drain_worker import DrainError, DrainWorker
 
 
 def drain(
@@ -71,10 +58,10 @@ def drain(
         for later in moments:
             if most is None:
                 most = limit + Job.objects.filter(finished_at=None).count()
-            for claimed in _due(worker.identity, served, later, looks_ahead=looks_ahead):
+            for claimed in claim_due(worker.identity, served, later, looks_ahead=looks_ahead):
                 if runs.total() >= most:
                     worker.release(claimed)
-                    raise _endless(runs, limit, schedules=schedules and advance is not None)
+                    raise _endless_error(runs, limit, schedules=schedules and advance is not None)
                 runs[claimed.name] += worker.run(claimed)
     return runs.total()
 
@@ -101,7 +88,7 @@ def _moments(
     """Each time to run jobs at, once its schedules have fired. None is the present."""
     if advance is not None:
         span = timedelta(seconds=to_seconds(advance, "drain's advance"))
-        yield from advancing.steps(span, _find_options, schedules=schedules)
+        yield from advancing.moments(span, options_of, schedules=schedules)
         return
     if (later := _later(now)) and schedules:
         _fire_until(later)
@@ -118,87 +105,14 @@ def _later(now: datetime | Duration | None) -> datetime | None:
 
 def _fire_until(later: datetime) -> None:
     declared.sync("")
-    # What fell due since the test database was migrated, perhaps days ago, is no test's doing.
+    # Skip what fell due since the test database was migrated, which may have been days ago.
     start = min(clock(), later)
     QuerySet(Schedule, using=conf.alias()).filter(next_run_at__lt=start).update(next_run_at=start)
     while declared.fire_due(now=later):
         pass
 
 
-def _due(
-    worker: ClaimingWorker, queues: list[str] | None, later: datetime | None, *, looks_ahead: bool
-) -> Iterator[Claim]:
-    """Claim one job at a time, so that an exception leaves none leased. Queues take turns."""
-    skipped = max(math.ceil((later - clock()).total_seconds()), 0) if later else 0
-    sources = SOURCES | {"blocked": partial(_LimitedJobs, skipped=skipped)}
-    # These remember whose turn it is.
-    kept: dict[tuple[str, str], JobSource] = {}
-    busy, began = True, clock()
-    while busy:
-        soon = clock() + _SLACK
-        expire.expire(options.MOST)
-        if later:
-            expire.expire_by(later, began, options.MOST)
-        # However long these were put off, they would be due again in the time ahead.
-        staying = debounce.held_back(registry.names_of) if looks_ahead else ()
-        waits.end_sleeps_by(max(later or soon, soon))
-        promote.promote(options.MOST, max(later or soon, soon), staying=staying)
-        busy = bool(wake.wake(options.MOST)[0])
-        for kind, queue in _places():
-            if queues is None or queue in queues:
-                source = kept.get((kind, queue)) or sources[kind](worker, queue, _find_options)
-                if kind in {"fair", "blocked"}:
-                    kept[kind, queue] = source
-                for claimed in source.claim(_ONE_JOB):
-                    busy = True
-                    yield claimed
-        busy = busy or bool(batches.settle() + deadletters.advance_trials())
-        busy = busy or bool(enqueue_reports(options.MOST))
-        # A wait times out last, since any of those jobs might have sent its event.
-        busy = busy or bool(later and waits.time_out_by(later))
-
-
-def _places() -> list[tuple[str, str]]:
-    """Advance every free line, and return each (kind, queue) to claim from."""
-    places = set(poll.find_work().places)
-    if ("line", "") in places and (free := lines.page("", options.MOST).free):
-        lines.advance(free)
-        places = set(poll.find_work().places)
-    # In a queue with fair jobs, the ready jobs take their turns among those.
-    joined = {("ready", queue) for kind, queue in places if kind == "fair"}
-    return sorted(places - joined - {("line", "")})
-
-
-def _find_options(name: str) -> options.Options | None:
-    return handler.options if (handler := registry.find(name)) else None
-
-
-class _LimitedJobs(LimitedJobs):
-    """A worker's policy for limits, in a fixed order and as if `skipped` seconds had passed."""
-
-    page_size = options.MOST
-
-    def __init__(
-        self, worker: ClaimingWorker, queue: str, find_options: FindOptions, skipped: float
-    ) -> None:
-        super().__init__(worker, queue, find_options)
-        self._skipped = skipped
-
-    def requests(self, page: list[WaitingLimit], capacity: Capacity) -> list[LimitRequest]:
-        requests = limit_requests(page, capacity, self.find_options)
-        known = {*NOT_LIMITS, *(request.limit_key for request in requests)}
-        for key in {limit.key for limit in page} - known:
-            raise no_handler_error(Job.objects.filter(state="blocked", limit_key=key)[0])
-        return [self._with_skipped_periods(request) for request in requests]
-
-    def _with_skipped_periods(self, request: LimitRequest) -> LimitRequest:
-        if not (request.starts and request.period):
-            return request
-        periods = 1 + int(self._skipped // request.period)
-        return request._replace(starts=min(request.starts * periods, options.MOST))
-
-
-def _endless(runs: Counter[str], limit: int, *, schedules: bool) -> DrainError:
+def _endless_error(runs: Counter[str], limit: int, *, schedules: bool) -> DrainError:
     most = ", ".join(f"{name} ran {count:,} times" for name, count in runs.most_common(3))
     return DrainError(
         f"Jobs are still due after {runs.total():,} attempts: {most}. One may snooze, fail or "
