@@ -24,7 +24,7 @@ def describe() -> str:
 
 @contextmanager
 def emptied() -> Iterator[None]:
-    """Have the database, migrated and empty, to this demo alone."""
+    """Lock the database against other demos, migrate it and empty it."""
     with ExitStack() as stack:
         try:
             tables = set(connection.introspection.table_names())
@@ -76,7 +76,7 @@ def _lock(stack: ExitStack) -> bool:
 
 
 def _refuse_other_workers() -> None:
-    """One that was killed a moment ago still looks live, for as long as its lease."""
+    """A worker that was just killed looks live for as long as its lease, so wait for that."""
     deadline = time.monotonic() + 2 * LEASE
     while worker := Worker.objects.filter(stopped_at=None, expires_at__gt=Now()).first():
         if time.monotonic() > deadline:

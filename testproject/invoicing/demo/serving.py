@@ -49,10 +49,10 @@ def serve(server: ThreadedWSGIServer, screen: Screen, period: str) -> None:
             while worker.alive and not Batch.objects.get(pk=latecomers).finished_at:
                 time.sleep(0.1)
             if worker.alive:
-                _invite(screen, f"http://{HOST}:{server.server_port}", password, debt.pk)
+                _show_login(screen, f"http://{HOST}:{server.server_port}", password, debt.pk)
             while worker.alive:
                 time.sleep(0.2)
-            raise CommandError(f"The worker has ended. Its log:\n{worker.last_words()}")
+            raise CommandError(f"The worker has ended. Its log:\n{worker.log_tail()}")
     finally:
         server.shutdown()
 
@@ -73,7 +73,7 @@ def _bill_latecomers(period: str) -> int:
     return invoices.id
 
 
-def _invite(screen: Screen, site: str, password: str, debt: int) -> None:
+def _show_login(screen: Screen, site: str, password: str, debt: int) -> None:
     screen.say(
         f"That left {DeadLetter.objects.open().count()} dead letters. Correct the accounts under "
         "Invoicing, then replay the letters, or try a trial replay before and after. "

@@ -179,5 +179,5 @@ class Story:
                 return value
             if not self._worker.alive or time.monotonic() > deadline:
                 problem = "is getting nowhere" if self._worker.alive else "has ended"
-                raise CommandError(f"The worker {problem}. Its log:\n{self._worker.last_words()}")
+                raise CommandError(f"The worker {problem}. Its log:\n{self._worker.log_tail()}")
             time.sleep(0.05)

@@ -12,7 +12,7 @@ LEASE = 4
 
 
 class WorkerProcess:
-    """It runs for the length of a `with` block. Its log is kept for `last_words`."""
+    """It runs for the length of a `with` block. Its log is kept for `log_tail`."""
 
     def __init__(self) -> None:
         self._log = tempfile.TemporaryFile("a+", errors="replace")  # noqa: SIM115
@@ -46,6 +46,6 @@ class WorkerProcess:
         self._process.kill()
         self._process.wait()
 
-    def last_words(self) -> str:
+    def log_tail(self) -> str:
         self._log.seek(0)
         return "".join(self._log.readlines()[-30:])

@@ -53,7 +53,7 @@ class Command(BaseCommand):
 
 
 def _interrupt_once(*numbers: int) -> None:
-    """Have these signals unwind the demo, and no second one cut short the stop of its worker."""
+    """Stop the demo on the first of these signals. Ignore later ones while its worker stops."""
 
     def interrupt(*details: object) -> None:
         for number in numbers:
