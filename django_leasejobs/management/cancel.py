@@ -1,7 +1,6 @@
 """`leasejobs cancel`."""
 
 from argparse import ArgumentParser
-from itertools import chain
 from typing import Any
 
 from django.core.management.base import CommandError, OutputWrapper
@@ -9,10 +8,9 @@ from django.core.management.base import CommandError, OutputWrapper
 from django_leasejobs import actions
 from django_leasejobs.batches import outlook
 from django_leasejobs.models import Job
-from django_leasejobs.values.text import one_line
 
 from .argument_types import job_ids
-from .output import counted, safe_line
+from .output import counted, listed_ids, safe_line
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -21,14 +19,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def cancel(options: dict[str, Any], out: OutputWrapper, warnings: OutputWrapper) -> None:
-    ids = set(chain.from_iterable(options["ids"]))
+    ids = options["ids"]
     jobs = Job.objects.filter(pk__in=ids, finished_at=None).exclude(workflow="undoing")
     if others := ids.difference(jobs.values_list("pk", flat=True)):
-        listed = one_line(", ".join(f"#{pk}" for pk in sorted(others)))
         raise CommandError(
-            f"Cannot cancel {listed}, so nothing was changed. A job must wait or run, and not be "
-            "undoing. `leasejobs why ID` says what became of it, and `leasejobs discard ID` gives "
-            "up a dead job."
+            f"Cannot cancel {listed_ids(others)}, so nothing was changed. A job must wait or run, "
+            "and not be undoing. `leasejobs why ID` says what became of it, and "
+            "`leasejobs discard ID` gives up a dead job."
         )
     warning = outlook.rules_out_success(jobs)
     actions.cancel(jobs)

@@ -20,6 +20,10 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
+def listed_ids(ids: Iterable[int]) -> str:
+    return one_line(", ".join(f"#{pk}" for pk in sorted(ids)))
+
+
 def table(headings: str, rows: Iterable[Sequence[object]]) -> Iterator[str]:
     """The lines of a table. `headings` is split at commas. A trailing ">" aligns right."""
     titles = headings.split(",")

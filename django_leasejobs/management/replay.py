@@ -3,7 +3,6 @@
 from argparse import ArgumentParser
 from collections.abc import Iterator
 from datetime import timedelta
-from itertools import chain
 from typing import Any
 
 from django.core.management.base import CommandError, OutputWrapper
@@ -30,9 +29,9 @@ from django_leasejobs.values.text import (
 from django_leasejobs.values.typed_names import names_ending_in, queue_meant
 
 from .argument_types import job_ids, moment, seconds
-from .output import counted, safe_line, table
+from .output import counted, listed_ids, safe_line, table
 
-_SELECTORS = ("ids", "cause", "handler", "queue", "scope", "since", "until", "all")
+_SELECTORS = ("cause", "handler", "queue", "scope", "since", "until", "all")
 _MAX_CAUSES = 50
 
 
@@ -58,7 +57,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def replay(options: dict[str, Any], out: OutputWrapper, progress: OutputWrapper) -> None:
-    if not options["dry_run"] and not any(options[n] not in (None, False, []) for n in _SELECTORS):
+    selects = options["ids"] or any(options[name] not in (None, False, []) for name in _SELECTORS)
+    if not (selects or options["dry_run"]):
         raise CommandError(
             "Say what to replay: ids, --cause, --handler, --queue, --scope, --since, --until "
             "or --all. --dry-run lists what there is.",
@@ -119,16 +119,14 @@ def _open_values(column: str) -> set[str]:
     return set(DeadLetter.objects.open().values_list(column, flat=True).distinct())
 
 
-def letters_of(given: list[list[int]], verb: str) -> QuerySet[DeadLetter]:
+def letters_of(ids: set[int], verb: str) -> QuerySet[DeadLetter]:
     """The open letters of these jobs, each of which must have one. With no ids given, all."""
     letters: QuerySet[DeadLetter] = DeadLetter.objects.open()
-    if given:
-        ids = set(chain.from_iterable(given))
+    if ids:
         letters = letters.filter(job_id__in=ids)
         if missing := ids.difference(letters.values_list("job_id", flat=True)):
-            listed = one_line(", ".join(f"#{job_id}" for job_id in sorted(missing)))
             raise CommandError(
-                f"No open dead letter for {listed}, so nothing was {verb}. "
+                f"No open dead letter for {listed_ids(missing)}, so nothing was {verb}. "
                 "`leasejobs why ID` says what became of a job."
             )
     return letters

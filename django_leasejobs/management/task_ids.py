@@ -11,11 +11,11 @@ from .argument_types import not_an_id
 
 
 def resolve(options: dict[str, Any]) -> None:
-    """Leave only ids of jobs in a subcommand's options."""
+    """Replace "id" with a job's id, and "ids" with a set of them."""
     if "id" in options:
         options["id"] = _job_of(options["id"])
     if "ids" in options:
-        options["ids"] = [[_job_of(each) for each in group] for group in options["ids"]]
+        options["ids"] = {_job_of(each) for group in options["ids"] for each in group}
 
 
 def _job_of(given: int | str) -> int:

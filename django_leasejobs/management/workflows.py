@@ -1,7 +1,6 @@
 """`leasejobs steps`, `send` and `wake`: look at a workflow, and move it on."""
 
 from argparse import ArgumentParser
-from itertools import chain
 from typing import Any
 
 from django.core.management.base import CommandError, OutputWrapper
@@ -17,7 +16,7 @@ from django_leasejobs.values.text import clean_key, clean_scope, one_line
 from django_leasejobs.values.typed_text import read_word
 
 from .argument_types import job_id, job_ids, seconds
-from .output import counted, safe_line, table
+from .output import counted, listed_ids, safe_line, table
 
 _MOST_SCOPES = 5
 _FACTS = ("label", "kind", "state", "abandoned", "attempts", "error")
@@ -67,12 +66,11 @@ def _other_scopes(event: str, scope: str | None) -> str:
 
 
 def wake(options: dict[str, Any], out: OutputWrapper) -> None:
-    ids = set(chain.from_iterable(options["ids"]))
+    ids = options["ids"]
     sleeps = Step.objects.filter(job_id__in=ids, job__finished_at=None, kind="sleep")
     if awake := ids.difference(sleeps.filter(state="waiting").values_list("job_id", flat=True)):
-        listed = one_line(", ".join(f"#{pk}" for pk in sorted(awake)))
         raise CommandError(
-            f"No sleep to end for {listed}, so nothing was changed. "
+            f"No sleep to end for {listed_ids(awake)}, so nothing was changed. "
             "`leasejobs why ID` says what a job waits for."
         )
     count = actions.end_sleep(Job.objects.filter(pk__in=ids))
