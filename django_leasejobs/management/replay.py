@@ -1,7 +1,8 @@
 """`leasejobs replay`: select dead letters, then replay them or list their causes."""
 
 from argparse import ArgumentParser
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any
 
@@ -33,6 +34,7 @@ from .output import counted, listed_ids, safe_line, table
 
 _SELECTORS = ("cause", "handler", "queue", "scope", "since", "until", "all")
 _MAX_CAUSES = 50
+_CLEAR_LINE = "\x1b[K"
 
 
 def add_ids(parser: ArgumentParser, nargs: str) -> None:
@@ -75,12 +77,7 @@ def replay(options: dict[str, Any], out: OutputWrapper, progress: OutputWrapper)
     if not total:
         out.write(safe_line(f"No open dead letter matches.{_what_is_open(options)}"))
     elif options["dry_run"]:
-        if limit is not None:
-            last = letters.order_by("pk").values_list("pk", flat=True)[total - 1]
-            letters = letters.filter(pk__lte=last)
-        if options["from_step"] is not None:
-            rewinds.plan(list(in_batches(letters, None)), options["from_step"])
-        out.write("\n".join(_causes_table(letters)))
+        _dry_run(letters if limit is None else _oldest(letters, total), options["from_step"], out)
         out.write(f"Would replay {counted(total, 'job')}.")
     elif sample:
         if trial := actions.trial_replay(letters, sample):
@@ -88,20 +85,42 @@ def replay(options: dict[str, Any], out: OutputWrapper, progress: OutputWrapper)
         else:
             out.write("Another trial holds these dead letters already.")
     else:
-        ending = "\r" if progress.isatty() else "\n"
-
-        def report(count: int) -> None:
-            if options["verbosity"] and count < total:
-                progress.write(f"Replayed {count:,} of {total:,}", str, ending)
-                progress.flush()
-
         spread, step = options["spread"], options["from_step"]
-        count = actions.replay(letters, limit=limit, spread=spread, progress=report, from_step=step)
-        over = f", due over {exactly(options['spread'])}" if options["spread"] else ""
-        if ending == "\r":
-            progress.write("\x1b[K", str, "")
-            progress.flush()
+        with _progress_line(progress, total, quiet=not options["verbosity"]) as report:
+            count = actions.replay(
+                letters, limit=limit, spread=spread, progress=report, from_step=step
+            )
+        over = f", due over {exactly(spread)}" if spread else ""
         out.write(f"Replayed {counted(count, 'job')}{over}.")
+
+
+def _oldest(letters: QuerySet[DeadLetter], count: int) -> QuerySet[DeadLetter]:
+    """Not a slice, which could not be filtered or grouped."""
+    last = letters.order_by("pk").values_list("pk", flat=True)[count - 1]
+    return letters.filter(pk__lte=last)
+
+
+def _dry_run(letters: QuerySet[DeadLetter], from_step: str | None, out: OutputWrapper) -> None:
+    if from_step is not None:  # Fail as the replay would, if a job lacks that step.
+        rewinds.plan(list(in_batches(letters, None)), from_step)
+    out.write("\n".join(_causes_table(letters)))
+
+
+@contextmanager
+def _progress_line(
+    out: OutputWrapper, total: int, *, quiet: bool
+) -> Iterator[Callable[[int], None]]:
+    """Yield a function that reports a count. A terminal's line is redrawn, and then cleared."""
+
+    def report(count: int) -> None:
+        if not quiet and count < total:
+            out.write(f"Replayed {count:,} of {total:,}", str, "\r" if out.isatty() else "\n")
+            out.flush()
+
+    yield report
+    if out.isatty():
+        out.write(_CLEAR_LINE, str, "")
+        out.flush()
 
 
 def _what_is_open(options: dict[str, Any]) -> str:
