@@ -10,7 +10,7 @@ from django_leasejobs.batches import outlook
 from django_leasejobs.models import Job
 
 from .argument_types import job_ids
-from .output import counted, listed_ids, safe_line
+from .output import counted, listed_ids, warn
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -18,7 +18,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("ids", nargs="+", type=job_ids, metavar="ID", help=text)
 
 
-def cancel(options: dict[str, Any], out: OutputWrapper, warnings: OutputWrapper) -> None:
+def cancel(options: dict[str, Any], out: OutputWrapper, err: OutputWrapper) -> None:
     ids = options["ids"]
     jobs = Job.objects.filter(pk__in=ids, finished_at=None).exclude(workflow="undoing")
     if others := ids.difference(jobs.values_list("pk", flat=True)):
@@ -42,5 +42,4 @@ def cancel(options: dict[str, Any], out: OutputWrapper, warnings: OutputWrapper)
     for text, found in lines.items():
         if count := found.count():
             out.write(text.format(counted(count, "job")))
-    if warning:
-        warnings.write(f"Warning: {safe_line(warning)}")
+    warn(err, [warning])

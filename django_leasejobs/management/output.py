@@ -1,7 +1,11 @@
 """Text for a terminal. Stored text is escaped, so that it cannot send control codes."""
 
+import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
+
+from django.core.management.base import OutputWrapper
+from django.core.serializers.json import DjangoJSONEncoder
 
 from django_leasejobs.monitoring import Health, Snapshot
 from django_leasejobs.monitoring.snapshot_types import LeasedJob, QueueStatus
@@ -14,6 +18,15 @@ _MAX_LINE_LENGTH = 2000
 
 def safe_line(text: object) -> str:
     return one_line(str(text), _MAX_LINE_LENGTH)
+
+
+def write_json(out: OutputWrapper, value: object) -> None:
+    out.write(json.dumps(value, cls=DjangoJSONEncoder))
+
+
+def warn(err: OutputWrapper, texts: Iterable[str]) -> None:
+    for text in filter(None, texts):
+        err.write(f"Warning: {safe_line(text)}")
 
 
 def counted(number: int, noun: str) -> str:

@@ -1,4 +1,4 @@
-"""`leasejobs replay`: select dead letters, then replay them or list their causes."""
+"""`leasejobs replay` and `discard`: select dead letters, then act on them or list their causes."""
 
 from argparse import ArgumentParser
 from collections.abc import Callable, Iterator
@@ -10,13 +10,14 @@ from django.core.management.base import CommandError, OutputWrapper
 from django.db.models import Count, Max, Min, Q, QuerySet
 
 from django_leasejobs import actions
+from django_leasejobs.batches import outlook
 from django_leasejobs.core import registry
 from django_leasejobs.core.options import whole_number
 from django_leasejobs.core.selection import in_batches
 from django_leasejobs.core.typed_calls import only_handler
 from django_leasejobs.db import clock
 from django_leasejobs.deadletters import rewinds
-from django_leasejobs.models import DeadLetter
+from django_leasejobs.models import DeadLetter, Job
 from django_leasejobs.monitoring import queue_names
 from django_leasejobs.values.durations import exactly, format_instant
 from django_leasejobs.values.text import (
@@ -30,7 +31,7 @@ from django_leasejobs.values.text import (
 from django_leasejobs.values.typed_names import names_ending_in, queue_meant
 
 from .argument_types import job_ids, moment, seconds
-from .output import counted, listed_ids, safe_line, table
+from .output import counted, listed_ids, safe_line, table, warn
 
 _SELECTORS = ("cause", "handler", "queue", "scope", "since", "until", "all")
 _MAX_CAUSES = 50
@@ -123,6 +124,13 @@ def _progress_line(
         out.flush()
 
 
+def discard(options: dict[str, Any], out: OutputWrapper, err: OutputWrapper) -> None:
+    letters = _letters_of(options["ids"], "discarded")
+    warning = outlook.rules_out_success(Job.objects.filter(pk__in=letters.values("job_id")))
+    out.write(f"Discarded {counted(actions.discard(letters), 'dead letter')}.")
+    warn(err, [warning])
+
+
 def _what_is_open(options: dict[str, Any]) -> str:
     if not (count := DeadLetter.objects.open().count()):
         return ""
@@ -138,7 +146,7 @@ def _open_values(column: str) -> set[str]:
     return set(DeadLetter.objects.open().values_list(column, flat=True).distinct())
 
 
-def letters_of(ids: set[int], verb: str) -> QuerySet[DeadLetter]:
+def _letters_of(ids: set[int], verb: str) -> QuerySet[DeadLetter]:
     """The open letters of these jobs, each of which must have one. With no ids given, all."""
     letters: QuerySet[DeadLetter] = DeadLetter.objects.open()
     if ids:
@@ -152,7 +160,7 @@ def letters_of(ids: set[int], verb: str) -> QuerySet[DeadLetter]:
 
 
 def _select_letters(options: dict[str, Any]) -> QuerySet[DeadLetter]:
-    letters = letters_of(options["ids"], "replayed")
+    letters = _letters_of(options["ids"], "replayed")
     if options["cause"] is not None:
         causes = [clean_name(cause, "--cause").lower() for cause in split_names(options["cause"])]
         raised = _open_values("exception")

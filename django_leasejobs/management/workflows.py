@@ -16,7 +16,7 @@ from django_leasejobs.values.text import clean_key, clean_scope, one_line
 from django_leasejobs.values.typed_text import read_word
 
 from .argument_types import job_id, job_ids, seconds
-from .output import counted, listed_ids, safe_line, table
+from .output import counted, listed_ids, safe_line, table, write_json
 
 _MOST_SCOPES = 5
 _FACTS = ("label", "kind", "state", "abandoned", "attempts", "error")
@@ -77,18 +77,21 @@ def wake(options: dict[str, Any], out: OutputWrapper) -> None:
     out.write(f"Ended the sleep of {counted(count, 'job')}.")
 
 
-def steps_of(job_id: int) -> list[Step]:
-    if (job := Job.objects.only("state", "workflow").filter(pk=job_id).first()) is None:
-        raise CommandError(f"There is no job #{job_id}. It may have been pruned.")
-    steps = job.steps.defer("args", "kwargs", "result", "traceback")
-    return list(steps.order_by("position"))
+def list_steps(options: dict[str, Any], out: OutputWrapper) -> None:
+    if (job := Job.objects.only("state", "workflow").filter(pk=options["id"]).first()) is None:
+        raise CommandError(f"There is no job #{options['id']}. It may have been pruned.")
+    steps = list(job.steps.defer("args", "kwargs", "result", "traceback").order_by("position"))
+    if options["json"]:
+        write_json(out, _steps_json(steps))
+    else:
+        out.write(_steps_text(steps))
 
 
-def steps_json(steps: list[Step]) -> list[dict[str, object]]:
+def _steps_json(steps: list[Step]) -> list[dict[str, object]]:
     return [{name: getattr(step, name) for name in (*_FACTS, *_TIMES)} for step in steps]
 
 
-def steps_text(steps: list[Step]) -> str:
+def _steps_text(steps: list[Step]) -> str:
     rows = [
         (
             step.label, step.kind, "not finished" if step.abandoned else step.get_state_display(),

@@ -87,7 +87,7 @@ def _run_worker(config: WorkerConfig, probes: liveness.Probes, watcher: int | No
     with without_pools(), launch.prepared():
         logs.configure(config.verbosity)
         coordinator = Coordinator(config, ChildProcesses(config))
-        with observers.untraced(), _attended(coordinator, probes, watcher):
+        with observers.untraced(), _with_signals_and_probes(coordinator, probes, watcher):
             try:
                 coordinator.run()
             except RunnersCannotStart as error:
@@ -100,12 +100,12 @@ def _run_inline(config: WorkerConfig, probes: liveness.Probes, watcher: int | No
     with without_pools():
         logs.configure(config.verbosity, registry.modules())
         coordinator = Coordinator(config, process := OneProcess(config))
-        with observers.untraced(), _attended(coordinator, probes, watcher):
+        with observers.untraced(), _with_signals_and_probes(coordinator, probes, watcher):
             process.run(coordinator.run)
 
 
 @contextmanager
-def _attended(
+def _with_signals_and_probes(
     coordinator: Coordinator, probes: liveness.Probes, watcher: int | None
 ) -> Iterator[None]:
     """Let signals and the watcher stop the coordinator, and let the probes see it."""

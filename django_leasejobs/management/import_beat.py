@@ -1,7 +1,8 @@
-"""`leasejobs import-beat`, and Celery's part of `verify`. Both import Celery only if it is used."""
+"""`leasejobs import-beat`. It imports Celery only if the project uses it."""
 
+from argparse import ArgumentParser
 from collections import Counter
-from typing import TYPE_CHECKING
+from typing import Any
 
 from django.core.management.base import CommandError, OutputWrapper
 
@@ -10,19 +11,13 @@ from django_leasejobs.exceptions import InvalidOption
 
 from . import output
 
-if TYPE_CHECKING:
-    from django_leasejobs.celery.differences import Difference
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--dry-run", action="store_true", help="only say what would be copied")
 
 
-def differences() -> "list[Difference]":
-    if not source.in_use():
-        return []
-    from django_leasejobs.celery.differences import of_project
-
-    return of_project()
-
-
-def import_beat(stdout: OutputWrapper, *, dry_run: bool) -> None:
+def import_beat(options: dict[str, Any], out: OutputWrapper) -> None:
+    dry_run = options["dry_run"]
     if not source.in_use():
         raise InvalidOption('Set CELERY_BROKER_URL = "leasejobs://" first.')
     from django_leasejobs.celery.app import loaded_app
@@ -36,10 +31,10 @@ def import_beat(stdout: OutputWrapper, *, dry_run: bool) -> None:
     counts: Counter[str] = Counter()
     lost = 0
     for row in import_rows(loaded_app(), dry_run=dry_run):
-        stdout.write(output.safe_line(f"{labels[row.outcome]} “{row.name}”: {row.text}"))
+        out.write(output.safe_line(f"{labels[row.outcome]} “{row.name}”: {row.text}"))
         counts[row.outcome] += 1
         lost += row.outcome == "refused" and row.enabled
     total = output.counted(counts.total(), "periodic task")
-    stdout.write(f"{labels['copied']} {counts['copied']} of {total}.")
+    out.write(f"{labels['copied']} {counts['copied']} of {total}.")
     if lost:
         raise CommandError(f"{output.counted(lost, 'enabled periodic task')} cannot be copied.")
