@@ -48,7 +48,7 @@ def claim_due(
         busy = bool(woken)
         for kind, queue in _places():
             if queues is None or queue in queues:
-                source = kept.get((kind, queue)) or sources[kind](worker, queue, options_of)
+                source = kept.get((kind, queue)) or sources[kind](worker, queue, find_options)
                 if kind in {"fair", "blocked"}:
                     kept[kind, queue] = source
                 for claimed in source.claim(_ONE_JOB):
@@ -71,7 +71,7 @@ def _places() -> list[tuple[str, str]]:
     return sorted(places - joined - {("line", "")})
 
 
-def options_of(name: str) -> options.Options | None:
+def find_options(name: str) -> options.Options | None:
     return handler.options if (handler := registry.find(name)) else None
 
 

@@ -21,7 +21,7 @@ from django_leasejobs.values.text import read_queues
 
 from . import advancing
 from .autocommit import autocommit
-from .claiming import claim_due, options_of
+from .claiming import claim_due, find_options
 from .drain_worker import DrainError, DrainWorker
 
 
@@ -88,7 +88,7 @@ def _moments(
     """Each time to run jobs at, once its schedules have fired. None is the present."""
     if advance is not None:
         span = timedelta(seconds=to_seconds(advance, "drain's advance"))
-        yield from advancing.moments(span, options_of, schedules=schedules)
+        yield from advancing.moments(span, find_options, schedules=schedules)
         return
     if (later := _later(now)) and schedules:
         _fire_until(later)
