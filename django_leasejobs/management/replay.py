@@ -1,22 +1,23 @@
-"""`leasejobs replay`: select dead letters, then replay them or list their causes."""
+"""`leasejobs replay` and `discard`: select dead letters, then act on them or list their causes."""
 
 from argparse import ArgumentParser
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import timedelta
-from itertools import chain
 from typing import Any
 
 from django.core.management.base import CommandError, OutputWrapper
 from django.db.models import Count, Max, Min, Q, QuerySet
 
 from django_leasejobs import actions
+from django_leasejobs.batches import outlook
 from django_leasejobs.core import registry
 from django_leasejobs.core.options import whole_number
 from django_leasejobs.core.selection import in_batches
 from django_leasejobs.core.typed_calls import only_handler
 from django_leasejobs.db import clock
 from django_leasejobs.deadletters import rewinds
-from django_leasejobs.models import DeadLetter
+from django_leasejobs.models import DeadLetter, Job
 from django_leasejobs.monitoring import queue_names
 from django_leasejobs.values.durations import exactly, format_instant
 from django_leasejobs.values.text import (
@@ -30,10 +31,11 @@ from django_leasejobs.values.text import (
 from django_leasejobs.values.typed_names import names_ending_in, queue_meant
 
 from .argument_types import job_ids, moment, seconds
-from .output import counted, safe_line, table
+from .output import counted, listed_ids, safe_line, table, warn
 
-_SELECTORS = ("ids", "cause", "handler", "queue", "scope", "since", "until", "all")
+_SELECTORS = ("cause", "handler", "queue", "scope", "since", "until", "all")
 _MAX_CAUSES = 50
+_CLEAR_LINE = "\x1b[K"
 
 
 def add_ids(parser: ArgumentParser, nargs: str) -> None:
@@ -58,7 +60,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def replay(options: dict[str, Any], out: OutputWrapper, progress: OutputWrapper) -> None:
-    if not options["dry_run"] and not any(options[n] not in (None, False, []) for n in _SELECTORS):
+    selects = options["ids"] or any(options[name] not in (None, False, []) for name in _SELECTORS)
+    if not (selects or options["dry_run"]):
         raise CommandError(
             "Say what to replay: ids, --cause, --handler, --queue, --scope, --since, --until "
             "or --all. --dry-run lists what there is.",
@@ -75,12 +78,7 @@ def replay(options: dict[str, Any], out: OutputWrapper, progress: OutputWrapper)
     if not total:
         out.write(safe_line(f"No open dead letter matches.{_what_is_open(options)}"))
     elif options["dry_run"]:
-        if limit is not None:
-            last = letters.order_by("pk").values_list("pk", flat=True)[total - 1]
-            letters = letters.filter(pk__lte=last)
-        if options["from_step"] is not None:
-            rewinds.plan(list(in_batches(letters, None)), options["from_step"])
-        out.write("\n".join(_causes_table(letters)))
+        _dry_run(letters if limit is None else _oldest(letters, total), options["from_step"], out)
         out.write(f"Would replay {counted(total, 'job')}.")
     elif sample:
         if trial := actions.trial_replay(letters, sample):
@@ -88,20 +86,49 @@ def replay(options: dict[str, Any], out: OutputWrapper, progress: OutputWrapper)
         else:
             out.write("Another trial holds these dead letters already.")
     else:
-        ending = "\r" if progress.isatty() else "\n"
-
-        def report(count: int) -> None:
-            if options["verbosity"] and count < total:
-                progress.write(f"Replayed {count:,} of {total:,}", str, ending)
-                progress.flush()
-
         spread, step = options["spread"], options["from_step"]
-        count = actions.replay(letters, limit=limit, spread=spread, progress=report, from_step=step)
-        over = f", due over {exactly(options['spread'])}" if options["spread"] else ""
-        if ending == "\r":
-            progress.write("\x1b[K", str, "")
-            progress.flush()
+        with _progress_line(progress, total, quiet=not options["verbosity"]) as report:
+            count = actions.replay(
+                letters, limit=limit, spread=spread, progress=report, from_step=step
+            )
+        over = f", due over {exactly(spread)}" if spread else ""
         out.write(f"Replayed {counted(count, 'job')}{over}.")
+
+
+def _oldest(letters: QuerySet[DeadLetter], count: int) -> QuerySet[DeadLetter]:
+    """Not a slice, which could not be filtered or grouped."""
+    last = letters.order_by("pk").values_list("pk", flat=True)[count - 1]
+    return letters.filter(pk__lte=last)
+
+
+def _dry_run(letters: QuerySet[DeadLetter], from_step: str | None, out: OutputWrapper) -> None:
+    if from_step is not None:  # Fail as the replay would, if a job lacks that step.
+        rewinds.plan(list(in_batches(letters, None)), from_step)
+    out.write("\n".join(_causes_table(letters)))
+
+
+@contextmanager
+def _progress_line(
+    out: OutputWrapper, total: int, *, quiet: bool
+) -> Iterator[Callable[[int], None]]:
+    """Yield a function that reports a count. A terminal's line is redrawn, and then cleared."""
+
+    def report(count: int) -> None:
+        if not quiet and count < total:
+            out.write(f"Replayed {count:,} of {total:,}", str, "\r" if out.isatty() else "\n")
+            out.flush()
+
+    yield report
+    if out.isatty():
+        out.write(_CLEAR_LINE, str, "")
+        out.flush()
+
+
+def discard(options: dict[str, Any], out: OutputWrapper, err: OutputWrapper) -> None:
+    letters = _letters_of(options["ids"], "discarded")
+    warning = outlook.rules_out_success(Job.objects.filter(pk__in=letters.values("job_id")))
+    out.write(f"Discarded {counted(actions.discard(letters), 'dead letter')}.")
+    warn(err, [warning])
 
 
 def _what_is_open(options: dict[str, Any]) -> str:
@@ -119,23 +146,21 @@ def _open_values(column: str) -> set[str]:
     return set(DeadLetter.objects.open().values_list(column, flat=True).distinct())
 
 
-def letters_of(given: list[list[int]], verb: str) -> QuerySet[DeadLetter]:
+def _letters_of(ids: set[int], verb: str) -> QuerySet[DeadLetter]:
     """The open letters of these jobs, each of which must have one. With no ids given, all."""
     letters: QuerySet[DeadLetter] = DeadLetter.objects.open()
-    if given:
-        ids = set(chain.from_iterable(given))
+    if ids:
         letters = letters.filter(job_id__in=ids)
         if missing := ids.difference(letters.values_list("job_id", flat=True)):
-            listed = one_line(", ".join(f"#{job_id}" for job_id in sorted(missing)))
             raise CommandError(
-                f"No open dead letter for {listed}, so nothing was {verb}. "
+                f"No open dead letter for {listed_ids(missing)}, so nothing was {verb}. "
                 "`leasejobs why ID` says what became of a job."
             )
     return letters
 
 
 def _select_letters(options: dict[str, Any]) -> QuerySet[DeadLetter]:
-    letters = letters_of(options["ids"], "replayed")
+    letters = _letters_of(options["ids"], "replayed")
     if options["cause"] is not None:
         causes = [clean_name(cause, "--cause").lower() for cause in split_names(options["cause"])]
         raised = _open_values("exception")

@@ -1,7 +1,6 @@
 """`leasejobs steps`, `send` and `wake`: look at a workflow, and move it on."""
 
 from argparse import ArgumentParser
-from itertools import chain
 from typing import Any
 
 from django.core.management.base import CommandError, OutputWrapper
@@ -10,13 +9,14 @@ from django_leasejobs import actions
 from django_leasejobs.exceptions import InvalidOption
 from django_leasejobs.models import Job, Step, Wait
 from django_leasejobs.monitoring.children import count_children
+from django_leasejobs.monitoring.why_workflow import scope_of_event
 from django_leasejobs.values.durations import format_instant
-from django_leasejobs.values.scopes import scoped, unscoped
+from django_leasejobs.values.scopes import scoped
 from django_leasejobs.values.text import clean_key, clean_scope, one_line
 from django_leasejobs.values.typed_text import read_word
 
 from .argument_types import job_id, job_ids, seconds
-from .output import counted, safe_line, table
+from .output import counted, listed_ids, safe_line, table, write_json
 
 _MOST_SCOPES = 5
 _FACTS = ("label", "kind", "state", "abandoned", "attempts", "error")
@@ -60,36 +60,38 @@ def send(options: dict[str, Any], out: OutputWrapper) -> None:
 def _other_scopes(event: str, scope: str | None) -> str:
     """A hint for an operator who forgot --scope, or gave a wrong one."""
     names = Wait.objects.filter(event=event, arrived=False).values_list("event", flat=True)
-    scopes = {unscoped(getattr(name, "stored", str(name)))[0] for name in names[:_MOST_SCOPES]}
+    scopes = {scope_of_event(name) for name in names[:_MOST_SCOPES]}
     flags = sorted(f"use --scope {x}" if x else "leave out --scope" for x in scopes - {scope})
     return f" Jobs of other scopes do. To reach them, {', or '.join(flags)}." if flags else ""
 
 
 def wake(options: dict[str, Any], out: OutputWrapper) -> None:
-    ids = set(chain.from_iterable(options["ids"]))
+    ids = options["ids"]
     sleeps = Step.objects.filter(job_id__in=ids, job__finished_at=None, kind="sleep")
     if awake := ids.difference(sleeps.filter(state="waiting").values_list("job_id", flat=True)):
-        listed = one_line(", ".join(f"#{pk}" for pk in sorted(awake)))
         raise CommandError(
-            f"No sleep to end for {listed}, so nothing was changed. "
+            f"No sleep to end for {listed_ids(awake)}, so nothing was changed. "
             "`leasejobs why ID` says what a job waits for."
         )
     count = actions.end_sleep(Job.objects.filter(pk__in=ids))
     out.write(f"Ended the sleep of {counted(count, 'job')}.")
 
 
-def steps_of(job_id: int) -> list[Step]:
-    if (job := Job.objects.only("state", "workflow").filter(pk=job_id).first()) is None:
-        raise CommandError(f"There is no job #{job_id}. It may have been pruned.")
-    steps = job.steps.defer("args", "kwargs", "result", "traceback")
-    return list(steps.order_by("position"))
+def list_steps(options: dict[str, Any], out: OutputWrapper) -> None:
+    if (job := Job.objects.only("state", "workflow").filter(pk=options["id"]).first()) is None:
+        raise CommandError(f"There is no job #{options['id']}. It may have been pruned.")
+    steps = list(job.steps.defer("args", "kwargs", "result", "traceback").order_by("position"))
+    if options["json"]:
+        write_json(out, _steps_json(steps))
+    else:
+        out.write(_steps_text(steps))
 
 
-def steps_json(steps: list[Step]) -> list[dict[str, object]]:
+def _steps_json(steps: list[Step]) -> list[dict[str, object]]:
     return [{name: getattr(step, name) for name in (*_FACTS, *_TIMES)} for step in steps]
 
 
-def steps_text(steps: list[Step]) -> str:
+def _steps_text(steps: list[Step]) -> str:
     rows = [
         (
             step.label, step.kind, "not finished" if step.abandoned else step.get_state_display(),

@@ -19,12 +19,13 @@ from .health_report import MOST_BEHIND, HeldLine, Reason, waiting_behind
 MOST_HELD = 100
 MOST_LINES = 2000
 _MOST_AHEAD = 10_000
-_WITHOUT_LINES = "0.1.0"
+_VERSION_WITHOUT_LINES = "0.1.0"
 
 
 def held_lines() -> tuple[HeldLine, ...]:
     """The lines that stand still until someone replays or discards a dead letter."""
-    return tuple(HeldLine(*row) for row in line_reports.dead_holders(MOST_HELD, MOST_BEHIND + 1))
+    holders = line_reports.dead_holders(MOST_HELD, MOST_BEHIND + 1)
+    return tuple(HeldLine(**holder._asdict()) for holder in holders)
 
 
 class NextInLines:
@@ -35,15 +36,15 @@ class NextInLines:
         return line_reports.first_in_free_lines(MOST_LINES)
 
     @cached_property
-    def since(self) -> float:
-        """Until when such a worker was or is live, or 0 if none ever was."""
-        able = Worker.objects.exclude(version=_WITHOUT_LINES)
+    def served_until(self) -> float:
+        """Until when a worker that knows lines was or is live, or 0 if none ever was."""
+        able = Worker.objects.exclude(version=_VERSION_WITHOUT_LINES)
         until = able.aggregate(until=Max("expires_at"))["until"]
         return float(until.timestamp()) if until else 0.0
 
 
 def holds_up(job: Job) -> str:
-    """For a dead job: what it means for its line. Empty if it holds none."""
+    """A sentence which says that this dead job holds its line. Empty if it holds none."""
     if job.line is None or line_reports.first_of(job.line) != job.pk:
         return ""
     waiting = line_reports.count_behind(job.line, sys.maxsize, MOST_BEHIND + 1)
@@ -76,7 +77,7 @@ def why_behind(job: Job) -> Iterator[Reason]:
 
 
 def why_not_its_turn(job: Job) -> Iterator[Reason]:
-    """What the queue's fair jobs mean for a due job, which may be one of them."""
+    """Whether a due job must wait for the fair jobs of its queue. It may be a fair job too."""
     found = turns.next_round(
         ClaimingWorker("", 0), job.queue, job.limit_key or TURN,
         below=turns.ABOVE_EVERY_PRIORITY, last_served={}, count=2,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 from django_leasejobs.core import meta, middleware
 from django_leasejobs.core.registry import require
@@ -35,7 +35,7 @@ class Misfit:
 
 def misfits() -> list[Misfit]:
     errors = [*_of_jobs("jobs"), *_of_schedules(), *_of_callbacks()]
-    return [*errors, *_of_jobs("dead_letters"), *(Misfit("step", *m) for m in missing_steps())]
+    return [*errors, *_of_jobs("dead_letters"), *_of_steps()]
 
 
 def _of_jobs(kind: Kind) -> list[Misfit]:
@@ -46,8 +46,10 @@ def _of_jobs(kind: Kind) -> list[Misfit]:
         samples = Job.objects.filter(pk__in=ids[start : start + _PAGE]).order_by("id")
         for job_id, name, *call in samples.values_list("id", "name", "args", "kwargs", "meta"):
             if error := _error(name, *call):
-                known = found.get((name, error)) or Misfit(kind, name, error, 0, job_id)
-                found[name, error] = replace(known, count=known.count + counts[job_id])
+                group = found.get((name, error)) or Misfit(
+                    kind, name, error, count=0, job_id=job_id
+                )
+                found[name, error] = replace(group, count=group.count + counts[job_id])
     return sorted(found.values(), key=lambda misfit: -misfit.count)
 
 
@@ -72,11 +74,22 @@ def _of_callbacks() -> Iterator[Misfit]:
             (batch.on_finish, batch.finished_at),
             (batch.on_success, batch.succeeded_at),
         ):
-            if call and not fired:
-                args, kwargs = payloads.decode(call["args"]), payloads.decode(call["kwargs"])
-                origin = meta.read(call.get("meta"))
-                if error := _error(call["name"], args, kwargs, origin):
-                    yield Misfit("callback", call["name"], error, batch_id=batch.pk)
+            if call and not fired and (error := _callback_error(call)):
+                yield Misfit("callback", call["name"], error, batch_id=batch.pk)
+
+
+def _callback_error(call: dict[str, Any]) -> str | None:
+    try:
+        args, kwargs = payloads.decode(call["args"]), payloads.decode(call["kwargs"])
+        origin = meta.read(call.get("meta"))
+    except ValueError as error:
+        return f"{call['name']}: the stored arguments cannot be read. {error}"
+    return _error(call["name"], args, kwargs, origin)
+
+
+def _of_steps() -> Iterator[Misfit]:
+    for step in missing_steps():
+        yield Misfit("step", step.handler, step.error, count=step.jobs, job_id=step.first_job_id)
 
 
 def _error(name: str, args: object, kwargs: object, origin: object) -> str | None:
