@@ -89,13 +89,15 @@ def _overrides(handler: HandlerSpec) -> Values:
     registered = require(handler.name)
     given, usual = handler.settings, registered.settings
     # A copy made by `using` shares the original's options. A handler from before a module reload
-    # does not, so its key cannot be compared.
+    # does not, so its key and its expiry cannot be compared.
     is_copy = handler.options is registered.options
     new_key = is_copy and handler.key_function not in (None, registered.key_function)
-    if given.run_at or given.delay or new_key:
+    new_expiry = is_copy and given.expires != usual.expires
+    if given.run_at or given.delay or new_key or new_expiry:
         raise InvalidOption(
             "A schedule sets its jobs' times and gives them no key. "
             "Of using(), it takes only queue and priority."
+            + (" Give expires to the handler's declaration instead." if new_expiry else "")
         )
     changed = [f for f in ("queue", "priority") if getattr(given, f) != getattr(usual, f)]
     return {field: getattr(given, field) for field in changed}

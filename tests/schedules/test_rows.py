@@ -60,6 +60,7 @@ def test_durations_may_be_timedeltas_and_the_zone_defaults_to_the_projects(setti
         ({"handler": print}, "handler", "not a handler"),
         ({"handler": recurring.report.using(delay=5)}, "handler", "only queue and priority"),
         ({"handler": recurring.report.using(key="k")}, "handler", "only queue and priority"),
+        ({"handler": recurring.report.using(expires=60)}, "handler", "only queue and priority"),
         ({"args": []}, "kwargs", "account"),
         ({"args": [1, 2, 3]}, "args", "too many"),
         ({"args": "4"}, "args", "must be a list"),
