@@ -28,6 +28,11 @@ def has_our_broker(app: Celery) -> bool:
     return str(app.conf.broker_write_url).startswith("leasejobs:")
 
 
+def has_other_backend(app: Celery) -> bool:
+    """Whether the app has a result backend that is not ours."""
+    return not str(app.conf.result_backend or "leasejobs").startswith("leasejobs")
+
+
 def loaded_app() -> Celery:
     """The app with all its tasks, as Celery's worker has it."""
     app = get_app()

@@ -112,6 +112,18 @@ def test_a_base_class_that_overrides_apply_async_is_asked(declare, monkeypatch):
     assert calls == ["HELLO"]
 
 
+@pytest.mark.parametrize("serializer", ["json", "pickle"])
+def test_another_backends_old_results_are_deleted_daily(configure, monkeypatch, serializer):
+    monkeypatch.setattr(app.backend, "supports_autoexpire", False)
+    monkeypatch.setattr(app.backend, "cleanup", lambda: calls.append("cleanup"))
+    monkeypatch.setattr(app.tasks["celery.backend_cleanup"], "serializer", serializer)
+    configure(result_backend="django-db", beat_schedule={})
+    schedules.sync("")
+    Schedule.objects.exclude(name="celery.backend_cleanup").update(next_run_at=None)
+    drain(advance=24 * HOUR)
+    assert calls == ["cleanup"]
+
+
 def test_a_change_of_an_option_alone_reaches_the_row(declare):
     declare(args=[1], options={"expires": 60})
     assert declare(args=[1], options={"expires": 90}).meta["expires"] == 90

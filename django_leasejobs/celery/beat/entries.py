@@ -1,21 +1,20 @@
 """The entries of `beat_schedule`, which `add_periodic_task` also fills, as declared schedules."""
 
 import hashlib
-from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import NamedTuple
 
 from celery import Celery
 from celery.beat import BeatLazyFunc
-from celery.schedules import crontab
 
 from django_leasejobs.exceptions import InvalidOption
 from django_leasejobs.schedules.validation import Values
 from django_leasejobs.values.text import LONGEST_NAME, suggestion
 
+from .app_entries import entries_of
 from .translate import Entry, to_values
 
 _KEYS = ("task", "schedule", "args", "kwargs", "options", "relative")
-_CLEANUP = "celery.backend_cleanup"
 
 
 class Declared(NamedTuple):
@@ -35,18 +34,6 @@ def read(app: Celery) -> Declared:
         except InvalidOption as error:
             refused[str(name)] = str(error)
     return Declared(list(kept.values()), refused)
-
-
-def entries_of(app: Celery) -> dict[str, Any]:
-    """As in Celery, there is also one that deletes old results, if the backend needs that."""
-    return dict(_cleanup(app)) | dict(app.conf.beat_schedule or {})
-
-
-def _cleanup(app: Celery) -> Iterator[tuple[str, dict[str, Any]]]:
-    stores_elsewhere = not str(app.conf.result_backend or "leasejobs").startswith("leasejobs")
-    if stores_elsewhere and app.conf.result_expires and not app.backend.supports_autoexpire:
-        options = {"expires": 12 * 3600}
-        yield _CLEANUP, {"task": _CLEANUP, "schedule": crontab("0", "4"), "options": options}
 
 
 def _entry(name: object, given: object) -> Entry:

@@ -10,6 +10,8 @@ from django_leasejobs.celery.app import loaded_app
 from django_leasejobs.core.handler_spec import HandlerSpec
 from django_leasejobs.exceptions import GiveUp
 
+from .app_entries import entries_of
+
 NAME = "leasejobs.celery.beat"
 
 
@@ -29,7 +31,7 @@ def send(
     """Send a task, with this call or with that of an entry. Return the task's id."""
     app = loaded_app()
     if entry is not None:
-        if (given := app.conf.beat_schedule.get(entry)) is None or given["task"] != task:
+        if (given := entries_of(app).get(entry)) is None or given["task"] != task:
             raise GiveUp(f"beat_schedule has no entry {entry!r} for {task} any more.")
         args, kwargs, options = given.get("args"), given.get("kwargs"), given.get("options")
     result = app.tasks[task].apply_async(

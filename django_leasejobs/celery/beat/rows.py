@@ -20,7 +20,8 @@ from django_leasejobs.schedules import actions
 from django_leasejobs.schedules.validation import FIELDS
 from django_leasejobs.values.durations import describe, format_instant
 
-from .entries import entries_of, schedule_name
+from .app_entries import CLEANUP, entries_of
+from .entries import schedule_name
 from .translate import Entry, to_values
 
 APP = "django_celery_beat"
@@ -48,7 +49,7 @@ def import_rows(app: Celery, *, dry_run: bool) -> Iterator[Imported]:
     for row in rows.select_related("crontab", "interval", "solar", "clocked").iterator():
         outcome: Outcome
         try:
-            if row.name in in_code or row.task == "celery.backend_cleanup":
+            if row.name in in_code or row.task == CLEANUP:
                 outcome, text = _copy_switch(row, dry_run)
             elif row.expires and _aware(row.expires) <= now:
                 outcome, text = "skipped", "It has expired."

@@ -7,7 +7,7 @@ from celery import Celery
 from celery.app.defaults import DEFAULTS
 from kombu.common import Broadcast
 
-from django_leasejobs.celery.app import has_our_broker
+from django_leasejobs.celery.app import has_other_backend, has_our_broker
 
 from .difference import Difference, Level, about
 
@@ -62,9 +62,8 @@ def differences(app: Celery) -> Iterator[Difference]:
             "environment variable CELERY_BROKER_URL, which both win over them."
         )
         yield Difference("warning", "broker_url", text)
-    other_backend = not str(app.conf.result_backend or "leasejobs").startswith("leasejobs")
     for name, default in sorted(DEFAULTS.items()):
-        if other_backend and not name.startswith(_NOT_OF_A_BACKEND):
+        if has_other_backend(app) and not name.startswith(_NOT_OF_A_BACKEND):
             continue
         if app.conf.get(name, default) != default and not _first_match(name, _SAME):
             level, text = _TEXTS[_first_match(name, list(_TEXTS))]
