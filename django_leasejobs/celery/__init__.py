@@ -11,7 +11,7 @@ late_reports    telling Celery of a task that was cancelled, timed out or crashe
 result_backend  AsyncResult reads the job's row, as `task_states` decides
 
 beat            periodic tasks as schedules
-control         revoke and inspect
+control         revoke, and the commands that `inspection` answers
 lifecycle       the signals and bootsteps of a worker's start and end
 wiring          connects those three to the worker and to the app
 differences     what `leasejobs verify` says about the app

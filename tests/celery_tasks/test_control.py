@@ -1,5 +1,6 @@
 """`revoke` and `inspect`, and the signals and bootsteps of a worker."""
 
+import asyncio
 import signal
 
 import pytest
@@ -55,6 +56,15 @@ def test_a_replayed_task_does_not_get_its_old_expiry_back_by_retrying():
     Job.objects.update(expires_at=None)  # As a replay leaves it.
     drain(now=0, follow_retries=True, schedules=False)
     assert (Job.objects.get().expires_at, result.state) == (None, "SUCCESS")
+
+
+def test_async_code_can_revoke_and_inspect_as_it_could_with_a_broker(transactional_db):
+    async def view():
+        result = echo.delay(1)
+        result.revoke()
+        return result.state, app.control.inspect().active()
+
+    assert asyncio.run(view()) == ("REVOKED", None)
 
 
 def test_without_a_worker_nobody_answers():
