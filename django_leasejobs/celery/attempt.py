@@ -3,23 +3,18 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import NamedTuple
 
 from celery import Task
 from celery.app.task import Context
 
 from django_leasejobs.core.running_job import RunningJob
 from django_leasejobs.store.claim import Lease
-from django_leasejobs.store.insert import JobData, JobSettings
 
-current: ContextVar["Attempt | None"] = ContextVar("leasejobs_celery_attempt", default=None)
-# The failed attempt that is being reported. What is stored about it ends with its replay.
-failure: ContextVar[Lease | None] = ContextVar("leasejobs_celery_failure", default=None)
+from .new_jobs import NewJob
 
-
-class NewJob(NamedTuple):
-    settings: JobSettings
-    data: JobData
+current_attempt: ContextVar["Attempt | None"] = ContextVar("leasejobs_celery_attempt", default=None)
+# The failed attempt that is being reported. A replay of its job voids what is stored meanwhile.
+failure_cause: ContextVar[Lease | None] = ContextVar("leasejobs_celery_failure", default=None)
 
 
 class Attempt:
@@ -40,8 +35,8 @@ class Attempt:
 
 @contextmanager
 def reporting_failure(cause: Lease | None) -> Iterator[None]:
-    token = failure.set(cause)
+    token = failure_cause.set(cause)
     try:
         yield
     finally:
-        failure.reset(token)
+        failure_cause.reset(token)

@@ -19,8 +19,9 @@ from django_leasejobs.db import database
 from django_leasejobs.store import chords as store
 from django_leasejobs.store.chords import Part
 
-from . import attempt, canvas_steps
+from . import canvas_steps
 from .async_callers import allow_on_loop
+from .attempt import Attempt, failure_cause, reporting_failure
 from .canvas_steps import Place
 from .payload_text import decode, encode
 
@@ -31,8 +32,15 @@ def begin(header: GroupResult | None, group_id: str) -> None:
     store.begin(group_id, json.dumps(header.as_tuple()) if header and nested else None)
 
 
+def count_additions(attempt: Attempt) -> None:
+    """Count the members that the task has announced with `add_to_chord`."""
+    for group_id in attempt.additions:
+        store.add_member(group_id)
+    attempt.additions = ()
+
+
 def end_member(backend: Backend, request: Context, state: str, result: object) -> None:
-    cause = (attempt.failure.get() or (0, 0)) if state in states.PROPAGATE_STATES else (None, None)
+    cause = (failure_cause.get() or (0, 0)) if state in states.PROPAGATE_STATES else (None, None)
     payload = encode(backend, backend.encode_result(result, state))
     with database().transaction():
         count = store.end_member(
@@ -43,7 +51,7 @@ def end_member(backend: Backend, request: Context, state: str, result: object) -
         if count.failed:
             [part] = store.parts(request.group, failed=True)
             error = backend.exception_to_python(decode(backend, part.payload))
-            with attempt.reporting_failure(part.cause):
+            with reporting_failure(part.cause):
                 fail(backend, Place(request.group, request.chord), part.task_id, error)
             return
         parts = store.parts(request.group, failed=False)

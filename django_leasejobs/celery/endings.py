@@ -28,50 +28,52 @@ from django_leasejobs.store.celery_jobs import Rewrite
 from django_leasejobs.store.outcomes import NO_RESULT, Succeeded
 from django_leasejobs.values import payloads
 
-from . import failures, hooks, messages, new_jobs
+from . import chords, failures, hooks, messages, new_jobs
 from .attempt import Attempt, reporting_failure
 from .result_backend import ResultBackend
 
 
-def succeed(this: Attempt, value: object, *, at_once: bool) -> None:
+def succeed(attempt: Attempt, value: object, *, at_once: bool) -> None:
     """Most tasks need no transaction: their worker stores many successes in one statement."""
-    request, backend = this.request, this.task.backend
+    request, backend = attempt.request, attempt.task.backend
     wanted = not request.ignore_result
     result = _encoded(value) if wanted and value is not None else None
     in_row = False
     if wanted and isinstance(backend, ResultBackend):
         is_exact = value is None or (result is not None and messages.is_plain(value))
         in_row = is_exact and not request.children
-        at_once = at_once or not in_row or hooks.see_success(this.task)
-    goes_on = request.callbacks or request.chain or request.chord or this.retry or this.additions
+        at_once = at_once or not in_row or hooks.see_success(attempt.task)
+    goes_on = (
+        request.callbacks or request.chain or request.chord or attempt.retry or attempt.additions
+    )
     if not (goes_on or at_once):
         if wanted and not in_row:
             backend.mark_as_done(request.id, value, request)
-        this.job.success = NO_RESULT if result is None else Succeeded(result=result)
+        attempt.job.success = NO_RESULT if result is None else Succeeded(result=result)
         return
-    with _finishing(this, result):
-        _send_successors(this, value)
+    with _finishing(attempt, result):
+        _send_successors(attempt, value)
         if wanted and not (in_row and not request.children):  # A successor is a child too.
             backend.mark_as_done(request.id, value, request)
         elif request.chord:
             backend.on_chord_part_return(request, states.SUCCESS, value)
 
 
-def ignore(this: Attempt, reason: Ignore) -> None:
+def ignore(attempt: Attempt, reason: Ignore) -> None:
     """The job is done, but the task has no result, and its canvas stops or is handed on."""
-    with _finishing(this, None):
-        if isinstance(backend := this.task.backend, ResultBackend):
-            backend.keep_state(this.request.id, this.job.claim.lease)
-        if this.replacement:
-            this.replacement()
-        elif not (this.handed_on or this.retry):
-            failures.end_chords_of_ignored(this.task.backend, this.request, reason)
+    with _finishing(attempt, None):
+        if isinstance(backend := attempt.task.backend, ResultBackend):
+            backend.keep_state(attempt.request.id, attempt.job.claim.lease)
+        if attempt.replacement:
+            attempt.replacement()
+        elif not (attempt.handed_on or attempt.retry):
+            failures.end_chords_of_ignored(attempt.task.backend, attempt.request, reason)
 
 
-def retry(this: Attempt, reason: Retry) -> float:
+def retry(attempt: Attempt, reason: Retry) -> float:
     """Give the job what `self.retry()` has sent. Return the seconds until its next attempt."""
-    request, lease, sent = this.request, this.job.claim.lease, this.retry
-    with _transaction(this):
+    request, lease, sent = attempt.request, attempt.job.claim.lease, attempt.retry
+    with _transaction(attempt):
         if sent is None:  # The task raised Retry by itself.
             when, held = reason.when, celery_jobs.allow_rerun(lease)
         else:
@@ -82,13 +84,15 @@ def retry(this: Attempt, reason: Retry) -> float:
             )
             when, held = settings.run_at or 0, celery_jobs.rewrite(lease, row)
         if not held:
-            lease_lost(this.job)
-        new_jobs.count_additions(this)
-        if failures.stores_errors(this.task, request):
-            this.task.backend.mark_as_retry(request.id, reason.exc, format_exc(), request=request)
+            lease_lost(attempt.job)
+        chords.count_additions(attempt)
+        if failures.stores_errors(attempt.task, request):
+            attempt.task.backend.mark_as_retry(
+                request.id, reason.exc, format_exc(), request=request
+            )
     if isinstance(when, datetime):
         return max(when.timestamp() - time.time(), 0.0)
-    return float(this.task.default_retry_delay if when is None else when)
+    return float(attempt.task.default_retry_delay if when is None else when)
 
 
 def _new_expiry(before: str | None, sent: object) -> datetime | None:
@@ -98,15 +102,15 @@ def _new_expiry(before: str | None, sent: object) -> datetime | None:
     return sent
 
 
-def fail(this: Attempt, error: Exception, traceback: str) -> None:
+def fail(attempt: Attempt, error: Exception, traceback: str) -> None:
     """Store the exception, call the errbacks, and fail what waits for this task."""
-    claim = this.job.claim
+    claim = attempt.job.claim
     try:
-        with _transaction(this), reporting_failure(claim.lease):
+        with _transaction(attempt), reporting_failure(claim.lease):
             if not celery_jobs.mark_reported(claim.lease):
-                lease_lost(this.job)
-            _send_what_is_left(this)
-            failures.report(this.task, this.request, error, traceback)
+                lease_lost(attempt.job)
+            _send_what_is_left(attempt)
+            failures.report(attempt.task, attempt.request, error, traceback)
     except Exception as problem:  # The job dies of its own error, and `late_reports` tries again.
         if not is_outage(problem):
             logs.log_job(claim, logging.ERROR, "could not tell Celery of its failure", problem)
@@ -118,25 +122,25 @@ def lease_lost(job: RunningJob) -> NoReturn:
 
 
 @contextmanager
-def _transaction(this: Attempt) -> Iterator[None]:
-    this.ending = True
+def _transaction(attempt: Attempt) -> Iterator[None]:
+    attempt.ending = True
     try:
-        with job_transaction(database(), this.job, read_committed=True):
+        with job_transaction(database(), attempt.job, read_committed=True):
             yield
     finally:
-        this.ending = False
+        attempt.ending = False
 
 
 @contextmanager
-def _finishing(this: Attempt, result: str | None) -> Iterator[None]:
+def _finishing(attempt: Attempt, result: str | None) -> Iterator[None]:
     """Mark the job done together with the block. If the lease is lost, the block does not run."""
-    job, committed = this.job, []
+    job, committed = attempt.job, []
     try:
-        with _transaction(this):
+        with _transaction(attempt):
             database().connection.on_commit(lambda: committed.append(True))
             if not finish.succeed([(*job.claim.lease, result)], wait=True):
                 lease_lost(job)
-            _send_what_is_left(this)
+            _send_what_is_left(attempt)
             yield
     except Exception as error:
         if not committed:
@@ -145,14 +149,14 @@ def _finishing(this: Attempt, result: str | None) -> Iterator[None]:
     job.success = Succeeded(result=result, stored=True)
 
 
-def _send_what_is_left(this: Attempt) -> None:
-    new_jobs.count_additions(this)
-    if this.retry:  # The task sent a retry and went on, so in Celery it would run again too.
-        new_jobs.enqueue(this.retry)
+def _send_what_is_left(attempt: Attempt) -> None:
+    chords.count_additions(attempt)
+    if attempt.retry:  # The task sent a retry and went on, so in Celery it would run again too.
+        new_jobs.enqueue(attempt.retry)
 
 
-def _send_successors(this: Attempt, value: object) -> None:
-    request, app = this.request, this.task.app
+def _send_successors(attempt: Attempt, value: object) -> None:
+    request, app = attempt.request, attempt.task.app
     options: dict[str, Any] = {"parent_id": request.id, "root_id": request.root_id}
     if app.conf.task_inherit_parent_priority:
         options["priority"] = request.delivery_info.get("priority")

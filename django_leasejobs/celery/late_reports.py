@@ -20,8 +20,9 @@ from django_leasejobs.store import finish
 from django_leasejobs.store.celery_jobs import REPORTER
 from django_leasejobs.store.outcomes import Succeeded
 
-from . import attempt, backends, endings, failures, hooks, messages, requests, task_states
+from . import backends, endings, failures, hooks, messages, requests, task_states
 from .app import loaded_app
+from .attempt import reporting_failure
 
 if TYPE_CHECKING:
     from django_leasejobs.models import Job
@@ -49,7 +50,7 @@ def report_end(job_id: int, token: int, state: str) -> None:
                 endings.lease_lost(own)
             # The lock keeps a replay waiting, so that this cannot overwrite what follows from one.
             if row.filter(state=state, token=token).select_for_update().exists():
-                with attempt.reporting_failure((job_id, token)):
+                with reporting_failure((job_id, token)):
                     failures.report(task, request, error, traceback)
             else:
                 failures.call_errbacks(task, request, error, traceback)

@@ -1,21 +1,19 @@
 """Storing the job of a message, on the caller's connection and in its transaction."""
 
-from typing import cast
+from typing import NamedTuple, cast
 
 from django_leasejobs.core.enqueue import send_enqueued
-from django_leasejobs.store import chords, insert
-from django_leasejobs.store.insert import Inserted
+from django_leasejobs.store import insert
+from django_leasejobs.store.insert import Inserted, JobData, JobSettings
 
-from .attempt import Attempt, NewJob
+
+class NewJob(NamedTuple):
+    settings: JobSettings
+    data: JobData
 
 
 def enqueue(job: NewJob) -> int:
-    inserted = cast(Inserted, insert.insert(*job))  # It has no key, so it is no duplicate.
+    # The job has no key, so it cannot be a duplicate.
+    inserted = cast(Inserted, insert.insert(job.settings, job.data))
     send_enqueued(job.settings, [inserted.id])
     return inserted.id
-
-
-def count_additions(running: Attempt) -> None:
-    for group_id in running.additions:
-        chords.add_member(group_id)
-    running.additions = ()

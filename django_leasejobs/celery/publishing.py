@@ -18,12 +18,12 @@ from django_leasejobs.store.insert import JobData, JobSettings
 from django_leasejobs.values import payloads
 from django_leasejobs.values.text import clean_key, clean_name, one_line
 
-from . import attempt, messages, revoked, routing, task_lookup
+from . import chords, messages, revoked, routing, task_lookup
 from .app import get_app
 from .async_callers import allow_on_loop
-from .attempt import NewJob
+from .attempt import Attempt, current_attempt
 from .messages import Message, without_nulls
-from .new_jobs import count_additions, enqueue
+from .new_jobs import NewJob, enqueue
 
 _ANY_CALL = unchecked("")
 _LONGEST_REPR = 2000
@@ -32,35 +32,35 @@ _DEFAULTS = {"retries": 0, "replaced_task_nesting": 0, "timelimit": [None, None]
 
 
 def publish(sent: dict[str, Any], exchange: str, routing_key: str) -> None:
-    running, headers = attempt.current.get(), sent["headers"]
-    if running and _is_retry_of(running, headers):
+    attempt, headers = current_attempt.get(), sent["headers"]
+    if attempt and _is_retry_of(attempt, headers):
         # A request's count of retries includes the job's failures, and a replay clears those.
-        before = headers["retries"] - running.job.claim.failures - 1
+        before = headers["retries"] - attempt.job.claim.failures - 1
         sent = sent | {"headers": headers | {"retries": before}}
-        running.retry = _new_job(sent, exchange, routing_key, running.job.claim.meta)
+        attempt.retry = _new_job(sent, exchange, routing_key, attempt.job.claim.meta)
         return
-    _store(_new_job(sent, exchange, routing_key, caller_meta()), running)
+    _store(_new_job(sent, exchange, routing_key, caller_meta()), attempt)
 
 
 @allow_on_loop
-def _store(job: NewJob, running: attempt.Attempt | None) -> None:
+def _store(job: NewJob, attempt: Attempt | None) -> None:
     task_id = str(job.data.task_id)
-    if running and task_id == running.request.id:
-        running.handed_on = True
-    if running and running.additions:
+    if attempt and task_id == attempt.request.id:
+        attempt.handed_on = True
+    if attempt and attempt.additions:
         with database().transaction():  # Or the chord might wait for a member that is never sent.
-            count_additions(running)
+            chords.count_additions(attempt)
             enqueue(job)
-    elif running and running.ending and revoked.is_remembered(task_id):
+    elif attempt and attempt.ending and revoked.is_remembered(task_id):
         operate.cancel([enqueue(job)])
     else:
         enqueue(job)
 
 
-def _is_retry_of(running: attempt.Attempt, headers: dict[str, Any]) -> bool:
-    request = running.request
-    same = (headers["id"], headers["task"]) == (request.id, running.task.name)
-    return same and not running.ending and (headers.get("retries") or 0) > request.retries
+def _is_retry_of(attempt: Attempt, headers: dict[str, Any]) -> bool:
+    request = attempt.request
+    same = (headers["id"], headers["task"]) == (request.id, attempt.task.name)
+    return same and not attempt.ending and (headers.get("retries") or 0) > request.retries
 
 
 def _new_job(sent: dict[str, Any], exchange: str, routing_key: str, origin: str | None) -> NewJob:

@@ -18,8 +18,9 @@ from django_leasejobs.store import chords as chord_counts
 from django_leasejobs.store.celery_states import StoredState, TaskJob
 from django_leasejobs.store.claim import Lease
 
-from . import attempt, chords, task_states
+from . import chords, task_states
 from .async_callers import allow_on_loop
+from .attempt import current_attempt, failure_cause
 from .payload_text import decode, encode
 
 Record = dict[str, Any]
@@ -51,10 +52,10 @@ class ResultBackend(BaseBackend):  # type: ignore[misc]
         **kwargs: object,
     ) -> None:
         record = self._get_result_meta(result, state, traceback, request)
-        running = attempt.current.get()
+        attempt = current_attempt.get()
         # What a running task says of itself gives way to what it returns.
-        final = not running or running.ending or running.request.id != task_id
-        payload, cause = encode(self, record), attempt.failure.get()
+        final = not attempt or attempt.ending or attempt.request.id != task_id
+        payload, cause = encode(self, record), failure_cause.get()
         celery_states.write(str(task_id), str(state), payload, final=final, cause=cause)
 
     def keep_state(self, task_id: str, lease: Lease) -> None:
@@ -172,8 +173,8 @@ class ResultBackend(BaseBackend):  # type: ignore[misc]
 
     @allow_on_loop
     def add_to_chord(self, chord_id: str, result: object) -> None:
-        if running := attempt.current.get():
-            running.additions += (chord_id,)
+        if attempt := current_attempt.get():
+            attempt.additions += (chord_id,)
         else:
             chord_counts.add_member(chord_id)
 

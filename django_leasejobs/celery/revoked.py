@@ -4,14 +4,14 @@ from celery import states
 
 from django_leasejobs.store import celery_states
 
-from . import attempt
+from .attempt import failure_cause
 
 _PREFIX = "revoked:"
 
 
 def remember(task_id: str) -> None:
     """Have the task cancelled when the task before it enqueues it."""
-    cause = attempt.failure.get()
+    cause = failure_cause.get()
     celery_states.write(_PREFIX + task_id, states.REVOKED, "", final=True, cause=cause)
 
 

@@ -25,8 +25,8 @@ from django_leasejobs.core.running_job import RunningJob, Stopped, running
 from django_leasejobs.db.errors import is_outage
 from django_leasejobs.store import celery_jobs
 
-from . import attempt, backends, endings, hooks, messages, requests
-from .attempt import Attempt
+from . import backends, endings, hooks, messages, requests
+from .attempt import Attempt, current_attempt
 from .interrupts import SoftLimit, Terminable
 
 _REQUEUE_DELAY = 1.0
@@ -54,16 +54,16 @@ class Tracer:
     def _run(self, job: RunningJob, args: list[Any], kwargs: dict[str, Any]) -> object:
         task, request = self._task, self._request(job, args, kwargs)
         backends.keep_between_jobs(task.app)
-        this = Attempt(job, task, request)
-        attempt.current.set(this)
+        attempt = Attempt(job, task, request)
+        current_attempt.set(attempt)
         _task_stack.push(task)
         task.request_stack.push(request)
         try:
-            return self._trace(this)
+            return self._trace(attempt)
         finally:
             task.request_stack.pop()
             _task_stack.pop()
-            attempt.current.set(None)
+            current_attempt.set(None)
 
     def _request(self, job: RunningJob, args: list[Any], kwargs: dict[str, Any]) -> Context:
         claim = job.claim
@@ -80,10 +80,10 @@ class Tracer:
             redelivered=claim.attempt > claim.failures + 1,
         )
 
-    def _trace(self, this: Attempt) -> object:
-        task, request, began = this.task, this.request, time.monotonic()
-        if this.job.claim.attempt > 1 or self._runs_once:
-            self._refuse_rerun(this)
+    def _trace(self, attempt: Attempt) -> object:
+        task, request, began = attempt.task, attempt.request, time.monotonic()
+        if attempt.job.claim.attempt > 1 or self._runs_once:
+            self._refuse_rerun(attempt)
         hooks.before(task, request)
         state: str | None = None
         value: object = None
@@ -92,15 +92,15 @@ class Tracer:
                 started = {"pid": os.getpid(), "hostname": request.hostname}
                 task.backend.store_result(request.id, started, states.STARTED, request=request)
             try:
-                value = self._call(this)
-                endings.succeed(this, value, at_once=self._runs_once)
+                value = self._call(attempt)
+                endings.succeed(attempt, value, at_once=self._runs_once)
             except Ignore as ignored:
                 state, value = states.IGNORED, ignored
-                endings.ignore(this, ignored)
+                endings.ignore(attempt, ignored)
                 return None
         except Exception as error:
             state, value = _state_after(error), error
-            self._end_with(this, error)
+            self._end_with(attempt, error)
         else:
             state = states.SUCCESS
             hooks.succeeded(task, request, value, time.monotonic() - began)
@@ -108,20 +108,20 @@ class Tracer:
         finally:
             hooks.after(task, request, state, value)
 
-    def _call(self, this: Attempt) -> object:
-        task, request = this.task, this.request
+    def _call(self, attempt: Attempt) -> object:
+        task, request = attempt.task, attempt.request
         task.before_start(request.id, request.args, request.kwargs)
         call = task if self._has_call else task.run
         seconds = request.soft_time_limit or task.soft_time_limit
-        with Terminable(this.job), SoftLimit(seconds) if seconds else nullcontext():
+        with Terminable(attempt.job), SoftLimit(seconds) if seconds else nullcontext():
             value = call(*request.args, **request.kwargs)
-        if this.job.stop_noticed:
+        if attempt.job.stop_noticed:
             raise Stopped
         return value
 
-    def _refuse_rerun(self, this: Attempt) -> None:
+    def _refuse_rerun(self, attempt: Attempt) -> None:
         """End the job if an interrupted attempt was the last that may call the task."""
-        claim = this.job.claim
+        claim = attempt.job.claim
         if claim.attempt > 1 and (reported := celery_jobs.last_run_reported(claim.id)) is not None:
             if reported:
                 celery_jobs.mark_reported(claim.lease)
@@ -131,14 +131,14 @@ class Tracer:
                 "It has reject_on_worker_lost=False, and runs again only if it is replayed."
             )
         if self._runs_once and not celery_jobs.forbid_rerun(claim.lease):
-            endings.lease_lost(this.job)
+            endings.lease_lost(attempt.job)
 
-    def _end_with(self, this: Attempt, error: Exception) -> NoReturn:
+    def _end_with(self, attempt: Attempt, error: Exception) -> NoReturn:
         """Raise what gives the job the outcome that Celery's worker would give the task."""
-        job, task, request = this.job, this.task, this.request
+        job, task, request = attempt.job, attempt.task, attempt.request
         if isinstance(error, Retry):
-            job.retry_delay = endings.retry(this, error)
-            job.options = replace(job.options, max_attempts=_attempts_with_retry(this))
+            job.retry_delay = endings.retry(attempt, error)
+            job.options = replace(job.options, max_attempts=_attempts_with_retry(attempt))
             hooks.retried(task, request, error, ExceptionInfo())
             raise error.exc if isinstance(error.exc, Exception) else error
         if isinstance(error, Reject) and error.requeue:
@@ -149,7 +149,7 @@ class Tracer:
         elif not (job.stop_reason or is_outage(error)):
             # Otherwise the worker decides. If the job dies, `late_reports` tells Celery.
             job.check_shortage, info = None, ExceptionInfo()
-            endings.fail(this, error, info.traceback)
+            endings.fail(attempt, error, info.traceback)
             hooks.failed(task, request, error, info)
         raise error
 
@@ -160,20 +160,20 @@ def _state_after(error: Exception) -> str:
     return str(states.REJECTED if isinstance(error, Reject) else states.FAILURE)
 
 
-def _attempts_with_retry(this: Attempt) -> int:
+def _attempts_with_retry(attempt: Attempt) -> int:
     """`self.retry()` has applied its own maximum, which may be above the task's."""
-    return max((this.task.max_retries or 0) + 1, this.job.claim.failures + 2)
+    return max((attempt.task.max_retries or 0) + 1, attempt.job.claim.failures + 2)
 
 
 def _replace_later(task: Task, on_replace: Callable[[Signature], object], sig: Signature) -> object:
     """Send the replacement in the attempt's last transaction, so that it is sent once."""
-    this = attempt.current.get()
-    if this is None or this.task is not task or task.request.is_eager:
+    attempt = current_attempt.get()
+    if attempt is None or attempt.task is not task or task.request.is_eager:
         return on_replace(sig)
 
     def send() -> None:
         with suppress(Ignore):
             on_replace(sig)
 
-    this.replacement = send
+    attempt.replacement = send
     raise Ignore("Replaced by new task")
