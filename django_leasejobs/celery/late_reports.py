@@ -20,7 +20,7 @@ from django_leasejobs.store import finish
 from django_leasejobs.store.celery_jobs import REPORTER
 from django_leasejobs.store.outcomes import Succeeded
 
-from . import backends, endings, failures, hooks, messages, requests, task_states
+from . import backend_cache, endings, failures, hooks, messages, requests, task_states
 from .app import loaded_app
 from .attempt import reporting_failure
 
@@ -37,7 +37,7 @@ def report_end(job_id: int, token: int, state: str) -> None:
     from django_leasejobs.models import Job
 
     own, app = running.get(), loaded_app()
-    backends.keep_between_jobs(app)
+    backend_cache.keep_between_jobs(app)
     row = Job.objects.filter(pk=job_id)
     if own is None or (job := row.first()) is None or (task := app.tasks.get(job.name)) is None:
         return

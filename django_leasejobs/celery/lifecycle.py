@@ -12,9 +12,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
-from celery import Celery, bootsteps, signals
-from celery.utils.graph import DependencyGraph
-from celery.utils.imports import symbol_by_name
+from celery import Celery, signals
 from celery.utils.log import base_logger, task_logger
 from celery.utils.timer2 import Timer
 
@@ -22,6 +20,7 @@ from django_leasejobs.core.default_output import has_real_handler
 from django_leasejobs.core.logs import logger
 
 from .app import loaded_app, own_tasks
+from .project_bootsteps import usable_steps
 from .requests import HOSTNAME
 
 _HEARTBEAT_SECONDS = 2.0
@@ -124,28 +123,6 @@ def _show_task_lines() -> None:
         task_logger.addHandler(logging.lastResort)
         if not (task_logger.level or base_logger.level):
             task_logger.setLevel(max(logger.getEffectiveLevel(), logging.INFO))
-
-
-def declared_steps(app: Celery) -> list[Any]:
-    steps = {symbol_by_name(step) for part in ("worker", "consumer") for step in app.steps[part]}
-    return sorted(steps, key=str)
-
-
-def usable_steps(app: Celery) -> list[Any]:
-    """The project's bootsteps, each after those that it requires. Celery's own are left out."""
-    graph, pending = DependencyGraph(), declared_steps(app)
-    for step in pending:
-        if step not in graph.adjacent and not is_celerys_own(step):
-            graph.add_arc(step)
-            for required in map(symbol_by_name, step.requires):
-                if not is_celerys_own(required):
-                    graph.add_edge(step, required)
-                    pending.append(required)
-    return [step for step in graph.topsort() if not issubclass(step, bootsteps.ConsumerStep)]
-
-
-def is_celerys_own(step: object) -> bool:
-    return step.__module__.startswith("celery.")
 
 
 @contextmanager

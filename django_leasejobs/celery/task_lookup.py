@@ -10,7 +10,7 @@ from django_leasejobs.store.celery_jobs import REPORTER
 
 from . import late_reports
 from .app import loaded_app
-from .beat import relay
+from .beat import sender
 from .task_spec import CelerySpec
 
 _logged: set[str] = set()
@@ -20,8 +20,8 @@ def find(name: str) -> HandlerSpec | None:
     """The first call imports the project's tasks. It never raises."""
     if name == REPORTER:
         return late_reports.handler()
-    if name == relay.NAME:
-        return relay.handler()
+    if name == sender.NAME:
+        return sender.handler()
     try:
         return find_imported(loaded_app(), name)
     except (Exception, SystemExit) as error:

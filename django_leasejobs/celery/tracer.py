@@ -25,7 +25,7 @@ from django_leasejobs.core.running_job import RunningJob, Stopped, running
 from django_leasejobs.db.errors import is_outage
 from django_leasejobs.store import celery_jobs
 
-from . import backends, endings, hooks, messages, requests
+from . import backend_cache, endings, hooks, messages, requests
 from .attempt import Attempt, current_attempt
 from .interrupts import SoftLimit, Terminable
 
@@ -53,7 +53,7 @@ class Tracer:
 
     def _run(self, job: RunningJob, args: list[Any], kwargs: dict[str, Any]) -> object:
         task, request = self._task, self._request(job, args, kwargs)
-        backends.keep_between_jobs(task.app)
+        backend_cache.keep_between_jobs(task.app)
         attempt = Attempt(job, task, request)
         current_attempt.set(attempt)
         _task_stack.push(task)

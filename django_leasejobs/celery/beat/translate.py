@@ -1,7 +1,7 @@
 """A periodic task as the fields of a schedule.
 
 Most schedules run their task directly. If a part of the call is up to Celery or to the project's
-code at each occurrence, the schedule runs `relay.send`, which calls `apply_async` as beat does.
+code at each occurrence, the schedule runs `sender.send`, which calls `apply_async` as beat does.
 """
 
 from typing import Any, NamedTuple
@@ -15,7 +15,7 @@ from django_leasejobs.schedules.validation import Values
 from django_leasejobs.values import payloads
 from django_leasejobs.values.text import suggestion
 
-from . import relay
+from . import sender
 from .times import times_of
 
 _ROUTING = ("queue", "exchange", "routing_key", "priority")
@@ -48,7 +48,7 @@ def to_values(app: Celery, entry: Entry, *, in_code: bool) -> Values:
     given |= times_of(entry.schedule, app) | _place(app, task, entry)
     skips_late = given["cron"] and deadline is not None
     given |= {"catch_up": "none", "late_after": max(deadline, 1)} if skips_late else _CATCH_UP
-    call = _direct(task, entry) or _relayed(entry, in_code)
+    call = _direct(task, entry) or _through_sender(entry, in_code)
     values, problems = validation.clean(given | call)
     if problems:
         raise InvalidOption(" ".join(problems.values()))
@@ -85,7 +85,7 @@ def _direct(task: Task, entry: Entry) -> Values | None:
         or task.serializer != "json"
     ):
         return None
-    meta: dict[str, Any] = {"celery": {"headers": relay.headers(entry.options)}}
+    meta: dict[str, Any] = {"celery": {"headers": sender.headers(entry.options)}}
     meta |= {"expires": expires} if expires else {}
     try:
         payloads.encode([entry.args, entry.kwargs, meta])
@@ -94,7 +94,7 @@ def _direct(task: Task, entry: Entry) -> Values | None:
     return {"handler": task.name, "args": entry.args, "kwargs": entry.kwargs, "meta": meta}
 
 
-def _relayed(entry: Entry, in_code: bool) -> Values:
+def _through_sender(entry: Entry, in_code: bool) -> Values:
     call = {"args": entry.args, "kwargs": entry.kwargs, "options": entry.options}
     kwargs = {"task": entry.task} | ({"entry": entry.key} if in_code else call)
-    return {"handler": relay.NAME, "args": [], "kwargs": kwargs, "meta": None}
+    return {"handler": sender.NAME, "args": [], "kwargs": kwargs, "meta": None}

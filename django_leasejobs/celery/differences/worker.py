@@ -6,8 +6,8 @@ from celery import Celery, bootsteps, signals
 from celery.utils.imports import symbol_by_name
 from celery.worker.control import Panel
 
-from django_leasejobs.celery import lifecycle
 from django_leasejobs.celery.control import Control
+from django_leasejobs.celery.project_bootsteps import declared_steps, is_celerys_own
 
 from .difference import Difference, about
 
@@ -36,7 +36,7 @@ def differences(app: Celery) -> Iterator[Difference]:
         if getattr(signals, name).receivers:
             yield Difference("note", f"signal {name}", text)
     yield from _steps(app)
-    own = (name for name, func in Panel.data.items() if not lifecycle.is_celerys_own(func))
+    own = (name for name, func in Panel.data.items() if not is_celerys_own(func))
     yield from about(own, "warning", "control command", "No worker answers it.")
     if not isinstance(app.control, Control):
         text = f"revoke and inspect work only if it extends {Control.__module__}.Control."
@@ -46,10 +46,8 @@ def differences(app: Celery) -> Iterator[Difference]:
 
 
 def _steps(app: Celery) -> Iterator[Difference]:
-    for step in lifecycle.declared_steps(app):
-        needs = [
-            each for each in map(symbol_by_name, step.requires) if lifecycle.is_celerys_own(each)
-        ]
+    for step in declared_steps(app):
+        needs = [each for each in map(symbol_by_name, step.requires) if is_celerys_own(each)]
         if issubclass(step, bootsteps.ConsumerStep):
             text = "It is not run, since there is no broker to consume from."
             yield Difference("error", f"bootstep {step.name}", text)
