@@ -24,6 +24,10 @@ def get_app() -> Celery:
     return _named(path) if path else current_app._get_current_object()
 
 
+def is_in_use() -> bool:
+    return bool(conf.config().celery_app) or has_our_broker(get_app())
+
+
 def has_our_broker(app: Celery) -> bool:
     return str(app.conf.broker_write_url).startswith("leasejobs:")
 
@@ -70,7 +74,7 @@ def _named(path: str) -> Celery:
 
 
 def _disconnect_fixups(app: Celery) -> None:
-    """They would set Django up a second time, and close the connections around every task."""
+    """Celery's Django fixups would set Django up again, and close connections around tasks."""
     for fixup in app._fixups:
         if isinstance(fixup, DjangoFixup):
             for sender in (app, None):

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 Step = dict[str, Any]
 
 
-class Place(NamedTuple):
+class ChordRef(NamedTuple):
     """A chord that a task is a member of."""
 
     group_id: str
@@ -29,13 +29,17 @@ def flat(chain: Iterable[Step] | None) -> list[Step]:
 
 
 def _header(header: Step | Iterable[Step]) -> list[Step]:
-    """The members of a chord that has not begun, and so has no count for them to be in."""
+    """The members of a chord that has not begun. It has no count yet, so they are taken out."""
     steps = flat([header] if isinstance(header, dict) else header)
-    take_places(step["options"] for step in steps)
+    take_out_of_chords(step["options"] for step in steps)
     return steps
 
 
-def take_places(all_options: Iterable[dict[str, Any]]) -> list[Place]:
+def take_out_of_chords(all_options: Iterable[dict[str, Any]]) -> list[ChordRef]:
     """Take the steps that have these options out of their chords, and return each chord once."""
-    places = [Place(each.get("group_id") or "", each.pop("chord", None)) for each in all_options]
-    return list({place.group_id: place for place in places if all(place)}.values())
+    chords = {}
+    for options in all_options:
+        body, group_id = options.pop("chord", None), options.get("group_id")
+        if body and group_id:
+            chords[group_id] = ChordRef(group_id, body)
+    return list(chords.values())

@@ -22,12 +22,16 @@ from django_leasejobs.store.chords import Part
 from . import canvas_steps
 from .async_callers import allow_on_loop
 from .attempt import Attempt, failure_cause, reporting_failure
-from .canvas_steps import Place
+from .canvas_steps import ChordRef
 from .payload_text import decode, encode
+
+# The cause of a failure that no replay can mend.
+_NO_JOB = (0, 0)
 
 
 @allow_on_loop
 def begin(header: GroupResult | None, group_id: str) -> None:
+    """Start the count. If the header has groups in it, keep its shape for the body's argument."""
     nested = header is not None and any(isinstance(each, GroupResult) for each in header.results)
     store.begin(group_id, json.dumps(header.as_tuple()) if header and nested else None)
 
@@ -40,19 +44,21 @@ def count_additions(attempt: Attempt) -> None:
 
 
 def end_member(backend: Backend, request: Context, state: str, result: object) -> None:
-    cause = (failure_cause.get() or (0, 0)) if state in states.PROPAGATE_STATES else (None, None)
+    """Count a member's end. After the last one, enqueue the body or mark it as failed."""
     payload = encode(backend, backend.encode_result(result, state))
+    ended = Part(request.id, request.group_index, payload)
+    if state in states.PROPAGATE_STATES:
+        job_id, token = failure_cause.get() or _NO_JOB
+        ended = ended._replace(failed_job_id=job_id, failed_token=token)
     with database().transaction():
-        count = store.end_member(
-            request.group, Part(request.id, request.group_index, payload, *cause)
-        )
+        count = store.end_member(request.group, ended)
         if not count.all_ended:
             return
         if count.failed:
             [part] = store.parts(request.group, failed=True)
             error = backend.exception_to_python(decode(backend, part.payload))
             with reporting_failure(part.cause):
-                fail(backend, Place(request.group, request.chord), part.task_id, error)
+                fail(backend, ChordRef(request.group, request.chord), part.task_id, error)
             return
         parts = store.parts(request.group, failed=False)
         results = {part.task_id: decode(backend, part.payload) for part in parts}
@@ -64,9 +70,9 @@ def end_member(backend: Backend, request: Context, state: str, result: object) -
         maybe_signature(request.chord, app=backend.app).delay(values)
 
 
-def fail(backend: Backend, place: Place, culprit: str, error: BaseException) -> None:
+def fail(backend: Backend, chord: ChordRef, culprit: str, error: BaseException) -> None:
     """Mark the body, and all that follows it, as failed."""
-    body = place.body if store.take_errbacks(place.group_id) else _without_errbacks(place.body)
+    body = chord.body if store.take_errbacks(chord.group_id) else _without_errbacks(chord.body)
     options = dict(body["options"])
     _, *steps = canvas_steps.flat([body, *(options.pop("chain", None) or ())])
     following = [step["options"] for step in steps]
@@ -79,8 +85,8 @@ def fail(backend: Backend, place: Place, culprit: str, error: BaseException) -> 
         # Last, since Celery gives the members of a body that is a group the culprit's own error.
         backend.chord_error_from_stack(callback, chord_error)
         # Any of these may be a member of another chord, which would wait for it for ever.
-        for outer in canvas_steps.take_places([options, *following]):
-            if outer.group_id != place.group_id:
+        for outer in canvas_steps.take_out_of_chords([options, *following]):
+            if outer.group_id != chord.group_id:
                 fail(backend, outer, callback.id, chord_error)
 
 

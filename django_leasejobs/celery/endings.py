@@ -34,26 +34,30 @@ from .result_backend import ResultBackend
 
 
 def succeed(attempt: Attempt, value: object, *, at_once: bool) -> None:
-    """Most tasks need no transaction: their worker stores many successes in one statement."""
+    """Store the success and send the successors. `at_once` commits it before this returns.
+
+    Most tasks need no transaction: their worker stores many successes in one statement.
+    """
     request, backend = attempt.request, attempt.task.backend
-    wanted = not request.ignore_result
-    result = _encoded(value) if wanted and value is not None else None
+    keeps_result = not request.ignore_result
+    result = _encoded(value) if keeps_result and value is not None else None
+    # Whether AsyncResult can read the result from the job's row, with no state stored beside it.
     in_row = False
-    if wanted and isinstance(backend, ResultBackend):
+    if keeps_result and isinstance(backend, ResultBackend):
         is_exact = value is None or (result is not None and messages.is_plain(value))
         in_row = is_exact and not request.children
-        at_once = at_once or not in_row or hooks.see_success(attempt.task)
-    goes_on = (
+        at_once = at_once or not in_row or hooks.any_after_success(attempt.task)
+    sends_more = (
         request.callbacks or request.chain or request.chord or attempt.retry or attempt.additions
     )
-    if not (goes_on or at_once):
-        if wanted and not in_row:
+    if not (sends_more or at_once):
+        if keeps_result and not in_row:
             backend.mark_as_done(request.id, value, request)
         attempt.job.success = NO_RESULT if result is None else Succeeded(result=result)
         return
     with _finishing(attempt, result):
         _send_successors(attempt, value)
-        if wanted and not (in_row and not request.children):  # A successor is a child too.
+        if keeps_result and not (in_row and not request.children):  # A successor is a child too.
             backend.mark_as_done(request.id, value, request)
         elif request.chord:
             backend.on_chord_part_return(request, states.SUCCESS, value)
@@ -75,15 +79,15 @@ def retry(attempt: Attempt, reason: Retry) -> float:
     request, lease, sent = attempt.request, attempt.job.claim.lease, attempt.retry
     with _transaction(attempt):
         if sent is None:  # The task raised Retry by itself.
-            when, held = reason.when, celery_jobs.allow_rerun(lease)
+            when, has_lease = reason.when, celery_jobs.allow_rerun(lease)
         else:
-            settings, data = sent
+            settings, data = sent.settings, sent.data
             expires = _new_expiry(request.expires, settings.expires)
             row = Rewrite(
                 data.args, data.kwargs, data.meta, settings.queue, settings.priority, expires
             )
-            when, held = settings.run_at or 0, celery_jobs.rewrite(lease, row)
-        if not held:
+            when, has_lease = settings.run_at or 0, celery_jobs.rewrite(lease, row)
+        if not has_lease:
             lease_lost(attempt.job)
         chords.count_additions(attempt)
         if failures.stores_errors(attempt.task, request):
@@ -109,7 +113,7 @@ def fail(attempt: Attempt, error: Exception, traceback: str) -> None:
         with _transaction(attempt), reporting_failure(claim.lease):
             if not celery_jobs.mark_reported(claim.lease):
                 lease_lost(attempt.job)
-            _send_what_is_left(attempt)
+            _store_retry_and_additions(attempt)
             failures.report(attempt.task, attempt.request, error, traceback)
     except Exception as problem:  # The job dies of its own error, and `late_reports` tries again.
         if not is_outage(problem):
@@ -140,7 +144,7 @@ def _finishing(attempt: Attempt, result: str | None) -> Iterator[None]:
             database().connection.on_commit(lambda: committed.append(True))
             if not finish.succeed([(*job.claim.lease, result)], wait=True):
                 lease_lost(job)
-            _send_what_is_left(attempt)
+            _store_retry_and_additions(attempt)
             yield
     except Exception as error:
         if not committed:
@@ -149,7 +153,7 @@ def _finishing(attempt: Attempt, result: str | None) -> Iterator[None]:
     job.success = Succeeded(result=result, stored=True)
 
 
-def _send_what_is_left(attempt: Attempt) -> None:
+def _store_retry_and_additions(attempt: Attempt) -> None:
     chords.count_additions(attempt)
     if attempt.retry:  # The task sent a retry and went on, so in Celery it would run again too.
         new_jobs.enqueue(attempt.retry)

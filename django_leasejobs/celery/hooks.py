@@ -1,4 +1,4 @@
-"""A task's hooks and Celery's task signals. Once a task has ended, no hook changes how."""
+"""A task's hooks and Celery's task signals. A hook cannot change how its task has ended."""
 
 from collections.abc import Callable
 from types import SimpleNamespace
@@ -11,10 +11,10 @@ from celery.exceptions import Reject, Retry
 
 from django_leasejobs.core import logs
 
-_NOT_RETURNED = {None, states.IGNORED, states.RETRY, states.REJECTED}
+_NO_AFTER_RETURN = {None, states.IGNORED, states.RETRY, states.REJECTED}
 
 
-def before(task: Task, request: Context) -> None:
+def prerun(task: Task, request: Context) -> None:
     if signals.task_received.receivers:
         signals.task_received.send(sender=None, request=_as_received(task, request))
     if signals.task_prerun.receivers:
@@ -22,7 +22,7 @@ def before(task: Task, request: Context) -> None:
     task.app.loader.on_task_init(request.id, task)
 
 
-def see_success(task: Task) -> bool:
+def any_after_success(task: Task) -> bool:
     """Whether any hook runs after a success. It may expect the result to be stored by then."""
     cls = type(task)
     own = cls.on_success is not Task.on_success or cls.after_return is not Task.after_return
@@ -48,11 +48,11 @@ def failed(task: Task, request: Context, error: BaseException, info: ExceptionIn
 
 
 def returned(task: Task, request: Context, state: str | None, value: object) -> None:
-    if state not in _NOT_RETURNED:
+    if state not in _NO_AFTER_RETURN:
         _logged(task.after_return, state, value, request.id, request.args, request.kwargs, None)
 
 
-def after(task: Task, request: Context, state: str | None, value: object) -> None:
+def postrun(task: Task, request: Context, state: str | None, value: object) -> None:
     returned(task, request, state, value)
     if signals.task_postrun.receivers:
         signals.task_postrun.send(

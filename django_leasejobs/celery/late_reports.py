@@ -34,27 +34,29 @@ def handler() -> HandlerSpec:
 
 
 def report_end(job_id: int, token: int, state: str) -> None:
+    """Report that a job ended in `state` under `token`. It may have been replayed since."""
     from django_leasejobs.models import Job
 
-    own, app = running.get(), loaded_app()
+    reporter, app = running.get(), loaded_app()
     backend_cache.keep_between_jobs(app)
     row = Job.objects.filter(pk=job_id)
-    if own is None or (job := row.first()) is None or (task := app.tasks.get(job.name)) is None:
+    job = row.first()
+    if reporter is None or job is None or (task := app.tasks.get(job.name)) is None:
         return
     request = _request(task, job)
     error, traceback = task_states.error_of((job_id, token), state, job.cancel_requested)
     task.request_stack.push(request)
     try:
-        with job_transaction(database(), own, read_committed=True):
-            if not finish.succeed([(*own.claim.lease, None)], wait=True):
-                endings.lease_lost(own)
+        with job_transaction(database(), reporter, read_committed=True):
+            if not finish.succeed([(*reporter.claim.lease, None)], wait=True):
+                endings.lease_lost(reporter)
             # The lock keeps a replay waiting, so that this cannot overwrite what follows from one.
             if row.filter(state=state, token=token).select_for_update().exists():
                 with reporting_failure((job_id, token)):
                     failures.report(task, request, error, traceback)
             else:
                 failures.call_errbacks(task, request, error, traceback)
-        own.success = Succeeded(stored=True)
+        reporter.success = Succeeded(stored=True)
         if state == "cancelled":
             _send_revoked(task, request, job)
         else:
@@ -69,14 +71,13 @@ def _request(task: Task, job: "Job") -> Context:
         call = messages.restore(task.app, message, job.args, job.kwargs)
     except Exception:  # This may be what the job died of.
         call = messages.Call(job.args, job.kwargs, {})
-    failures = job.failures - (job.state == "dead")
     return requests.build(
         task,
         message,
         call,
         task_id=str(job.task_id),
         queue=job.queue,
-        failures=failures,
+        failures=job.failures - (job.state == "dead"),  # Those before its last attempt.
         redelivered=False,
     )
 

@@ -17,8 +17,8 @@ from kombu.utils import json as kombu_json
 from django_leasejobs.values import payloads
 
 _JSON = "application/json"
-# What a serializer of the project's own encodes may be encrypted, so none of that is shown.
-_SHOWN = {_JSON, "application/x-python-serialize", "application/x-msgpack", "application/x-yaml"}
+# The arguments of these types are stored readable. A project's own serializer may encrypt them.
+_READABLE = {_JSON, "application/x-python-serialize", "application/x-msgpack", "application/x-yaml"}
 _SHARED_TYPES = {"datetime", "date", "time", "decimal", "uuid"}
 _REFERENCE = "$serialized"
 
@@ -56,15 +56,15 @@ def store(app: Celery, body: bytes, content_type: str, encoding: str) -> tuple[C
         args, kwargs, embed = serialization.loads(body, content_type, encoding, accept=accept)
     embed = {key: value for key, value in (embed or {}).items() if value}
     fits = _is_storable if content_type == _JSON else is_plain
-    if content_type in _SHOWN and fits([list(args), kwargs, embed]):
+    if content_type in _READABLE and fits([list(args), kwargs, embed]):
         return Call(list(args), kwargs, embed), None
 
-    def shown(place: int | str, value: object) -> object:
-        return value if content_type in _SHOWN and fits(value) else {_REFERENCE: place}
+    def stored(place: int | str, value: object) -> object:
+        return value if content_type in _READABLE and fits(value) else {_REFERENCE: place}
 
     call = Call(
-        [shown(place, value) for place, value in enumerate(args)],
-        {name: shown(name, value) for name, value in kwargs.items()},
+        [stored(place, value) for place, value in enumerate(args)],
+        {name: stored(name, value) for name, value in kwargs.items()},
         {},
     )
     text = base64.b64encode(body).decode()

@@ -1,4 +1,4 @@
-"""A message in Celery's task_protocol 1, which has everything in its body, as one in protocol 2."""
+"""Convert a message from Celery's task_protocol 1, which has everything in its body, to 2."""
 
 from typing import Any
 

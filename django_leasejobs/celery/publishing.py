@@ -11,18 +11,19 @@ from django_leasejobs import conf
 from django_leasejobs.core import meta, options
 from django_leasejobs.core.arguments import unchecked
 from django_leasejobs.core.enqueue import caller_meta
+from django_leasejobs.core.handler_spec import HandlerSpec
 from django_leasejobs.db import database
 from django_leasejobs.exceptions import InvalidArguments, InvalidOption
 from django_leasejobs.store import operate
 from django_leasejobs.store.insert import JobData, JobSettings
 from django_leasejobs.values import payloads
-from django_leasejobs.values.text import clean_key, clean_name, one_line
+from django_leasejobs.values.text import clean_key, clean_name, one_line, shown
 
 from . import chords, messages, revoked, routing, task_lookup
 from .app import get_app
 from .async_callers import allow_on_loop
 from .attempt import Attempt, current_attempt
-from .messages import Message, without_nulls
+from .messages import Call, Message, without_nulls
 from .new_jobs import NewJob, enqueue
 
 _ANY_CALL = unchecked("")
@@ -64,9 +65,39 @@ def _is_retry_of(attempt: Attempt, headers: dict[str, Any]) -> bool:
 
 
 def _new_job(sent: dict[str, Any], exchange: str, routing_key: str, origin: str | None) -> NewJob:
-    app, headers = get_app(), dict(sent["headers"])
+    app, headers = get_app(), sent["headers"]
     name = clean_name(headers["task"], "A task's name")
-    task_id = headers["id"] = clean_key(str(headers["id"]), f"{name}: task_id")
+    task_id = clean_key(str(headers["id"]), f"{name}: task_id")
+    call, message = _split_message(app, name, task_id, sent)
+    message["delivery"] = {
+        "exchange": exchange,
+        "routing_key": routing_key,
+        "priority": sent["priority"],
+    }
+    spec = task_lookup.find_imported(app, name)
+    stored = _meta(name, message, origin, spec)
+    if spec:
+        data = spec.job_data(call.args, call.kwargs, stored)
+    else:
+        args, kwargs = _ANY_CALL.encode(call.args, call.kwargs)
+        data = JobData(args, kwargs, meta=stored, scope=meta.scope_of(stored)).for_release_2()
+    settings = JobSettings(
+        name,
+        aliases=(),
+        queue=routing.queue_of(app, name, exchange, routing_key),
+        priority=routing.priority_of(app, name, sent["priority"]),
+        key_until="finished",
+        run_at=_instant(app, headers.get("eta"), f"{name}: eta"),
+        expires=_instant(app, headers.get("expires"), f"{name}: expires"),
+    )
+    return NewJob(settings, data._replace(task_id=task_id))
+
+
+def _split_message(
+    app: Celery, name: str, task_id: str, sent: dict[str, Any]
+) -> tuple[Call, Message]:
+    """The call as the job stores it, and the rest of the message."""
+    headers = sent["headers"] | {"id": task_id}
     for key in ("argsrepr", "kwargsrepr"):
         headers[key] = headers.get(key) and one_line(headers[key], _LONGEST_REPR)
     body = sent["body"].encode() if isinstance(sent["body"], str) else sent["body"]
@@ -78,37 +109,25 @@ def _new_job(sent: dict[str, Any], exchange: str, routing_key: str, origin: str 
     message = Message(
         headers={k: v for k, v in without_nulls(headers).items() if v != _DEFAULTS.get(k)},
         properties={k: v for k, v in sent["properties"].items() if type(v) in {str, int}},
-        delivery={"exchange": exchange, "routing_key": routing_key, "priority": sent["priority"]},
     )
     if kept_body:
         message["body"] = kept_body
     elif call.embed:
         message["embed"] = call.embed
+    return call, message
+
+
+def _meta(name: str, message: Message, origin: str | None, spec: HandlerSpec | None) -> str:
+    """The job's `meta`: `origin`, the message, and a time limit that is not the task's own."""
     entries = meta.read(origin) | {"celery": dict(message)}
     entries.pop("timeout", None)
-    spec = task_lookup.find_imported(app, name)
-    hard_limit = (headers.get("timelimit") or [None])[0]
+    hard_limit, *_ = message["headers"].get("timelimit") or [None]
     if hard_limit and not (spec and spec.options.timeout == hard_limit):
         entries["timeout"] = options.read({"timeout": hard_limit}).timeout or 0.0
     try:
-        stored = payloads.encode(entries, limit * 2)
+        return payloads.encode(entries, conf.config().max_payload * 2)
     except payloads.Unstorable as error:
         raise InvalidArguments(f"{name}: {error.about('the message', skip=1)}") from None
-    if spec:
-        data = spec.job_data(call.args, call.kwargs, stored)
-    else:
-        texts = _ANY_CALL.encode(call.args, call.kwargs)
-        data = JobData(*texts, meta=stored, scope=meta.scope_of(stored)).for_release_2()
-    settings = JobSettings(
-        name,
-        (),
-        routing.queue_of(app, name, exchange, routing_key),
-        routing.priority_of(app, name, sent["priority"]),
-        "finished",
-        run_at=_instant(app, headers.get("eta"), f"{name}: eta"),
-        expires=_instant(app, headers.get("expires"), f"{name}: expires"),
-    )
-    return NewJob(settings, data._replace(task_id=task_id))
 
 
 def _instant(app: Celery, value: object, what: str) -> datetime | None:
@@ -118,5 +137,5 @@ def _instant(app: Celery, value: object, what: str) -> datetime | None:
     try:
         moment = maybe_make_aware(maybe_iso8601(value), app.timezone)
     except (TypeError, ValueError):
-        raise InvalidOption(f"{what} must be a datetime, not {value!r:.60}.") from None
+        raise InvalidOption(f"{what} must be a datetime, not {shown(value)}.") from None
     return options.instant(moment.astimezone(UTC), what)

@@ -53,7 +53,7 @@ class ResultBackend(BaseBackend):  # type: ignore[misc]
     ) -> None:
         record = self._get_result_meta(result, state, traceback, request)
         attempt = current_attempt.get()
-        # What a running task says of itself gives way to what it returns.
+        # A state that a running task stores for itself is replaced by the task's result.
         final = not attempt or attempt.ending or attempt.request.id != task_id
         payload, cause = encode(self, record), failure_cause.get()
         celery_states.write(str(task_id), str(state), payload, final=final, cause=cause)
@@ -61,16 +61,15 @@ class ResultBackend(BaseBackend):  # type: ignore[misc]
     def keep_state(self, task_id: str, lease: Lease) -> None:
         """Leave the task in its present state, although its job is done."""
         if not celery_states.make_final(task_id, lease):
-            celery_states.write(
-                task_id, states.PENDING, encode(self, _PENDING), final=True, cause=None
-            )
+            self._store_pending(task_id)
 
     @allow_on_loop
     def _forget(self, task_id: str) -> None:
         celery_states.clear_results(str(task_id))
-        celery_states.write(
-            str(task_id), states.PENDING, encode(self, _PENDING), final=True, cause=None
-        )
+        self._store_pending(str(task_id))
+
+    def _store_pending(self, task_id: str) -> None:
+        celery_states.write(task_id, states.PENDING, encode(self, _PENDING), final=True, cause=None)
 
     def _get_task_meta_for(self, task_id: str) -> Record:
         return self._read([str(task_id)])[str(task_id)]
@@ -103,7 +102,7 @@ class ResultBackend(BaseBackend):  # type: ignore[misc]
         for _, record in self.get_many([result.id], **options):
             result._maybe_set_cache(record)
             if record["status"] in states.PROPAGATE_STATES and options.get("on_interval"):
-                # It raises a chord member's own error, which we store together with the ChordError.
+                # Celery's `on_interval` raises a chord member's own error, if one has failed.
                 options["on_interval"]()
         return result.maybe_throw(propagate=propagate, callback=callback)
 
@@ -117,16 +116,13 @@ class ResultBackend(BaseBackend):  # type: ignore[misc]
         max_iterations: int | None = None,
         **options: object,
     ) -> Iterator[tuple[str, Record]]:
-        """Yield each task's record once it is ready. Looks are frequent at first, and then less."""
+        """Yield each task's record once it is ready. It polls often at first, and then less."""
         waiting, began = {str(each): each for each in task_ids}, time.monotonic()
         told: dict[str, Record] = {}
         while waiting:
             for task_id, record in self._read(waiting).items():
-                if (
-                    on_message
-                    and record["status"] != states.PENDING
-                    and told.get(task_id) != record
-                ):
+                is_news = record["status"] != states.PENDING and told.get(task_id) != record
+                if on_message and is_news:
                     on_message(record)
                     told[task_id] = record
                 if record["status"] in states.READY_STATES:
@@ -151,11 +147,9 @@ class ResultBackend(BaseBackend):  # type: ignore[misc]
     @allow_on_loop
     def _restore_group(self, group_id: str) -> Record | None:
         [(_, stored)] = celery_states.read([f"{_GROUP}{group_id}"]).values()
-        return (
-            {"result": result_from_tuple(decode(self, stored.payload), self.app)}
-            if stored
-            else None
-        )
+        if stored is None:
+            return None
+        return {"result": result_from_tuple(decode(self, stored.payload), self.app)}
 
     @allow_on_loop
     def _delete_group(self, group_id: str) -> None:

@@ -34,7 +34,7 @@ def in_use() -> bool:
         return False
     from . import app
 
-    return bool(conf.config().celery_app) or app.has_our_broker(app.get_app())
+    return app.is_in_use()
 
 
 def _may_be_in_use() -> bool:

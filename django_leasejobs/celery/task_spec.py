@@ -25,14 +25,11 @@ _ANY_CALL = signature_of(lambda *args, **kwargs: None)
 class CelerySpec(HandlerSpec):
     def __init__(self, task: Task) -> None:
         self.task = task
-        app, retries = (
-            task.app,
-            getattr(task, "retry_kwargs", {}).get("max_retries", task.max_retries),
-        )
+        retries = getattr(task, "retry_kwargs", {}).get("max_retries", task.max_retries)
         given = {
             "name": task.name,
             "queue": _usual_queue(task),
-            "priority": routing.priority_of(app, task.name, task.priority),
+            "priority": routing.priority_of(task.app, task.name, task.priority),
             # Only the task itself asks for a retry: see `tracer`.
             "max_attempts": MOST if retries is None else min(max(int(retries), 0) + 1, MOST),
             "give_up_on": (JobTimeout, JobLost),
@@ -46,11 +43,11 @@ class CelerySpec(HandlerSpec):
         self.limited = limit is not None
 
     def accepted(self) -> Accepted:
-        accepted = accepted_by(self.task.run)
-        if self.task.typing and not task_has_custom(self.task, "__call__"):
+        accepted, has_call = accepted_by(self.task.run), task_has_custom(self.task, "__call__")
+        if self.task.typing and not has_call:
             return accepted
         # A base class may take arguments away, or add some.
-        known = accepted.positions_known and not task_has_custom(self.task, "__call__")
+        known = accepted.positions_known and not has_call
         return accepted._replace(outer=_ANY_CALL, exact=False, positions_known=known)
 
     def job_data(
@@ -80,4 +77,7 @@ def _rate(task: Task) -> Rate | None:
         raise InvalidOption(
             f'{task.name}: rate_limit must be like "10/s" or "10/m", not {task.rate_limit!r}.'
         ) from None
-    return Rate(starts := math.ceil(each_second), starts / each_second) if each_second > 0 else None
+    if each_second > 0:
+        starts = math.ceil(each_second)
+        return Rate(starts, seconds=starts / each_second)
+    return None

@@ -1,4 +1,4 @@
-"""Which of two things says a task's state: its job's row, or the state stored beside it."""
+"""Read a task's state from its job's row, or from the state that is stored beside that row."""
 
 from typing import Any
 
@@ -15,6 +15,7 @@ from django_leasejobs.values import payloads
 
 
 def stored_state_holds(job: TaskJob | None, stored: StoredState) -> bool:
+    """Whether the stored state is still true, given the task's latest job."""
     if job is None:
         return True
     if stored.job_id != job.id:

@@ -84,7 +84,7 @@ class Tracer:
         task, request, began = attempt.task, attempt.request, time.monotonic()
         if attempt.job.claim.attempt > 1 or self._runs_once:
             self._refuse_rerun(attempt)
-        hooks.before(task, request)
+        hooks.prerun(task, request)
         state: str | None = None
         value: object = None
         try:
@@ -106,7 +106,7 @@ class Tracer:
             hooks.succeeded(task, request, value, time.monotonic() - began)
             return None if request.ignore_result else value
         finally:
-            hooks.after(task, request, state, value)
+            hooks.postrun(task, request, state, value)
 
     def _call(self, attempt: Attempt) -> object:
         task, request = attempt.task, attempt.request

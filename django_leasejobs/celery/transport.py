@@ -36,11 +36,11 @@ class Channel(virtual.Channel):  # type: ignore[misc]
     ) -> None:
         if exchange.startswith("celeryev"):  # Events are for monitors, and none can listen.
             return
-        is_current = {"task", "id"} <= message["headers"].keys()
-        if (task := message if is_current else protocol_1.upgrade(message)) is None:
+        is_protocol_2 = {"task", "id"} <= message["headers"].keys()
+        if (task := message if is_protocol_2 else protocol_1.upgrade(message)) is None:
             raise ImproperlyConfigured(
                 f"leasejobs:// carries only tasks, and this message to the exchange {exchange!r} "
-                "is none. Send it through a broker of its own."
+                "is not one. Send it through a broker of its own."
             )
         publish(task, exchange, routing_key)
 

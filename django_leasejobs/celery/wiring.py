@@ -55,7 +55,7 @@ def _schedules() -> list[Values]:
 
 
 def _lifecycle() -> "Lifecycle | None":
-    if not (conf.config().celery_app or app.has_our_broker(app.get_app())):
+    if not app.is_in_use():
         return None
     from .lifecycle import of_this_process
 

@@ -13,6 +13,7 @@ from django.core import checks
 from django_leasejobs import schedules
 from django_leasejobs.celery.beat.times import cron_of
 from django_leasejobs.models import Job, Schedule
+from django_leasejobs.schedules import actions
 from django_leasejobs.schedules.timing import Timing
 from django_leasejobs.testing import drain
 from tests.testapp.celery_app import app, calls, echo
@@ -119,9 +120,10 @@ def test_another_backends_old_results_are_deleted_daily(configure, monkeypatch, 
     monkeypatch.setattr(app.tasks["celery.backend_cleanup"], "serializer", serializer)
     configure(result_backend="django-db", beat_schedule={})
     schedules.sync("")
-    Schedule.objects.exclude(name="celery.backend_cleanup").update(next_run_at=None)
-    drain(advance=24 * HOUR)
-    assert calls == ["cleanup"]
+    row = Schedule.objects.get(name="celery.backend_cleanup")
+    actions.run_now(row)
+    drain(schedules=False)
+    assert (row.cron, calls) == ("0 4 * * *", ["cleanup"])
 
 
 def test_a_change_of_an_option_alone_reaches_the_row(declare):
@@ -141,7 +143,7 @@ class Irregular(schedule):
         ({"args": "hello"}, "args must be a list or a tuple"),
         ({"arg": [1]}, "Did you mean 'args'?"),
         ({"args": [1], "schedule": 0.5}, "every must be"),
-        ({"args": [1], "schedule": Irregular(60)}, "is a Irregular"),
+        ({"args": [1], "schedule": Irregular(60)}, "has the class Irregular"),
     ],
 )
 def test_an_entry_that_cannot_be_kept_is_reported_by_the_checks(declare, entry, cause):

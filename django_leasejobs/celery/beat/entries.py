@@ -39,8 +39,8 @@ def read(app: Celery) -> Declared:
 def _entry(name: object, given: object) -> Entry:
     if not isinstance(given, Mapping) or not {"task", "schedule"} <= given.keys():
         raise InvalidOption("It must be a dict with a task and a schedule.")
-    for key in given.keys() - _KEYS:
-        raise InvalidOption(f"An entry has no {key!r}.{suggestion(key, _KEYS)}")
+    if unknown := [key for key in given if key not in _KEYS]:
+        raise InvalidOption(f"An entry has no {unknown[0]!r}.{suggestion(unknown[0], _KEYS)}")
     args, kwargs = given.get("args") or (), given.get("kwargs") or {}
     options = given.get("options") or {}
     if not isinstance(args, list | tuple) or not all(
@@ -61,7 +61,7 @@ def _entry(name: object, given: object) -> Entry:
 
 
 def schedule_name(name: str) -> str:
-    """An entry without a name gets its call as one, which can be too long for a schedule."""
+    """Shorten a name that is too long. Celery names an unnamed entry after its whole call."""
     if len(encoded := name.encode(errors="replace")) <= LONGEST_NAME:
         return name
     start = encoded[: LONGEST_NAME - 20].decode(errors="ignore")

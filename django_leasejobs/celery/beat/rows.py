@@ -13,19 +13,20 @@ from django.utils import timezone
 from kombu.utils.json import loads
 
 from django_leasejobs import conf
+from django_leasejobs.celery.messages import without_nulls
 from django_leasejobs.db import clock
 from django_leasejobs.exceptions import InvalidOption
 from django_leasejobs.models import Job, Schedule
 from django_leasejobs.schedules import actions
 from django_leasejobs.schedules.validation import FIELDS
-from django_leasejobs.values.durations import describe, format_instant
+from django_leasejobs.values.durations import exactly, format_instant
 
 from .app_entries import CLEANUP, entries_of
 from .entries import schedule_name
-from .translate import Entry, to_values
+from .translate import ROUTING_OPTIONS, Entry, to_values
 
 APP = "django_celery_beat"
-_CALL = ("handler", "args", "kwargs", "cron", "every", "timezone", "queue", "priority")
+_COMPARED = ("handler", "args", "kwargs", "cron", "every", "timezone", "queue", "priority")
 
 Outcome = Literal["copied", "skipped", "refused"]
 
@@ -50,7 +51,7 @@ def import_rows(app: Celery, *, dry_run: bool) -> Iterator[Imported]:
         outcome: Outcome
         try:
             if row.name in in_code or row.task == CLEANUP:
-                outcome, text = _copy_switch(row, dry_run)
+                outcome, text = _copy_pause(row, dry_run)
             elif row.expires and _aware(row.expires) <= now:
                 outcome, text = "skipped", "It has expired."
             elif row.clocked:
@@ -75,7 +76,7 @@ def _copy(app: Celery, row: Any, now: datetime, dry_run: bool) -> tuple[Outcome,
         raise InvalidOption(f"Celery cannot read its times: {error}") from None
     values = to_values(app, _entry(row, times), in_code=False)
     if stored := Schedule.objects.filter(name=values["name"]).first():
-        changed = [field for field in _CALL if getattr(stored, field) != values[field]]
+        changed = [field for field in _COMPARED if getattr(stored, field) != values[field]]
         if changed:
             return "skipped", f"A schedule has this name, and differs in {', '.join(changed)}."
         return "skipped", "It has been copied already."
@@ -84,13 +85,13 @@ def _copy(app: Celery, row: Any, now: datetime, dry_run: bool) -> tuple[Outcome,
         _create(values, start, paused=not row.enabled)
     cron, every = values["cron"], values["every"]
     text = f"{row.task} " + (f"at “{cron}” in {values['timezone']}" if cron else "")
-    text += f"every {describe(every)}" if every else ""
+    text += f"every {exactly(every)}" if every else ""
     text += f", from {format_instant(start)}" if start else ""
     return "copied", text + ("." if row.enabled else ", paused.")
 
 
-def _copy_switch(row: Any, dry_run: bool) -> tuple[Outcome, str]:
-    """The code declares this one, so its row adds only whether it was turned off."""
+def _copy_pause(row: Any, dry_run: bool) -> tuple[Outcome, str]:
+    """The code declares this task, so its row only says whether it was disabled."""
     running = Schedule.objects.filter(name=schedule_name(row.name), paused_at=None).first()
     if row.enabled or running is None:
         return "skipped", "The Celery app declares it."
@@ -121,7 +122,7 @@ def _copy_clocked(app: Celery, row: Any, now: datetime, dry_run: bool) -> tuple[
         raise InvalidOption("Its clocked time has passed. Send the task by hand if it did not run.")
     to_values(app, entry._replace(schedule=60), in_code=False)  # This checks the task and its call.
     if not dry_run:
-        options = {name: value for name, value in entry.options.items() if value is not None}
+        options = without_nulls(entry.options)
         if seconds := options.pop("expires", None):
             options["expires"] = (at - now).total_seconds() + seconds
         app.tasks[row.task].apply_async(entry.args, entry.kwargs, task_id, eta=at, **options)
@@ -130,9 +131,7 @@ def _copy_clocked(app: Celery, row: Any, now: datetime, dry_run: bool) -> tuple[
 
 def _entry(row: Any, times: object) -> Entry:
     args, kwargs = _json(row, "args", list), _json(row, "kwargs", dict)
-    options = {
-        name: getattr(row, name) for name in ("queue", "exchange", "routing_key", "priority")
-    }
+    options = {name: getattr(row, name) for name in ROUTING_OPTIONS}
     options["expires"] = row.expire_seconds or None
     options["headers"] = _json(row, "headers", dict) | {"periodic_task_name": row.name}
     return Entry(schedule_name(row.name), row.task, times, args, kwargs, options)

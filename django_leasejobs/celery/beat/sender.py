@@ -17,7 +17,7 @@ NAME = "leasejobs.celery.beat"
 
 @cache
 def handler() -> HandlerSpec:
-    """Where it can, it commits the task's job together with its own end, and so sends it once."""
+    """On the default database, the task's job commits with this job's end, so it is sent once."""
     return HandlerSpec(send, {"name": NAME, "atomic": conf.alias() == "default", "max_attempts": 3})
 
 
@@ -35,8 +35,8 @@ def send(
             raise GiveUp(f"beat_schedule has no entry {entry!r} for {task} any more.")
         args, kwargs, options = given.get("args"), given.get("kwargs"), given.get("options")
     result = app.tasks[task].apply_async(
-        [_now(value) for value in args or ()],
-        {name: _now(value) for name, value in (kwargs or {}).items()},
+        [_evaluated(value) for value in args or ()],
+        {name: _evaluated(value) for name, value in (kwargs or {}).items()},
         **{**(options or {}), "headers": headers(options or {})},
     )
     # A base class that prevents duplicates may return anything.
@@ -47,5 +47,5 @@ def headers(options: dict[str, Any]) -> dict[str, Any]:
     return {**(options.get("headers") or {}), "celery_beat_task": True}
 
 
-def _now(value: object) -> object:
+def _evaluated(value: object) -> object:
     return value() if isinstance(value, BeatLazyFunc) else value

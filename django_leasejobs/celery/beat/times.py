@@ -25,7 +25,7 @@ def times_of(given: Any, app: Celery) -> dict[str, Any]:
         return {"cron": cron_of(given), "timezone": given.tz}
     if kind is not schedules.crontab:
         raise InvalidOption(
-            f"Its schedule is a {kind.__name__}, and only a crontab or an interval can be kept."
+            f"Its schedule has the class {kind.__name__}. Use a crontab or an interval."
         )
     if given.nowfun is not None:
         raise InvalidOption("Its crontab has a nowfun. Use schedule() with a timezone instead.")

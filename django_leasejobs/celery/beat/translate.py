@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from celery import Celery, Task
 
 from django_leasejobs.celery import routing
+from django_leasejobs.celery.messages import without_nulls
 from django_leasejobs.exceptions import InvalidOption
 from django_leasejobs.schedules import validation
 from django_leasejobs.schedules.validation import Values
@@ -18,8 +19,8 @@ from django_leasejobs.values.text import suggestion
 from . import sender
 from .times import times_of
 
-_ROUTING = ("queue", "exchange", "routing_key", "priority")
-_DIRECT = {*_ROUTING, "expires", "headers"}
+ROUTING_OPTIONS = ("queue", "exchange", "routing_key", "priority")
+_DIRECT_OPTIONS = {*ROUTING_OPTIONS, "expires", "headers"}
 _CATCH_UP = {"catch_up": "latest", "late_after": None}
 
 
@@ -41,11 +42,10 @@ def to_values(app: Celery, entry: Entry, *, in_code: bool) -> Values:
         raise InvalidOption(
             f"No task is named {entry.task!r:.200}.{suggestion(entry.task, app.tasks)}"
         )
-    options = {name: value for name, value in entry.options.items() if value is not None}
-    entry = entry._replace(options=options)
+    entry = entry._replace(options=without_nulls(entry.options))
     deadline = app.conf.beat_cron_starting_deadline
     given: Values = {"name": entry.name, "cron": None, "every": None, "overlap": "allow"}
-    given |= times_of(entry.schedule, app) | _place(app, task, entry)
+    given |= times_of(entry.schedule, app) | _queue_and_priority(app, task, entry)
     skips_late = given["cron"] and deadline is not None
     given |= {"catch_up": "none", "late_after": max(deadline, 1)} if skips_late else _CATCH_UP
     call = _direct(task, entry) or _through_sender(entry, in_code)
@@ -58,10 +58,10 @@ def to_values(app: Celery, entry: Entry, *, in_code: bool) -> Values:
     return values
 
 
-def _place(app: Celery, task: Task, entry: Entry) -> Values:
+def _queue_and_priority(app: Celery, task: Task, entry: Entry) -> Values:
     """The queue and the priority that `apply_async` would give the task."""
-    given = {name: getattr(task, name, None) for name in _ROUTING} | entry.options
-    options = {name: given[name] for name in _ROUTING if given[name] is not None}
+    given = {name: getattr(task, name, None) for name in ROUTING_OPTIONS} | entry.options
+    options = without_nulls({name: given[name] for name in ROUTING_OPTIONS})
     try:
         route = app.amqp.router.route(options, task.name, entry.args, entry.kwargs, task)
     except Exception as error:  # A router is the project's code.
@@ -74,10 +74,11 @@ def _place(app: Celery, task: Task, entry: Entry) -> Values:
 
 
 def _direct(task: Task, entry: Entry) -> Values | None:
+    """The fields of a schedule that runs the task itself, or None if it needs `sender.send`."""
     expires = entry.options.get("expires", task.expires)
     if (
         entry.is_lazy
-        or entry.options.keys() - _DIRECT
+        or entry.options.keys() - _DIRECT_OPTIONS
         or entry.options.keys() & {"exchange", "routing_key"}
         or not isinstance(expires, int | float | None)
         or (expires is not None and expires <= 0)

@@ -1,4 +1,4 @@
-"""What has no effect here, or another one, in the project's Celery app. `verify` prints it."""
+"""What works differently here, or not at all, in the project's Celery app. `verify` prints it."""
 
 from django_leasejobs.celery.app import loaded_app
 

@@ -1,3 +1,5 @@
+"""One line of the report: how serious it is, what it is about, and what is different."""
+
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
@@ -9,9 +11,9 @@ _MOST_NAMED = 5
 
 @dataclass(frozen=True, slots=True)
 class Difference:
-    """An error cannot run here. A warning may need a change, and a note is only to be known.
+    """An error cannot run here. A warning may need a change, and a note only informs.
 
-    No setting's value is in it, since that may be a password.
+    It never holds a setting's value, which may be a password.
     """
 
     level: Level

@@ -27,30 +27,45 @@ _SAME = """
 # The settings that no result backend reads.
 _NOT_OF_A_BACKEND = ("beat_", "broker_", "control_", "event_", "task_", "worker_")
 
-_NONE = "It has no effect."
-_LOGGING = f"{_NONE} Django's LOGGING sets up the logs."
-_EVENTS = f"{_NONE} No events are sent. Use the admin and the metrics."
-_PREFETCH = f"{_NONE} A worker prefetches only while its jobs are short."
+_NO_EFFECT = "It has no effect."
+_LOGGING = f"{_NO_EFFECT} Django's LOGGING sets up the logs."
+_EVENTS = f"{_NO_EFFECT} No events are sent. Use the admin and the metrics."
+_PREFETCH = f"{_NO_EFFECT} A worker prefetches only while its jobs are short."
 # The first pattern that matches a setting's name has its text.
 _TEXTS: dict[str, tuple[Level, str]] = {
-    "worker_concurrency": ("warning", f"{_NONE} Give runjobs --concurrency and --processes."),
-    "worker_pool": ("warning", f"{_NONE} Tasks run in threads: see --concurrency and --processes."),
-    "worker_max_tasks_per_child": ("warning", f"{_NONE} Give runjobs --max-jobs."),
-    "worker_max_memory_per_child": ("warning", f"{_NONE} Give runjobs --max-memory, in megabytes."),
-    "worker_direct": ("warning", f"{_NONE} Give a worker a queue of its own with --queues."),
-    "worker_*shutdown*": ("note", f"{_NONE} Running tasks get the time of --grace."),
+    "worker_concurrency": ("warning", f"{_NO_EFFECT} Give runjobs --concurrency and --processes."),
+    "worker_pool": (
+        "warning",
+        f"{_NO_EFFECT} Tasks run in threads: see --concurrency and --processes.",
+    ),
+    "worker_max_tasks_per_child": ("warning", f"{_NO_EFFECT} Give runjobs --max-jobs."),
+    "worker_max_memory_per_child": (
+        "warning",
+        f"{_NO_EFFECT} Give runjobs --max-memory, in megabytes.",
+    ),
+    "worker_direct": ("warning", f"{_NO_EFFECT} Give a worker a queue of its own with --queues."),
+    "worker_*shutdown*": ("note", f"{_NO_EFFECT} Running tasks get the time of --grace."),
     "worker_*prefetch*": ("note", _PREFETCH),
     "worker_*log*": ("note", _LOGGING),
-    "worker_redirect_*": ("note", f"{_NONE} What a task prints goes to the worker's output."),
-    "worker_state_db": ("note", f"{_NONE} Revoked tasks are kept in the database."),
+    "worker_redirect_*": ("note", f"{_NO_EFFECT} What a task prints goes to the worker's output."),
+    "worker_state_db": ("note", f"{_NO_EFFECT} Revoked tasks are kept in the database."),
     "*event*": ("note", _EVENTS),
-    "result_*expires": ("note", f"{_NONE} A result stays with its job, for LEASEJOBS['KEEP']."),
-    "task_compression": ("note", f"{_NONE} Arguments are stored readable."),
-    "task_publish_retry*": ("note", f"{_NONE} A failed send raises, like any other query."),
-    "beat_scheduler": ("note", f"{_NONE} Workers fire beat_schedule, and the admin's schedules."),
-    "beat_*": ("note", f"{_NONE} Every worker fires schedules, and the database has their state."),
-    "broker_*": ("note", f"{_NONE} The connection is Django's, from DATABASES."),
-    "*": ("note", _NONE),
+    "result_*expires": (
+        "note",
+        f"{_NO_EFFECT} A result stays with its job, for LEASEJOBS['KEEP'].",
+    ),
+    "task_compression": ("note", f"{_NO_EFFECT} Arguments are stored readable."),
+    "task_publish_retry*": ("note", f"{_NO_EFFECT} A failed send raises, like any other query."),
+    "beat_scheduler": (
+        "note",
+        f"{_NO_EFFECT} Workers fire beat_schedule, and the admin's schedules.",
+    ),
+    "beat_*": (
+        "note",
+        f"{_NO_EFFECT} Every worker fires schedules, and the database has their state.",
+    ),
+    "broker_*": ("note", f"{_NO_EFFECT} The connection is Django's, from DATABASES."),
+    "*": ("note", _NO_EFFECT),
 }
 
 

@@ -15,7 +15,7 @@ _NEVER_SENT = """
     beat_embedded_init beat_init eventlet_pool_apply eventlet_pool_postshutdown
     eventlet_pool_preshutdown eventlet_pool_started task_internal_error task_rejected task_unknown
     user_preload_options worker_before_create_process""".split()  # noqa: SIM905
-_OTHERWISE = {
+_SENT_DIFFERENTLY = {
     **dict.fromkeys(
         ("celeryd_init", "celeryd_after_setup", "worker_init"),
         "It is sent in each of a worker's processes. Use worker_ready for what must happen once.",
@@ -32,7 +32,7 @@ def differences(app: Celery) -> Iterator[Difference]:
     for name in _NEVER_SENT:
         if getattr(signals, name).receivers:
             yield Difference("warning", f"signal {name}", "It has a receiver, but is never sent.")
-    for name, text in _OTHERWISE.items():
+    for name, text in _SENT_DIFFERENTLY.items():
         if getattr(signals, name).receivers:
             yield Difference("note", f"signal {name}", text)
     yield from _steps(app)
