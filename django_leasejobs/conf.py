@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.apps import apps
 from django.conf import settings
@@ -14,7 +14,7 @@ from django.dispatch import receiver
 
 from .exceptions import InvalidOption
 from .values.durations import to_seconds
-from .values.text import clean_name, clean_schedule_name, suggestion
+from .values.text import clean_name, clean_schedule_name, shown, suggestion
 
 SHORTEST_LEASE = 1.0
 DEFAULT_MAX_AGE = 300.0
@@ -47,25 +47,32 @@ class Config:
     max_dead_per_hour: _Limits = field(default_factory=lambda: {OTHER_QUEUES: None})
 
 
+class Checked(NamedTuple):
+    """The valid settings, and an error message for each invalid one."""
+
+    config: Config
+    problems: list[str]
+
+
 def _optional(read: _Reader) -> _Reader:
     return lambda value, what: None if value is None else read(value, what)
 
 
 def _count(value: object, what: str) -> int:
     if isinstance(value, bool) or not isinstance(value, int) or value < 0:
-        raise InvalidOption(f"{what} must be a whole number from 0, not {value!r:.60}.")
+        raise InvalidOption(f"{what} must be a whole number from 0, not {shown(value)}.")
+    return value
+
+
+def _flag_or_none(value: object, what: str) -> bool | None:
+    if not isinstance(value, bool | None):
+        raise InvalidOption(f"{what} must be True, False or None, not {shown(value)}.")
     return value
 
 
 def _flag(value: object, what: str) -> bool:
     if not isinstance(value, bool):
-        raise InvalidOption(f"{what} must be True, False or None, not {value!r:.60}.")
-    return value
-
-
-def _switch(value: object, what: str) -> bool:
-    if not isinstance(value, bool):
-        raise InvalidOption(f"{what} must be True or False, not {value!r:.60}.")
+        raise InvalidOption(f"{what} must be True or False, not {shown(value)}.")
     return value
 
 
@@ -84,25 +91,25 @@ def _by_queue(read: _Reader, default: float | None) -> _Reader:
 def _alias(value: object, what: str) -> str:
     if not isinstance(value, str) or value not in settings.DATABASES:
         hint = suggestion(value, settings.DATABASES)
-        raise InvalidOption(f"{what} is {value!r:.60}, which is not in DATABASES.{hint}")
+        raise InvalidOption(f"{what} is {shown(value)}, which is not in DATABASES.{hint}")
     return value
 
 
 def _modules(value: object, what: str) -> tuple[str, ...]:
     if not isinstance(value, list | tuple) or not all(isinstance(name, str) for name in value):
-        raise InvalidOption(f"{what} must be a list of dotted module names, not {value!r:.60}.")
+        raise InvalidOption(f"{what} must be a list of dotted module names, not {shown(value)}.")
     return tuple(name.strip() for name in value)
 
 
 def _path(value: object, what: str) -> str:
     if not isinstance(value, str) or not value.strip():
-        raise InvalidOption(f"{what} must be a dotted path, not {value!r:.60}.")
+        raise InvalidOption(f"{what} must be a dotted path, not {shown(value)}.")
     return value.strip()
 
 
 def _paths(value: object, what: str) -> tuple[str, ...]:
     if not isinstance(value, list | tuple) or not all(isinstance(path, str) for path in value):
-        raise InvalidOption(f"{what} must be a list of dotted paths, not {value!r:.60}.")
+        raise InvalidOption(f"{what} must be a list of dotted paths, not {shown(value)}.")
     return tuple(dict.fromkeys(path.strip() for path in value))
 
 
@@ -110,7 +117,7 @@ def _schedules(value: object, what: str) -> bool | tuple[str, ...]:
     if isinstance(value, bool):
         return value
     if not isinstance(value, list | tuple | set | frozenset):
-        raise InvalidOption(f"{what} must be True or a list of schedule names, not {value!r:.60}.")
+        raise InvalidOption(f"{what} must be True or a list of schedule names, not {shown(value)}.")
     return tuple(clean_schedule_name(name, f"A schedule in {what}") for name in value)
 
 
@@ -131,7 +138,7 @@ _READERS: dict[str, _Reader] = {
     "LEASE": lambda value, what: to_seconds(value, what, least=SHORTEST_LEASE),
     "KEEP": _optional(to_seconds),
     "POLL": lambda value, what: to_seconds(value, what, least=0.01),
-    "LISTEN": _optional(_flag),
+    "LISTEN": _flag_or_none,
     "MAX_PAYLOAD": _payload_size,
     "IMPORTS": _modules,
     "EXCLUDE_APPS": _modules,
@@ -139,7 +146,7 @@ _READERS: dict[str, _Reader] = {
     "CONTEXT_VARS": _paths,
     "TOKEN": _optional(_token),
     "CELERY_APP": _optional(_path),
-    "CELERY_BEAT": _switch,
+    "CELERY_BEAT": _flag,
     "SENTRY_CHECK_INS": _schedules,
     "MAX_AGE": _by_queue(to_seconds, DEFAULT_MAX_AGE),
     "MAX_DEPTH": _by_queue(_count, None),
@@ -147,11 +154,11 @@ _READERS: dict[str, _Reader] = {
 }
 
 
-def read() -> tuple[Config, list[str]]:
-    """Return the valid settings, and an error message for each invalid one."""
+def read() -> Checked:
+    """Check the settings without raising. An invalid one has its default."""
     given = getattr(settings, "LEASEJOBS", {})
     if not isinstance(given, Mapping):
-        return Config(), [f"LEASEJOBS must be a dict, not a {type(given).__name__}."]
+        return Checked(Config(), [f"LEASEJOBS must be a dict, not a {type(given).__name__}."])
     values, problems = {}, []
     for key, value in given.items():
         if key not in _READERS:
@@ -161,7 +168,7 @@ def read() -> tuple[Config, list[str]]:
             values[key.lower()] = _READERS[key](value, f"LEASEJOBS[{key!r}]")
         except InvalidOption as error:
             problems.append(str(error))
-    return Config(**values), problems
+    return Checked(Config(**values), problems)
 
 
 @cache
@@ -176,7 +183,7 @@ def config() -> Config:
 def alias() -> str:
     """The database alias for every read and write of jobs."""
     # Not config(), which raises: models need the alias before the checks report bad settings.
-    return read()[0].database or router.db_for_write(apps.get_model("django_leasejobs", "Job"))
+    return read().config.database or router.db_for_write(apps.get_model("django_leasejobs", "Job"))
 
 
 @receiver(setting_changed)

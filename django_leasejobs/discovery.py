@@ -10,7 +10,7 @@ from . import conf
 
 def import_handlers() -> None:
     """Import the `jobs` module of each app that is not in EXCLUDE_APPS, and then IMPORTS."""
-    config = conf.read()[0]
+    config = conf.read().config
     for app in apps.get_app_configs():
         excluded = names_of(app).intersection(config.exclude_apps)
         if not excluded and module_has_submodule(app.module, "jobs"):
@@ -34,6 +34,6 @@ def _import(module: str, reason: str) -> None:
     except Exception as error:
         # Not a new exception: Django's reloader finds the file to watch in this one's traceback.
         error.add_note(f"django-leasejobs imported {module} {reason}")
-        for problem in conf.read()[1]:
+        for problem in conf.read().problems:
             error.add_note(problem)
         raise

@@ -16,14 +16,15 @@ from . import callbacks
 if TYPE_CHECKING:
     from django_leasejobs.models import Batch
 
-_BATCHES = 100
-_ROWS = 1000
+_MOST_BATCHES = 100
+_MOST_ROWS = 1000
 
 
 def counts(batches: "Iterable[Batch | int]") -> dict[int, BatchCounts]:
     """The counts of these batches by id, in one query that skips the members that are done."""
     ids = [batch if isinstance(batch, int) else batch.pk for batch in batches]
-    return {row[0]: BatchCounts(*row) for row in store.counts(ids)} if ids else {}
+    found = [BatchCounts(*row) for row in store.counts(ids)] if ids else []
+    return {each.id: each for each in found}
 
 
 def settle() -> int:
@@ -34,12 +35,12 @@ def settle() -> int:
     """
     if not store.anything_due():
         return 0
-    woken = watches.notice(_ROWS)
+    woken = watches.notice(_MOST_ROWS)
     with database().transaction():
         return woken + _settle_batches()
 
 
-def next_step(batch: BatchStatus) -> Step:
+def _next_step(batch: BatchStatus) -> Step:
     all_ended = batch.pending_id is None
     return Step(
         batch.id,
@@ -50,7 +51,7 @@ def next_step(batch: BatchStatus) -> Step:
 
 
 def _settle_batches() -> int:
-    due = store.take_due(_BATCHES)
+    due = store.take_due(_MOST_BATCHES)
     ended = counts(batch.id for batch in due if batch.pending_id is None)
     steps: list[Step] = []
     cancelling = False
@@ -60,9 +61,9 @@ def _settle_batches() -> int:
             # cancels members of only one batch.
             found = None if cancelling else _cancel_some(batch.id)
             cancelling = cancelling or bool(found)
-            if found != 0:
+            if found != 0:  # Members may be left to cancel.
                 continue
-        if step := _with_callbacks(batch, next_step(batch), ended):
+        if step := _with_callbacks(batch, _next_step(batch), ended):
             steps.append(step)
     if steps:
         store.advance(steps)
@@ -70,8 +71,9 @@ def _settle_batches() -> int:
 
 
 def _cancel_some(batch_id: int) -> int | None:
+    """Return how many members were cancelled, or None if a lock was in the way."""
     with unless_locked():
-        return store.cancel_members(batch_id, _ROWS)
+        return store.cancel_members(batch_id, _MOST_ROWS)
     return None
 
 
@@ -81,7 +83,7 @@ def _with_callbacks(batch: BatchStatus, step: Step, ended: dict[int, BatchCounts
     due = [payloads.decode(text) if text else None for text in stored]
 
     def enqueued() -> Step:
-        finish, success = (c and callbacks.enqueue(c, ended[batch.id]) for c in due)
+        finish, success = (each and callbacks.enqueue(each, ended[batch.id]) for each in due)
         return step._replace(finish_job=finish, success_job=success)
 
     if not any(callback and callback["key"] for callback in due):

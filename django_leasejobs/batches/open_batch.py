@@ -16,7 +16,7 @@ from django_leasejobs.exceptions import InvalidArguments, InvalidOption
 from django_leasejobs.store import batches as store
 from django_leasejobs.store.insert import JobSettings
 from django_leasejobs.values.scopes import scoped
-from django_leasejobs.values.text import clean_key
+from django_leasejobs.values.text import clean_key, shown
 
 from . import callbacks
 
@@ -37,7 +37,7 @@ class OpenBatch:
 
     def __init__(self, key: str | None, on_success: str | None, on_finish: str | None) -> None:
         self._key = key
-        self._callbacks = (on_success, on_finish)
+        self._on_success, self._on_finish = on_success, on_finish
         self._name = ""
         self._duplicates = 0
 
@@ -63,7 +63,9 @@ class OpenBatch:
             key = f"job:{job.claim.id}:{opener.key_prefix}{opener.batches_opened}"
         with job_transaction(db, job):
             parent_id = job.claim.id if job else None
-            self.id, self.duplicate = store.create(key, parent_id, *self._callbacks)
+            self.id, self.duplicate = store.create(
+                key, parent_id, self._on_success, self._on_finish
+            )
             if self.duplicate and job is not None and self._key is None:
                 _log_rerun(job, self.id)
             self._db = db
@@ -96,8 +98,8 @@ class OpenBatch:
         """
         if not isinstance(handler, Handler):
             raise InvalidArguments(
-                f"add_many takes a function under @job, then dicts of its arguments, "
-                f"not {handler!r:.60}."
+                "add_many takes a function under @job, then dicts of its arguments, "
+                f"not {shown(handler)}."
             )
         settings = self._settings(handler)
         if self.duplicate:
@@ -149,7 +151,7 @@ def _as_bound(given: object, what: str) -> Bound:
         return given.bind()
     if not isinstance(given, Bound):
         raise InvalidArguments(
-            f"{what} must be handler.bind(...) for a function under @job, not {given!r:.60}."
+            f"{what} must be handler.bind(...) for a function under @job, not {shown(given)}."
         )
     return given
 

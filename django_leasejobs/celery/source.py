@@ -14,7 +14,7 @@ SCHEME = "leasejobs"
 
 def install() -> None:
     """Teach kombu our URL scheme, if the project has Celery. It has no entry point for that."""
-    if conf.read()[0].celery_app and not find_spec("celery"):
+    if conf.read().config.celery_app and not find_spec("celery"):
         raise ImproperlyConfigured(
             "LEASEJOBS['CELERY_APP'] is set, but Celery is not installed. "
             "Install django-leasejobs[celery]."
@@ -40,7 +40,7 @@ def in_use() -> bool:
 def _may_be_in_use() -> bool:
     url = getattr(settings, "CELERY_BROKER_URL", None)
     named = isinstance(url, str) and url.startswith(SCHEME)
-    return "celery" in sys.modules or named or bool(conf.read()[0].celery_app)
+    return "celery" in sys.modules or named or bool(conf.read().config.celery_app)
 
 
 class CelerySource:

@@ -66,10 +66,10 @@ class HandlerSpec:
         self.limited = checked.limited
         self.settings = JobSettings(
             self.name,
-            checked.aliases,
-            checked.queue,
-            checked.priority,
-            checked.key_until,
+            aliases=checked.aliases,
+            queue=checked.queue,
+            priority=checked.priority,
+            key_until=checked.key_until,
             expires=checked.expires,
             debounce=checked.debounce,
             debounce_max=checked.debounce_max,
@@ -89,10 +89,11 @@ class HandlerSpec:
         return changed
 
     def outside_context(self, origin: Meta) -> Self:
-        """A copy for making the row of a job with this `meta`, without its middleware around it.
+        """A copy that makes the row of a job with this `meta`, where its middleware is not active.
 
-        A `limit_by` function may need that, so it is left to the worker, which corrects the limit.
-        No worker can correct the other functions' values, so they get the context here, or refuse.
+        A `limit_by` function may need the middleware, so the worker calls it and corrects the
+        limit. No worker can correct a key, a line or a turn, so those functions get the job's
+        context variables here, and raise if that does not give the job's scope.
         """
 
         def restored(option: str, function: KeyFunction | None) -> KeyFunction | None:

@@ -35,7 +35,7 @@ class Middleware(NamedTuple):
 
 @cache
 def installed() -> tuple[Middleware, ...]:
-    """The outermost first."""
+    """The entries of MIDDLEWARE. The first is the outermost."""
     return tuple(map(_load_class, conf.config().middleware))
 
 
@@ -93,7 +93,8 @@ def capture() -> meta.Meta:
 
 def current_scope() -> str | None:
     """The scope that a job would have if it were enqueued here."""
-    return _capture(entry for entry in installed() if entry.scope)[1]
+    _, scope = _capture(entry for entry in installed() if entry.scope)
+    return scope
 
 
 def _capture(entries: Iterable[Middleware]) -> tuple[dict[str, Any], str | None]:
@@ -153,9 +154,10 @@ def _load_class(path: str) -> Middleware:
             raise ImproperlyConfigured(
                 f"{where}, whose {name}() is async. A plain def serves async handlers too."
             )
-    if isgeneratorfunction(methods[-1]):
+    entry = Middleware(path, *methods)
+    if isgeneratorfunction(entry.around):
         raise ImproperlyConfigured(f"{where}, whose around() needs @contextmanager above it.")
-    return Middleware(path, *methods)
+    return entry
 
 
 @receiver(setting_changed)

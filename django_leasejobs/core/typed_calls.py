@@ -18,7 +18,7 @@ _Read = Callable[[Any, object], object]
 
 
 def find_handler(typed: str) -> HandlerSpec:
-    """Raise InvalidOption if there is none. A name that is unique needs no module."""
+    """The handler that a person means, or InvalidOption. A unique name needs no module."""
     name = typed.strip()
     if handler := registry.find(name):
         return handler
@@ -52,7 +52,8 @@ def from_words(handler: HandlerSpec, words: Sequence[str], kwargs: Mapping[str, 
         else:
             named[name] = value
     args, typed = _read_call(handler, positional, named, read_word)
-    return args, typed | from_json(handler, (), kwargs)[1]
+    _, given_as_json = from_json(handler, (), kwargs)
+    return args, typed | given_as_json
 
 
 def _read_call(
@@ -67,7 +68,7 @@ def _read_call(
     by_name = {p.name: p for p in parameters if p.name in handler.parameters.named}
     others = next((p for p in parameters if p.kind is Parameter.VAR_KEYWORD), None)
 
-    def one(value: object, label: object, parameter: Parameter | None) -> object:
+    def read_one(value: object, label: object, parameter: Parameter | None) -> object:
         try:
             typed = read(value, parameter.annotation if parameter else Parameter.empty)
         except ValueError as error:
@@ -77,6 +78,6 @@ def _read_call(
         return value if handler.json_only and not is_json else typed
 
     return (
-        [one(value, n, by_position.get(n)) for n, value in enumerate(args, 1)],
-        {name: one(value, name, by_name.get(name, others)) for name, value in kwargs.items()},
+        [read_one(value, n, by_position.get(n)) for n, value in enumerate(args, 1)],
+        {name: read_one(value, name, by_name.get(name, others)) for name, value in kwargs.items()},
     )

@@ -8,8 +8,8 @@ from croniter import croniter
 
 from .fields import Field
 
+# A month's first weekday and its length, as `monthrange` gives them. Only these decide its days.
 Shape = tuple[int, int]
-"""A month's first weekday and its length. Nothing else affects which days match."""
 
 # In these 28 years, every month occurs in each of its possible shapes.
 _CYCLE = range(2001, 2029)
@@ -23,7 +23,7 @@ _SAMPLES: dict[Shape, datetime] = {
 @lru_cache(maxsize=4096)
 def select_days(day: Field, weekday: Field, shape: Shape) -> tuple[int, ...]:
     """The matching days. If a field starts with `*` or `+` both must match, and else either."""
-    length = shape[1]
+    _, length = shape
     by_date = {value for value in day.values if value <= length}
     by_date.update(*(_by_date(rule, shape) for rule in day.rules))
     rules = (f"L{rule[0]}" if rule.endswith("L") else rule for rule in weekday.rules)
@@ -43,7 +43,7 @@ def ever_occurs(day: Field, month: Field, weekday: Field) -> bool:
 
 
 def _by_date(rule: str, shape: Shape) -> tuple[int, ...]:
-    length = shape[1]
+    _, length = shape
     if rule.endswith("W"):
         near = length if rule == "LW" else int(rule[:-1])
         # croniter would move a day that the month lacks to the month's end.
@@ -56,8 +56,9 @@ def _by_date(rule: str, shape: Shape) -> tuple[int, ...]:
 def _croniter_days(day: str, weekday: str, shape: Shape) -> tuple[int, ...]:
     # Ask for one item at a time: croniter refuses some lists, and its versions disagree on how the
     # two day fields combine. There are few items and shapes, so the cache stays small.
+    _, length = shape
     start = _SAMPLES[shape]
-    end = start + timedelta(days=shape[1])
+    end = start + timedelta(days=length)
     dates = croniter(f"0 0 {day} * {weekday}", start - timedelta(minutes=1))
     days = []
     while (date := dates.get_next(datetime)) < end:

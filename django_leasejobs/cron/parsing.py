@@ -130,7 +130,7 @@ def _read(words: list[str]) -> Expression:
     expression = Expression(
         *(read_field(word.upper(), unit) for word, unit in zip(words, UNITS, strict=True))
     )
-    _, _, day, month, weekday = expression
+    day, month, weekday = expression.day, expression.month, expression.weekday
     if ever_occurs(day, month, weekday):
         return expression
     if weekday.text == "*":

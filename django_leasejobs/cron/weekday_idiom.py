@@ -22,7 +22,8 @@ def both_days_warning(
         "because either day field is enough."
     )
     if days := _matching_both(day, weekday):
-        meant = f"{minute.text} {hour.text} {days[0]} {month.text} {days[1]}"
+        new_day, new_weekday = days
+        meant = f"{minute.text} {hour.text} {new_day} {month.text} {new_weekday}"
         return f"{text} For only the days that match both, write {meant!r}."
     return (
         f"{text} For one weekday in the month, write * and a form such as mon#1 or fri#L. "

@@ -6,6 +6,7 @@ from typing import Any
 
 from django_leasejobs.core import meta, registry
 from django_leasejobs.core.arguments import Parameters, unchecked
+from django_leasejobs.core.handler_spec import HandlerSpec
 from django_leasejobs.core.keys import KeyFunction
 from django_leasejobs.exceptions import InvalidArguments, InvalidOption
 from django_leasejobs.models import DeadLetter, Job
@@ -22,7 +23,7 @@ def plan(
     """Check the arguments against the job of each letter in `batches`, and return the changes."""
     if not isinstance(args, list | tuple | None) or not isinstance(kwargs, Mapping | None):
         raise InvalidArguments("To replay with new arguments, args is a list and kwargs a dict.")
-    encoded, jobs = ("[]", "{}"), {}
+    args_text, kwargs_text, jobs = "[]", "{}", {}
     for ids in batches:
         letters = DeadLetter.objects.filter(pk__in=ids).select_related("job").order_by("pk")
         for letter in letters.defer("old_args", "old_kwargs", "job__checkpoint", "job__result"):
@@ -30,26 +31,34 @@ def plan(
             parameters = handler.parameters if handler else unchecked(job.name)
             new = job.args if args is None else args, job.kwargs if kwargs is None else dict(kwargs)
             if args is not None or kwargs is not None:
-                encoded = parameters.encode(*new)
-            changed = _meaning(parameters, *new) != _meaning(parameters, job.args, job.kwargs)
+                args_text, kwargs_text = parameters.encode(*new)
+            changed = _normalised(parameters, *new) != _normalised(parameters, job.args, job.kwargs)
             clears = changed if keep_progress is None else not keep_progress
             edit = JobEdit(job.pk, job.limit_key, clears, frees_batches=changed and clears)
             if handler and changed:
-                scope = None
-                if meta.captured_in(job.meta):
-                    handler, scope = handler.outside_context(job.meta), job.meta.get("scope")
-                limit_of = partial(handler.limit_key, scope=scope)
-                limit = _evaluate(job, "limit", limit_of, new) if handler.limited else None
-                edit = edit._replace(limit_key=limit)
-                if handler.key_function and _key_follows_arguments(job, handler.key_function):
-                    key = _evaluate(job, "key", handler.key_function, new)
-                    edit = edit._replace(settings=handler.settings, key=key and scoped(scope, key))
+                edit = _with_limit_and_key(edit, job, handler, new)
             jobs[letter.pk] = edit
     _refuse_shared_keys(jobs.values())
-    return Edit(None if args is None else encoded[0], None if kwargs is None else encoded[1], jobs)
+    return Edit(None if args is None else args_text, None if kwargs is None else kwargs_text, jobs)
 
 
-def _meaning(parameters: Parameters, args: Any, kwargs: Any) -> str:
+def _with_limit_and_key(
+    edit: JobEdit, job: Job, handler: HandlerSpec, call: tuple[Any, Any]
+) -> JobEdit:
+    """Add the limit and the key that the new call gives the job."""
+    scope = None
+    if meta.captured_in(job.meta):
+        handler, scope = handler.outside_context(job.meta), job.meta.get("scope")
+    limit_of = partial(handler.limit_key, scope=scope)
+    limit = _evaluate(job, "limit", limit_of, call) if handler.limited else None
+    edit = edit._replace(limit_key=limit)
+    if handler.key_function and _key_follows_arguments(job, handler.key_function):
+        key = _evaluate(job, "key", handler.key_function, call)
+        edit = edit._replace(settings=handler.settings, key=key and scoped(scope, key))
+    return edit
+
+
+def _normalised(parameters: Parameters, args: Any, kwargs: Any) -> str:
     """The same text for two calls that differ only in how they pass their arguments."""
     try:
         bound = parameters.signature.bind(*args, **dict(sorted(kwargs.items())))

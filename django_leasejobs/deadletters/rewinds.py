@@ -24,10 +24,10 @@ def plan(batches: list[list[int]], from_step: object) -> dict[int, int]:
 
 
 def _position(job_id: int, wanted: str) -> int:
-    """A label may lack its module, if it is then still the only one."""
+    """The position of the step with this label. A unique label needs no module."""
     records = Step.objects.filter(job_id=job_id).exclude(kind="start_over").order_by("-position")
     rows = records.values_list("kind", "name", "key", "number", "position")
-    labels = {step_label(*row[:4]): row[4] for row in rows}
+    labels = {step_label(kind, name, key, number): at for kind, name, key, number, at in rows}
     found = [wanted] if wanted in labels else [x for x in labels if x.endswith(f".{wanted}")]
     if len(found) == 1:
         return labels[found[0]]

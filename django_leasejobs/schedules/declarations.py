@@ -51,7 +51,7 @@ def schedule(
         "catch_up": catch_up, "overlap": overlap, "late_after": late_after,
     }  # fmt: skip
     # If the settings are not usable yet, the system check finishes the validation later.
-    with_settings = settings.configured and not conf.read()[1]
+    with_settings = settings.configured and not conf.read().problems
     values, problems = validation.clean(given, with_settings=with_settings)
     if problems:
         kind = InvalidArguments if problems.keys() <= {"args", "kwargs"} else InvalidOption

@@ -45,8 +45,7 @@ def write(db: Database, entries: Sequence[Entry]) -> None:
         if before and (merged := _span(before).merge(span)):
             extended.append(before._replace(last_at=merged.last, size=merged.size, job_id=job_id))
         else:
-            times = (*span.timing, span.first, span.last)
-            added.append(Record(None, schedule_id, span.outcome, *times, span.size, job_id))
+            added.append(_record(schedule_id, span, job_id))
     if extended:
         store.extend_records(db, extended)
     if added:
@@ -54,6 +53,19 @@ def write(db: Database, entries: Sequence[Entry]) -> None:
         grown = list({record.schedule_id for record in added})
         for schedule_id in store.with_more_records(db, grown, MOST_RECORDS):
             _forget_oldest(db, schedule_id)
+
+
+def _record(schedule_id: int, span: Span, job_id: int | None) -> Record:
+    return Record(
+        id=None,
+        schedule_id=schedule_id,
+        outcome=span.outcome,
+        **span.timing._asdict(),
+        first_at=span.first,
+        last_at=span.last,
+        size=span.size,
+        job_id=job_id,
+    )
 
 
 def _span(record: Record) -> Span:

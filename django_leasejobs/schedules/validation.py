@@ -15,7 +15,7 @@ from django_leasejobs.core.handlers import spec_of
 from django_leasejobs.core.registry import require
 from django_leasejobs.exceptions import InvalidArguments, InvalidOption
 from django_leasejobs.values.durations import to_seconds
-from django_leasejobs.values.text import clean_name, clean_schedule_name, suggestion
+from django_leasejobs.values.text import clean_name, clean_schedule_name, shown, suggestion
 
 from .timing import Timing
 
@@ -105,14 +105,14 @@ def _overrides(handler: HandlerSpec) -> Values:
 
 def read_args(value: object, what: str = "args") -> list[Any]:
     if not isinstance(value, list | tuple | None):
-        raise InvalidArguments(f"{what} must be a list, such as [4], not {value!r:.60}.")
+        raise InvalidArguments(f"{what} must be a list, such as [4], not {shown(value)}.")
     return list(value or ())
 
 
 def read_kwargs(value: object, what: str = "kwargs") -> dict[str, Any]:
     if not isinstance(value, Mapping | None):
         raise InvalidArguments(
-            f'{what} must be a dict, such as {{"account": 4}}, not {value!r:.60}.'
+            f'{what} must be a dict, such as {{"account": 4}}, not {shown(value)}.'
         )
     return dict(value or {})
 
@@ -121,7 +121,7 @@ def one_of(words: tuple[str, ...], value: object, what: str) -> str:
     word = value.strip().lower() if isinstance(value, str) else None
     if word is None or word not in words:
         raise InvalidOption(
-            f"{what} must be {' or '.join(map(repr, words))}, not {value!r:.60}."
+            f"{what} must be {' or '.join(map(repr, words))}, not {shown(value)}."
             + suggestion(value, words)
         )
     return word
