@@ -74,16 +74,16 @@ def note_declared(task: AnyTask) -> None:
 
 
 def worker_will_find(module: str) -> bool:
-    return module in _loaded_with_apps or may_import(module)
+    return module in _loaded_with_apps or _may_import(module)
 
 
-def may_import(module: str) -> bool:
+def _may_import(module: str) -> bool:
     roots = (*(app.name for app in apps.get_app_configs()), *conf.config().imports)
     return any(module == root or module.startswith(f"{root}.") for root in roots)
 
 
 def _module(name: str) -> ModuleType | None:
-    return _imported(name) if name in sys.modules or may_import(name) else None
+    return _imported(name) if name in sys.modules or _may_import(name) else None
 
 
 @lru_cache(maxsize=4096)

@@ -16,7 +16,7 @@ from django_leasejobs.core.handler_spec import HandlerSpec
 from django_leasejobs.core.handlers import read_on_dead
 from django_leasejobs.core.options import Template
 from django_leasejobs.core.running_job import OwnSignals
-from django_leasejobs.core.signatures import Accepted, exactly, signature_of
+from django_leasejobs.core.signatures import POSITIONAL, Accepted, exactly, signature_of
 from django_leasejobs.exceptions import InvalidArguments
 from django_leasejobs.store.insert import JobData
 from django_leasejobs.values import json_size, payloads
@@ -25,11 +25,12 @@ from django_leasejobs.values.durations import Duration
 from .api import AnyTask, TaskContext, normalize_json, task_backends
 from .results import running_result
 
-RETRY_OPTIONS = ("max_attempts", "backoff", "timeout", "retry_on", "give_up_on", "keep_logs")
+# The options that can have a default in the backend's OPTIONS.
+BACKEND_OPTIONS = ("max_attempts", "backoff", "timeout", "retry_on", "give_up_on", "keep_logs")
 _OWN_OPTIONS = (
-    *RETRY_OPTIONS, "ordered_by", "fair_by", "expires", "on_dead", "key", "debounce", "debounce_max"
+    *BACKEND_OPTIONS, "ordered_by", "fair_by", "expires", "on_dead",
+    "key", "debounce", "debounce_max",
 )  # fmt: skip
-_NAMED = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -51,14 +52,14 @@ class LeaseJobsTask(AnyTask):
     debounce_max: Duration | EllipsisType | None = ...
 
 
-def own_options(task: AnyTask) -> dict[str, Any]:
+def _own_options(task: AnyTask) -> dict[str, Any]:
     given = {name: getattr(task, name) for name in _OWN_OPTIONS if isinstance(task, LeaseJobsTask)}
     return {name: value for name, value in given.items() if value is not ...}
 
 
 def with_defaults(task: AnyTask, backend_options: Mapping[str, Any]) -> dict[str, Any]:
     """Tasks are not written to be run again, so an exception is final unless they say so."""
-    defaults, own = {"max_attempts": 1, **backend_options}, own_options(task)
+    defaults, own = {"max_attempts": 1, **backend_options}, _own_options(task)
     if own.get("max_attempts") == 1:
         defaults.pop("retry_on", None)
     return defaults | dict(read_on_dead(own, task.func.__qualname__))
@@ -72,7 +73,7 @@ class TaskSpec(HandlerSpec):
 
     def __init__(self, name: str, task: AnyTask, alias: str) -> None:
         self.task, self.alias = task, alias
-        given = with_defaults(task, getattr(task_backends[alias], "retry_options", {}))
+        given = with_defaults(task, getattr(task_backends[alias], "task_defaults", {}))
         given |= {"name": name, "queue": task.queue_name, "priority": int(task.priority)}
         super().__init__(functools.wraps(task.func)(functools.partial(self._run)), given)
         self.options = replace(
@@ -85,7 +86,7 @@ class TaskSpec(HandlerSpec):
         # Use the decorator's own signature, since it may supply arguments itself.
         signature = signature_of(self.task.func, follow_wrapped=False)
         parameters = list(signature.parameters.values())
-        if self.task.takes_context and parameters and parameters[0].kind in _NAMED:
+        if self.task.takes_context and parameters and parameters[0].kind in POSITIONAL:
             del parameters[0]
         return exactly(signature.replace(parameters=parameters))
 

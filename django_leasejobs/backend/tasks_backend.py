@@ -16,7 +16,7 @@ from django_leasejobs.values.text import suggestion
 from . import api, task_lookup, task_signals
 from .api import AnyResult, AnyTask
 from .results import amend, result_of
-from .task_spec import RETRY_OPTIONS, LeaseJobsTask, with_defaults
+from .task_spec import BACKEND_OPTIONS, LeaseJobsTask, with_defaults
 
 task_signals.connect()
 
@@ -34,7 +34,7 @@ class LeaseJobsBackend(api.BaseTaskBackend):
     def __init__(self, alias: str, params: dict[str, Any]) -> None:
         super().__init__(alias, params)
         try:
-            self.retry_options = _retry_options(self.options)
+            self.task_defaults = _read_options(self.options)
         except InvalidOption as error:
             raise ImproperlyConfigured(f"TASKS[{alias!r}]['OPTIONS']: {error}") from None
 
@@ -48,7 +48,7 @@ class LeaseJobsBackend(api.BaseTaskBackend):
         super().validate_task(task)
         task_lookup.note_declared(task)
         try:
-            options.read(with_defaults(task, self.retry_options) | {"queue": task.queue_name})
+            options.read(with_defaults(task, self.task_defaults) | {"queue": task.queue_name})
         except InvalidOption as error:
             raise api.InvalidTask(f"{task.module_path}: {error}") from None
 
@@ -82,12 +82,12 @@ class LeaseJobsBackend(api.BaseTaskBackend):
         return result_of(job, handler.task, handler.alias)
 
 
-def _retry_options(given: object) -> dict[str, Any]:
+def _read_options(given: object) -> dict[str, Any]:
     if not isinstance(given, Mapping):
         raise InvalidOption(f"it must be a dict, not a {type(given).__name__}.")
     for key in given:
-        if str(key).lower() not in RETRY_OPTIONS:
-            known = [name.upper() for name in RETRY_OPTIONS]
+        if str(key).lower() not in BACKEND_OPTIONS:
+            known = [name.upper() for name in BACKEND_OPTIONS]
             hint = suggestion(key, known) or f" The options are {', '.join(known)}."
             raise InvalidOption(f"there is no option {key!r}.{hint}")
     lowered = {key.lower(): value for key, value in given.items()}

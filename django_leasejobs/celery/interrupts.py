@@ -14,7 +14,7 @@ from django_leasejobs.core.running_job import RunningJob, Stopped
 _TERMINATING = ("cancel", "timeout")
 
 
-def raise_in(thread: int, error: type[BaseException]) -> None:
+def _raise_in(thread: int, error: type[BaseException]) -> None:
     ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(error))
 
 
@@ -41,7 +41,7 @@ class SoftLimit:
     def _expire(self) -> None:
         with self._lock:
             if self._inside:
-                raise_in(self._thread, SoftTimeLimitExceeded)
+                _raise_in(self._thread, SoftTimeLimitExceeded)
 
 
 class Terminable:
@@ -67,4 +67,4 @@ class Terminable:
         with self._lock:
             if self._armed and self._job.stop_reason in _TERMINATING:
                 self._armed = False
-                raise_in(self._thread, Stopped)
+                _raise_in(self._thread, Stopped)

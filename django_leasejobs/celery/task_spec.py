@@ -12,14 +12,12 @@ from celery.utils.time import rate
 
 from django_leasejobs.core.handler_spec import HandlerSpec
 from django_leasejobs.core.options import MOST, Rate
-from django_leasejobs.core.signatures import Accepted, accepted_by, signature_of
+from django_leasejobs.core.signatures import ANY_CALL, Accepted, accepted_by
 from django_leasejobs.exceptions import InvalidOption, JobLost, JobTimeout
 from django_leasejobs.store.insert import JobData
 
 from . import routing
 from .tracer import Tracer
-
-_ANY_CALL = signature_of(lambda *args, **kwargs: None)
 
 
 class CelerySpec(HandlerSpec):
@@ -48,7 +46,7 @@ class CelerySpec(HandlerSpec):
             return accepted
         # A base class may take arguments away, or add some.
         known = accepted.positions_known and not has_call
-        return accepted._replace(outer=_ANY_CALL, exact=False, positions_known=known)
+        return accepted._replace(outer=ANY_CALL, exact=False, positions_known=known)
 
     def job_data(
         self, args: Sequence[object], kwargs: dict[str, object], meta: str | None = None

@@ -5,6 +5,7 @@ import inspect
 from django_leasejobs.values.masking import Secrets
 
 from . import meta, registry
+from .signatures import POSITIONAL
 
 
 def named_arguments(handler: str, args: object, kwargs: object) -> list[tuple[str | None, object]]:
@@ -33,7 +34,7 @@ def _positional_names(handler_name: str, count: int) -> list[str | None]:
     for parameter in handler.parameters.signature.parameters.values():
         if parameter.kind is inspect.Parameter.VAR_POSITIONAL:
             names += [f"{parameter.name}[{n}]" for n in range(count - len(names))]
-        elif parameter.kind <= inspect.Parameter.POSITIONAL_OR_KEYWORD:
+        elif parameter.kind in POSITIONAL:
             names.append(parameter.name)
     # Too few names mean that the signature has changed, so any of the names may be wrong.
     return names[:count] if len(names) >= count else [None] * count

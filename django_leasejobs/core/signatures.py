@@ -13,7 +13,8 @@ from . import forwarding
 from .forwarding import UNCHANGED, UNKNOWN, Forwarding
 
 VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
-_POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
+POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
+ANY_CALL = inspect.signature(lambda *args, **kwargs: None)
 # Their wrappers pass a call on as it is, in ways that `forwarding` cannot follow.
 _PASS_THROUGH_PACKAGES = {"asgiref", "backoff", "functools", "tenacity"}
 
@@ -21,7 +22,7 @@ _PASS_THROUGH_PACKAGES = {"asgiref", "backoff", "functools", "tenacity"}
 class Accepted(NamedTuple):
     """What is known about the calls that a function takes."""
 
-    # It names a call's arguments.
+    # The signature that gives a call's arguments their names.
     signature: Signature
     # The signature of the outermost wrapper, which every call must fit.
     outer: Signature
@@ -73,7 +74,7 @@ def accepted_by(func: Any) -> Accepted:
                 positions_known=inner.positions_known,
                 renames=inner.renames or passing.renames,
             )
-    has_names = any(parameter.kind in _POSITIONAL for parameter in own.parameters.values())
+    has_names = any(parameter.kind in POSITIONAL for parameter in own.parameters.values())
     signature = own if has_names else inner.signature
     return Accepted(signature, own, exact=False, positions_known=False, renames=True)
 
@@ -91,22 +92,21 @@ def _passes_through(wrapper: object, inner: Signature) -> bool:
 
 def _read_wrapper(wrapper: Any, wrapped: object) -> tuple[Signature, Forwarding]:
     """A wrapper's own signature, and how it calls `wrapped`."""
-    anything = signature_of(lambda *args, **kwargs: None)
     if type(wrapper) is FunctionType:
         code, own = wrapper.__code__, signature_of(_bare(wrapper))
         variables = closure_of(wrapper)
     elif type(hook := getattr(wrapper, "_self_wrapper", None)) is FunctionType:
         # wrapt calls the project's function with (wrapped, instance, args, kwargs).
         if hook.__code__.co_argcount != 4:
-            return anything, UNKNOWN
+            return ANY_CALL, UNKNOWN
         name, _, args, kwargs = hook.__code__.co_varnames[:4]
-        return anything, forwarding.read(hook.__code__, frozenset([name]), args, kwargs)
+        return ANY_CALL, forwarding.read(hook.__code__, frozenset([name]), args, kwargs)
     elif type(call := inspect.getattr_static(type(wrapper), "__call__", None)) is FunctionType:
         code, own = call.__code__, signature_of(MethodType(_bare(call), wrapper))
         attributes = getattr(wrapper, "__dict__", {})
         variables = {f"self.{name}": value for name, value in attributes.items()}
     else:
-        return anything, UNKNOWN
+        return ANY_CALL, UNKNOWN
     inner = frozenset(name for name, value in variables.items() if value is wrapped)
     by_kind = {parameter.kind: name for name, parameter in own.parameters.items()}
     variadic = [by_kind.get(kind) for kind in VARIADIC]

@@ -12,6 +12,7 @@ from django_leasejobs.values.typed_text import read_value, read_word
 
 from . import registry
 from .handler_spec import HandlerSpec
+from .signatures import POSITIONAL
 
 Call = tuple[list[Any], dict[str, Any]]
 _Read = Callable[[Any, object], object]
@@ -60,7 +61,7 @@ def _read_call(
     handler: HandlerSpec, args: Sequence[object], kwargs: Mapping[str, object], read: _Read
 ) -> Call:
     parameters = handler.parameters.signature.parameters.values()
-    in_order = [p for p in parameters if p.kind < Parameter.VAR_POSITIONAL]
+    in_order = [p for p in parameters if p.kind in POSITIONAL]
     in_order += [p for p in parameters if p.kind is Parameter.VAR_POSITIONAL] * len(args)
     if not handler.parameters.accepted.positions_known:
         in_order = []

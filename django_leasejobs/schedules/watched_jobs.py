@@ -21,12 +21,12 @@ def watch(db: Database, latest: Sequence[tuple[int, datetime, int]]) -> None:
     rows = earlier.with_outcome().values_list("schedule", "id", "outcome")  # type: ignore[misc]
     for schedule, row, outcome in rows:
         outcomes[schedule][row] = outcome
-    dropped = [row for each in outcomes.values() for row in each.keys() - rows_to_keep(each)]
+    dropped = [row for each in outcomes.values() for row in each.keys() - _rows_to_keep(each)]
     store.unwatch(db, dropped)
     store.note_latest(db, latest)
 
 
-def rows_to_keep(outcomes: dict[int, str]) -> set[int]:
+def _rows_to_keep(outcomes: dict[int, str]) -> set[int]:
     """After the last settled row, keep the first and last dead jobs, and the next to end."""
     settled = max((row for row, outcome in outcomes.items() if outcome == "settled"), default=0)
     since = sorted(row for row in outcomes if row > settled)

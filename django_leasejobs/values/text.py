@@ -1,4 +1,4 @@
-"""Make untrusted text safe to store and to log."""
+"""Make untrusted text safe to store and to log, and check names, keys and scopes."""
 
 import difflib
 import reprlib
@@ -71,9 +71,7 @@ def suggestion(word: object, known: Iterable[str]) -> str:
 
 def clean_name(value: object, what: str) -> str:
     """Return the name of a handler or queue without the space around it."""
-    if not isinstance(text := value if type(value) is str else plain_scalar(value), str):
-        raise InvalidOption(f"{what} must be a string, not {shown(value)}.")
-    name = text.strip()
+    name = (value if type(value) is str else _as_text(value, what)).strip()
     if not name or not name.isprintable() or " " in name or "," in name:
         raise InvalidOption(f"{what} must be one word without commas, not {shown(value)}.")
     if len(name.encode()) > LONGEST_NAME:
@@ -83,14 +81,18 @@ def clean_name(value: object, what: str) -> str:
 
 def clean_schedule_name(value: object, what: str) -> str:
     """Return a schedule's name. It is never one of a list, so it may have spaces and commas."""
-    if not isinstance(text := value if type(value) is str else plain_scalar(value), str):
-        raise InvalidOption(f"{what} must be a string, not {shown(value)}.")
-    name = " ".join(text.split())
+    name = " ".join(_as_text(value, what).split())
     if not name or not name.isprintable():
         raise InvalidOption(f"{what} must be a line of printable text, not {shown(value)}.")
     if len(name.encode()) > LONGEST_NAME:
         raise InvalidOption(f"{what} is longer than {LONGEST_NAME} bytes.")
     return name
+
+
+def _as_text(value: object, what: str) -> str:
+    if not isinstance(text := plain_scalar(value), str):
+        raise InvalidOption(f"{what} must be a string, not {shown(value)}.")
+    return text
 
 
 def split_names(given: Iterable[str]) -> list[str]:
