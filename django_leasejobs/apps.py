@@ -1,3 +1,5 @@
+"""The Django app. It connects the layers that may not import each other, and finds handlers."""
+
 from importlib import import_module
 from types import ModuleType
 
@@ -27,14 +29,14 @@ class LeaseJobsConfig(AppConfig):
         from .observing.opentelemetry import OpenTelemetryObserver
         from .observing.sentry.observer import SentryObserver
         from .results import waiting
-        from .schedules import editor, fixtures, sync_rows
+        from .schedules import after_migrate, editor, fixtures
         from .workflows.resuming import resume
 
         register_editor(editor)
         register_result_reader(waiting)
         register_workflows(resume)
         observers.registered[:] = [OpenTelemetryObserver(), SentryObserver()]
-        post_migrate.connect(sync_rows.sync_after_migrate, sender=self)
+        post_migrate.connect(after_migrate.sync_after_migrate, sender=self)
         pre_save.connect(fixtures.replace_declared, sender=Schedule)
         post_save.connect(fixtures.plan_loaded, sender=Schedule)
         import_module("django_leasejobs.checks")

@@ -1,3 +1,5 @@
+"""The tables. Each is in the jobs database, whatever the project's routers say."""
+
 from django_leasejobs.values.states import State
 
 from .batches import Batch, Trial

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
-from django.db import connections
 from django.db.models import Q, QuerySet
 
 from django_leasejobs import conf
@@ -53,30 +52,6 @@ def sync(worker: str) -> float | None:
         interval = min(max(state.lease, _MIN_INTERVAL), _MAX_INTERVAL)
     _started.add(worker)
     return interval if worker else None
-
-
-def sync_after_migrate(using: str, **kwargs: object) -> None:
-    """Receive post_migrate. `flush` and a partial migration send it too, so check the tables."""
-    if using == conf.alias() and _tables_are_ready(using):
-        sync("")
-        # A row written by a data migration has its time of writing as `next_run_at`.
-        unfired = _rows().filter(next_run_at__lte=clock(), last_occurrence=None)
-        editor.set_next_runs(list(unfired.values_list("pk", flat=True)), using)
-
-
-def _tables_are_ready(using: str) -> bool:
-    from django_leasejobs.models import Occurrence, Schedule, Worker
-
-    introspection = connections[using].introspection
-    with connections[using].cursor() as cursor:
-        tables = introspection.table_names(cursor)
-        for meta in (Schedule._meta, Occurrence._meta, Worker._meta):
-            if meta.db_table not in tables:
-                return False
-            columns = introspection.get_table_description(cursor, meta.db_table)
-            if {field.column for field in meta.concrete_fields} - {c.name for c in columns}:
-                return False
-    return True
 
 
 def _rows() -> "QuerySet[Schedule]":

@@ -11,7 +11,7 @@ from django.forms import modelform_factory
 
 from django_leasejobs.db import clock
 from django_leasejobs.models import Job, Occurrence, Schedule
-from django_leasejobs.schedules import actions, sync_rows
+from django_leasejobs.schedules import actions, after_migrate
 from tests.schedules.helpers import DAY, HOUR, SECOND, T0, change, fire, fired, fresh, history, make
 from tests.testapp.jobs import basics, recurring
 
@@ -159,7 +159,7 @@ def test_a_row_written_unchecked_is_not_overdue_before_its_first_occurrence(how)
         next(serializers.deserialize("python", fixture)).save()
     else:
         QuerySet(Schedule).bulk_create([Schedule(**fields)])
-        sync_rows.sync_after_migrate("default")
+        after_migrate.sync_after_migrate("default")
     assert Schedule.objects.get(name="s").next_run_at == expected
     assert not Schedule.objects.overdue(expected)
 
