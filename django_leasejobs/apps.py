@@ -38,7 +38,7 @@ class LeaseJobsConfig(AppConfig):
         observers.registered[:] = [OpenTelemetryObserver(), SentryObserver()]
         post_migrate.connect(after_migrate.sync_after_migrate, sender=self)
         pre_save.connect(fixtures.replace_declared, sender=Schedule)
-        post_save.connect(fixtures.plan_loaded, sender=Schedule)
+        post_save.connect(fixtures.set_next_run, sender=Schedule)
         import_module("django_leasejobs.checks")
         celery_source.install()
         discovery.import_handlers()

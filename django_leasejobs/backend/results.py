@@ -58,10 +58,10 @@ def result_of(job: "Job", task: AnyTask, alias: str) -> AnyResult:
         ),
         id=str(job.pk),
         status=_STATUS.get(job.state, TaskResultStatus.READY),
-        enqueued_at=_as_django_would(job.enqueued_at),
-        started_at=_as_django_would(history[0].started_at if history else last_start),
-        last_attempted_at=_as_django_would(last_start),
-        finished_at=_as_django_would(job.finished_at),
+        enqueued_at=_naive_without_use_tz(job.enqueued_at),
+        started_at=_naive_without_use_tz(history[0].started_at if history else last_start),
+        last_attempted_at=_naive_without_use_tz(last_start),
+        finished_at=_naive_without_use_tz(job.finished_at),
         args=job.args,
         kwargs=job.kwargs,
         backend=alias,
@@ -86,7 +86,7 @@ def amend(result: AnyResult, **changes: Any) -> AnyResult:
     return result
 
 
-def _as_django_would(instant: datetime | None) -> datetime | None:
+def _naive_without_use_tz(instant: datetime | None) -> datetime | None:
     if instant is None or settings.USE_TZ:
         return instant
     return timezone.make_naive(instant, timezone.get_default_timezone())

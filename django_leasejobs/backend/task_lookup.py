@@ -27,7 +27,7 @@ from .task_spec import TaskSpec
 _found: dict[str, TaskSpec] = {}
 # Modules whose tasks were declared while Django loaded the apps, as it does in a worker too.
 _loaded_with_apps: set[str] = set()
-# Threads that import a cycle of modules from different ends can each see the other's half done.
+# Two threads that import a cycle of modules at once could each see a half-imported module.
 _importing = threading.RLock()
 
 

@@ -52,13 +52,13 @@ def _succeeded(job: JobInfo, result: object, **kwargs: object) -> None:
 
 
 def _failed(job: JobInfo, exception: BaseException, **kwargs: object) -> None:
-    """A task's last exception. It is still being handled, so receivers see sys.exc_info()."""
+    """Finish a task whose last attempt raised. Receivers can still read sys.exc_info()."""
     if (current := running.get()) is None or (handler := _handler(job)) is None:
         return
     leaf = deciding_error(exception, handler.options)
-    its_own = isinstance(leaf, Retry) or not (isinstance(leaf, JobTimeout) or is_outage(leaf))
+    counts = isinstance(leaf, Retry) or not (isinstance(leaf, JobTimeout) or is_outage(leaf))
     is_last = current.claim.failures + 1 >= handler.options.max_attempts
-    if isinstance(leaf, GiveUp) or (its_own and (is_last or gives_up(leaf, handler.options))):
+    if isinstance(leaf, GiveUp) or (counts and (is_last or gives_up(leaf, handler.options))):
         result, cls = running_result(handler.task, handler.alias), type(leaf)
         error = api.TaskError(
             exception_class_path=f"{cls.__module__}.{cls.__qualname__}",
@@ -68,7 +68,7 @@ def _failed(job: JobInfo, exception: BaseException, **kwargs: object) -> None:
 
 
 def _died(job: JobInfo, **kwargs: object) -> None:
-    """Any other last failure, such as a timeout or a crash, which `_failed` has left."""
+    """Finish a task that died in another way, such as by a timeout or a crash."""
     from django_leasejobs.models import Job
 
     if (handler := _handler(job)) and (stored := Job.objects.filter(pk=job.id).first()):

@@ -11,7 +11,7 @@ from django_leasejobs.values.text import one_line
 
 __all__ = ["StructlogMiddleware"]
 
-# In bytes. A log's context must never make an enqueue fail, so what passes these is cut.
+# In bytes. A log's context must never make an enqueue fail, so anything larger is cut.
 _LARGEST_VALUE, _LARGEST_CONTEXT = 1024, 8 * 1024
 _OWN_KEYS = {"job_id", "job_name", "job_attempt"}
 

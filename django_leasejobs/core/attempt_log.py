@@ -21,7 +21,7 @@ _FORMATTER = logging.Formatter()
 
 
 class KnownSecrets(NamedTuple):
-    """What the last reader found. It is kept, since finding the secrets takes time."""
+    """The secrets that were last found for this log. They are kept, since the search is slow."""
 
     checkpoint: str | None
     in_checkpoint: Secrets

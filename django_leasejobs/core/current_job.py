@@ -73,7 +73,7 @@ class CurrentJob:
     @property
     def batch(self) -> BatchCounts | None:
         """In a batch's callback, the batch's results, and its counts when it ended."""
-        # They are stored with the job, so an async handler needs no query, and pruning is no harm.
+        # They are stored with the job, so an async handler needs no query, and pruning loses none.
         origin = meta.read(self._job.claim.meta)
         return BatchCounts(origin["batch"], **origin["counts"]) if "batch" in origin else None
 

@@ -34,7 +34,7 @@ class Declaration:
         return self.module == other.module and self.code is not other.code
 
     def runs_like(self, other: "Declaration") -> bool:
-        """Whether a job of one may run the other: the same function, or its reloaded self."""
+        """Whether both declare the same function, perhaps before and after a reload."""
         reloaded = self.is_reload_of(other) and self.number == other.number
         return reloaded or _same(self.func, other.func, set())
 

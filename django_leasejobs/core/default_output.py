@@ -1,4 +1,4 @@
-"""What a worker prints of the lines that the project's LOGGING has not decided about."""
+"""How a worker prints the log lines that the project's LOGGING does not configure."""
 
 import logging
 from typing import Any

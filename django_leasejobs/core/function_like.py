@@ -1,4 +1,4 @@
-"""What lets a handler go wherever its function goes."""
+"""Make a handler look like its function to `inspect`, to `mock` and to other decorators."""
 
 import functools
 from collections.abc import Callable
@@ -17,7 +17,7 @@ _FUNCTION_ATTRIBUTES |= {"__globals__", "__kwdefaults__"}
 
 
 class _Refusal:
-    """Stands in for a method that would enqueue something else than a plain call runs."""
+    """Stands in for a method that would enqueue other code than a plain call runs."""
 
     def __init__(self, message: str) -> None:
         self.message = message
@@ -37,7 +37,8 @@ class FunctionLike:
         functools.update_wrapper(self, func, updated=())  # type: ignore[arg-type]
         if iscoroutinefunction(func) and not iscoroutinefunction(self):
             markcoroutinefunction(self)  # type: ignore[type-var]
-        # A decorator above `@job` copies these to its wrapper, where they give the way out.
+        # A decorator above `@job` copies these to its wrapper, where they raise. On this object,
+        # `__getattribute__` skips them and finds the real methods.
         message = f"{name} has a decorator above @job, which a job would skip. {DECORATOR_ORDER}"
         vars(self).update(dict.fromkeys(_ENQUEUING_METHODS, _Refusal(message)))
 

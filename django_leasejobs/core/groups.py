@@ -2,6 +2,7 @@
 
 from asyncio import CancelledError
 from collections.abc import Iterator
+from enum import IntEnum, auto
 from functools import partial
 
 from django_leasejobs.db.errors import is_outage
@@ -14,12 +15,23 @@ from .running_job import Stopped
 _NO_RULES = Options()
 
 
+class _Rank(IntEnum):
+    GIVE_UP = auto()
+    FINAL_ERROR = auto()
+    ERROR = auto()
+    RETRY = auto()
+    OUTAGE = auto()
+    SNOOZE = auto()
+    STOPPED = auto()
+    CANCELLED = auto()
+
+
 def deciding_error(error: BaseException, options: Options = _NO_RULES) -> BaseException:
-    """The exception in a group that decides the attempt's outcome. Any other is its own.
+    """The exception in a group that decides the attempt's outcome. Without a group, `error`.
 
     GiveUp or RollBack comes first, then an error that the handler does not retry, any other error,
-    Retry, an outage, the longest Snooze, and last a cancellation. So nothing that is free can hide
-    a failure. Among equals, the first one decides.
+    Retry, an outage, the longest Snooze, and last a cancellation. So an exception that costs no
+    attempt cannot hide a failure. Among equals, the first one decides.
     """
     if not isinstance(error, BaseExceptionGroup):
         return error
@@ -41,20 +53,21 @@ def requested_delay(error: BaseException) -> float | None:
     return max((delay for delay in delays if delay is not None), default=None)
 
 
-def _rank(error: BaseException, options: Options) -> tuple[int, float]:
+def _rank(error: BaseException, options: Options) -> tuple[_Rank, float]:
+    """The lowest decides. Within a rank, the longest delay does."""
     if isinstance(error, GiveUp | RollBack):
-        return 0, 0
+        return _Rank.GIVE_UP, 0
     if isinstance(error, Retry):
-        return 2, -(error.delay or 0.0)
+        return _Rank.RETRY, -(error.delay or 0.0)
     if isinstance(error, Snooze):
-        return 4, -getattr(error, "seconds", 0.0)
+        return _Rank.SNOOZE, -getattr(error, "seconds", 0.0)
     if isinstance(error, Stopped):
-        return 5, 0
+        return _Rank.STOPPED, 0
     if isinstance(error, CancelledError):
-        return 6, 0
+        return _Rank.CANCELLED, 0
     if is_outage(error):
-        return 3, 0
-    return 1, 0 if gives_up(error, options) else 1
+        return _Rank.OUTAGE, 0
+    return _Rank.FINAL_ERROR if gives_up(error, options) else _Rank.ERROR, 0
 
 
 def _leaves(group: BaseException) -> Iterator[BaseException]:

@@ -47,8 +47,8 @@ def key_function(
         try:
             value = evaluate(call)
         except Exception:
-            # A key such as "{plan.value}" needs the caller's own objects. A limit cannot have
-            # them, since the worker makes its value again.
+            # A key such as "{plan.value}" needs the caller's own objects. Only a key gets
+            # them, since a worker makes a limit's value again from what is stored.
             given = changed and what == "key" and parameters.name_arguments(args, kwargs)
             if not given:
                 raise

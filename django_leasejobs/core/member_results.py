@@ -10,7 +10,7 @@ from django_leasejobs.values import payloads
 
 
 def pages(batch_id: int, total: int, *, return_errors: bool) -> Iterator[list[JobResult]]:
-    """Yield every member, or raise. What is wrong already is raised before the first page."""
+    """Yield every member, or raise. A fault that is known at the start raises before any page."""
     if (members := store.members_of(batch_id)) is None:
         raise _pruned(batch_id, total, total)
     stored, not_done = store.survey(members)

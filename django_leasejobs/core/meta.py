@@ -53,15 +53,15 @@ def has_captured(stored: str) -> bool:
     return '"captured":' in stored
 
 
-def options_for(stored: str | None, handlers: Options) -> Options:
+def options_for(stored: str | None, options: Options) -> Options:
     """A handler's options as they apply to one job, which may have its own timeout."""
     if stored and '"timeout":' in stored:
         with suppress(ValueError, KeyError):
-            return replace(handlers, timeout=read(stored)["timeout"])
-    return handlers
+            return replace(options, timeout=read(stored)["timeout"])
+    return options
 
 
 def captured_in(origin: object) -> dict[str, Any]:
-    """What was captured, given a row's `meta`. That is text if it could not be decoded."""
+    """What was captured, given a row's `meta`, which is still text if it could not be decoded."""
     captured = origin.get("captured") if isinstance(origin, dict) else None
     return captured if isinstance(captured, dict) else {}

@@ -16,9 +16,9 @@ FLUSH_WITHIN = 2.0
 
 
 class Observer:
-    """It runs outside the project's middleware. A worker that lacks it still runs the job."""
+    """An observer runs outside the project's middleware. A worker without it still runs the job."""
 
-    #: The observer is off until the project has imported this module.
+    #: The name of a module. The observer is off until the project has imported that module.
     library = "django"
 
     def is_on(self) -> bool:

@@ -86,7 +86,7 @@ class Options:
     fair_by: Template | None = None
     # Not a keyword of `@job`. Tasks have one attempt, and yet run again if their process dies.
     crash_counts_at_once: bool = True
-    # Set in a coordinator, which has the default `backoff` in place of the project's function.
+    # Whether `backoff` is a function, for a coordinator, which has the default in its place.
     backoff_function: bool = False
     # Whether `give_up_on` names JobTimeout or JobLost, for a coordinator, which has no classes.
     timeout_is_final: bool = False

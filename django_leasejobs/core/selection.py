@@ -71,7 +71,9 @@ def change_rows(
 
 
 def count_rows(chosen: QuerySet[Any] | Listed, limit: int | None = None) -> int:
-    return len(range(len(chosen))[:limit]) if isinstance(chosen, Listed) else chosen[:limit].count()
+    if isinstance(chosen, Listed):
+        return len(chosen) if limit is None else min(len(chosen), limit)
+    return chosen[:limit].count()
 
 
 def in_batches(chosen: QuerySet[Any] | Listed, limit: int | None = None) -> Iterator[list[int]]:

@@ -9,7 +9,7 @@ from .fields import InstantField, PayloadField
 from .jobs import Job
 from .key_field import KeyField
 
-# A release that knows of no watches changes only `awaited_job_id`.
+# A worker of 0.1.0 changes `awaited_job_id` and not `watched_job_id`, so the two can differ.
 _UNWATCHED = Q(closed_at__isnull=True) & (
     Q(watched_job_id__isnull=True)
     | Q(awaited_job_id__isnull=True)

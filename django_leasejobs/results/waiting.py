@@ -64,7 +64,8 @@ class _Wait:
 
     def look(self) -> float | None:
         """Return the seconds until the next look, or None once `result` is set."""
-        in_test = _refuse_transactions()
+        _refuse_transactions()
+        in_test = connections[conf.alias()].in_atomic_block  # Only a TestCase's can be open now.
         if listener.listening and not self._announced and not in_test:
             # This comes before the read, so an end is either read or announced.
             self._announced = store.add_waiter(self._job_id)
@@ -95,18 +96,17 @@ class _Wait:
         return min(pause, self._timeout - waited)
 
 
-def _refuse_transactions() -> bool:
-    """Raise if a transaction is open, unless it is a TestCase's own. Return whether one is."""
+def _refuse_transactions() -> None:
+    """Raise if a transaction is open, unless it is a TestCase's own."""
     connections[conf.alias()].ensure_connection()
     for connection in connections.all(initialized_only=True):
         if _is_open(connection) and not _belongs_to_test_case(connection):
             raise RuntimeError(
-                f"get_result() cannot be called in a transaction, and one is open on "
+                "get_result() cannot be called in a transaction, and one is open on "
                 f"{connection.alias!r}. A job that was enqueued in it cannot start, and any job "
                 "may need its locks. Wait after the commit. Under ATOMIC_REQUESTS, put "
                 "@transaction.non_atomic_requests on the view."
             )
-    return connections[conf.alias()].in_atomic_block
 
 
 def _is_open(connection: BaseDatabaseWrapper) -> bool:

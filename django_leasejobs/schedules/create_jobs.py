@@ -68,31 +68,31 @@ def count_jobs(spans: Sequence[Span]) -> int:
 def create_and_record(db: Database, plans: Sequence[tuple[JobTemplate, Sequence[Span]]]) -> None:
     """Insert the spans' jobs and record every span. The caller must hold the schedules' locks."""
     groups: dict[JobSettings, list[tuple[JobTemplate, Span]]] = defaultdict(list)
-    for job, spans in plans:
-        groups[job.settings] += [(job, span) for span in spans]
+    for template, spans in plans:
+        groups[template.settings] += [(template, span) for span in spans]
     entries, latest = [], {}
     for settings, group in groups.items():
         ids: list[int] = []
-        firing = [(job, span) for job, span in group if span.outcome in _WITH_JOBS]
+        firing = [(template, span) for template, span in group if span.outcome in _WITH_JOBS]
         insert.insert_many(settings, (data for pair in firing for data in _job_data(*pair)), ids)
         # Ids are assigned in the order of the rows, but may be returned in another order.
         ids.sort()
         send_enqueued(settings, ids)
         made = 0
-        for job, span in group:
+        for template, span in group:
             made += (count := count_jobs([span]))
-            entries.append(Entry(job.schedule_id, span, ids[made - 1] if count else None))
+            entries.append(Entry(template.schedule_id, span, ids[made - 1] if count else None))
             if count:
-                latest[job.schedule_id] = (job.schedule_id, span.last, ids[made - 1])
+                latest[template.schedule_id] = (template.schedule_id, span.last, ids[made - 1])
     history.write(db, entries)
     watched_jobs.watch(db, list(latest.values()))
 
 
-def _job_data(job: JobTemplate, span: Span) -> Iterator[JobData]:
+def _job_data(template: JobTemplate, span: Span) -> Iterator[JobData]:
     zone = get_zone(span.timing.timezone)
-    origin = meta.read(job.data.meta) | meta.Meta(schedule=job.schedule, zone=str(zone))
+    origin = meta.read(template.data.meta) | meta.Meta(schedule=template.schedule, zone=str(zone))
     if isinstance(zone, timezone):
         origin |= meta.Meta(zone="UTC", offset=zone.utcoffset(None).total_seconds())
     for moment in [span.first] if span.size == 1 else span.timing.between(span.first, span.last):
         origin["occurrence"] = moment.isoformat()
-        yield job.data._replace(meta=meta.add(None, **origin))
+        yield template.data._replace(meta=meta.add(None, **origin))

@@ -2,6 +2,7 @@
 
 import time
 from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
 
 from django_leasejobs.core.logs import logger
 from django_leasejobs.db import Database, clock, database
@@ -30,6 +31,12 @@ _SHORTEST_RETRY, _LONGEST_RETRY = timedelta(seconds=2), timedelta(minutes=5)
 _left_at: dict[tuple[int, datetime], float] = {}
 
 
+class _Decided(NamedTuple):
+    template: JobTemplate
+    spans: list[Span]
+    next_run_at: datetime
+
+
 def fire_due(now: datetime | None = None) -> int:
     """Process one batch of due schedules, and return how many. `now` overrides the clock."""
     db = database()
@@ -38,8 +45,8 @@ def fire_due(now: datetime | None = None) -> int:
         if not (rows := store.lock_due(db, now, _MAX_SCHEDULES, _left_to_others())):
             return 0
         decided, failed = _plan(db, rows, now)
-        create_jobs.create_and_record(db, [(job, decision.spans) for job, decision in decided])
-        store.advance(db, [(job.schedule_id, decision.next_run_at) for job, decision in decided])
+        create_jobs.create_and_record(db, [(each.template, each.spans) for each in decided])
+        store.advance(db, [(each.template.schedule_id, each.next_run_at) for each in decided])
         broken = _failures_to_record(failed)
         store.defer(db, [(row.id, error, now + _retry_delay(row, now)) for row, error in broken])
     _log(decided, broken)
@@ -48,7 +55,7 @@ def fire_due(now: datetime | None = None) -> int:
 
 def _plan(
     db: Database, rows: list[Locked], now: datetime
-) -> tuple[list[tuple[JobTemplate, Decision]], list[tuple[Locked, str]]]:
+) -> tuple[list[_Decided], list[tuple[Locked, str]]]:
     with_jobs = history.spans_with_jobs(db, [(row.id, row.since) for row in rows])
     busy = store.busy(db, [row.id for row in rows if row.overlap != "allow"])
     decided, failed = [], []
@@ -56,14 +63,14 @@ def _plan(
     deadline = time.monotonic() + _MAX_SECONDS
     for row in rows:
         try:
-            job = create_jobs.template_for(db, row)
-            decision = _decide(row, job.size, now, row.id in busy, with_jobs.get(row.id, []))
+            template = create_jobs.template_for(db, row)
+            decision = _decide(row, template.size, now, row.id in busy, with_jobs.get(row.id, []))
         except Exception as error:
             failed.append((row, describe_error(error)))
         else:
-            decided.append((job, decision))
+            decided.append(_Decided(template, decision.spans, decision.next_run_at))
             jobs += (count := create_jobs.count_jobs(decision.spans))
-            size += count * job.size
+            size += count * template.size
         if jobs >= _MAX_JOBS or size >= _MAX_BYTES or time.monotonic() > deadline:
             break
     return decided, failed
@@ -116,13 +123,13 @@ def _retry_delay(row: Locked, now: datetime) -> timedelta:
     return min(max(now - row.since, _SHORTEST_RETRY), _LONGEST_RETRY)
 
 
-def _log(decided: list[tuple[JobTemplate, Decision]], broken: list[tuple[Locked, str]]) -> None:
+def _log(decided: list[_Decided], broken: list[tuple[Locked, str]]) -> None:
     for row, error in broken:
         if error != row.error:
             logger.error("The schedule %r cannot fire: %s", row.name, error)
-    spans = ((job.schedule, span) for job, decision in decided for span in decision.spans)
+    spans = ((each.template.schedule, span) for each in decided for span in each.spans)
     if missed := [(name, span) for name, span in spans if span.outcome == "missed"]:
         name, span = missed[0]
-        others = f", and {len(missed) - 1} more schedules skipped too" if missed[1:] else ""
+        others = f", and so did {len(missed) - 1} more" if missed[1:] else ""
         text = "The schedule %r skipped what it missed from %s to %s%s."
         logger.warning(text, name, span.first.isoformat(), span.last.isoformat(), others)

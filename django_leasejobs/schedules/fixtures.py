@@ -27,7 +27,7 @@ def replace_declared(instance: "Schedule", raw: bool, using: str, **kwargs: obje
         store.delete_row(database(using), unused.pk)
 
 
-def plan_loaded(instance: "Schedule", raw: bool, using: str, **kwargs: object) -> None:
-    """Receive post_save."""
+def set_next_run(instance: "Schedule", raw: bool, using: str, **kwargs: object) -> None:
+    """Receive post_save. Move a loaded row's `next_run_at` to a real occurrence."""
     if raw:
         editor.set_next_runs([instance.pk], using)

@@ -57,7 +57,7 @@ def describe(seconds: float) -> str:
 
 
 def describe_between(earlier: datetime, later: datetime) -> str:
-    """Never negative, since two clocks may have given the instants."""
+    """Describe the time between two instants. It is never negative, even if two clocks differ."""
     return describe(max((later - earlier).total_seconds(), 0.0))
 
 
@@ -70,8 +70,11 @@ def exactly(seconds: float) -> str:
     parts = []
     for unit, size in (("d", 86400), ("h", 3600), ("min", 60)):
         count, seconds = divmod(seconds, size)
-        parts += [f"{count:.0f} {unit}"] * (count > 0)
-    return " ".join(parts + [f"{round(seconds, 6):g} s"] * (seconds > 0))
+        if count:
+            parts.append(f"{count:.0f} {unit}")
+    if seconds:
+        parts.append(f"{round(seconds, 6):g} s")
+    return " ".join(parts)
 
 
 def format_instant(instant: datetime) -> str:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 Span = tuple[int, int]
 
-# Such as a URL in JSON in a repr.
+# Escapes are undone this many times, as for a URL in JSON in a repr.
 _MOST_LAYERS = 3
 _ESCAPE = re.compile(
     r"""%[0-7][0-9a-f] | %[c-f][0-9a-f] (?:%[89ab][0-9a-f]){1,3}

@@ -1,4 +1,4 @@
-"""The least that a value takes as JSON, found without writing it out."""
+"""A lower bound for the size of a value as JSON, found without encoding the value."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
@@ -10,7 +10,7 @@ def least_digits(number: int) -> int:
 
 def exceeds(value: object, limit: int) -> bool:
     """Whether a value made of any sequences and mappings is sure to pass `limit` bytes."""
-    # Each container is walked once, however often it appears. It is kept, so that its id is too.
+    # Each container is walked once, however often it appears. Keeping it keeps its id unique.
     measured: dict[int, tuple[int, object]] = {}
 
     def size(item: object, left: int) -> int:

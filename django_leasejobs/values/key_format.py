@@ -55,7 +55,7 @@ class KeyFormat:
 
 
 class _BoundedFormatter(string.Formatter):
-    """It sees each spec with any nested fields filled in, before the value is formatted."""
+    """Refuses a width or a precision that is too large, even one that a nested field gives."""
 
     def format_field(self, value: Any, format_spec: str) -> str:
         if len(format_spec) > LONGEST_KEY or _least_length(value, format_spec) > LONGEST_KEY:

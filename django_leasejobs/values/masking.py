@@ -13,7 +13,7 @@ from .secret_names import MASK, hide_by_name, leaves, marked_secrets
 
 # A shorter value occurs in almost any text, so the places that were masked would reveal it.
 _SHORTEST = 4
-# So many characters from anywhere in a secret are masked, and so many from its start or end.
+# A match needs _PART characters from anywhere in a secret, or _END from its start or its end.
 _PART, _END = 8, 6
 # Beyond this many characters of secrets, parts do not overlap, which saves time and memory.
 _MOST_OVERLAPPING = 50_000

@@ -1,4 +1,4 @@
-"""The plain value inside a subclass or a proxy, whatever methods that has overridden."""
+"""The plain value inside a subclass or a proxy, whatever methods the class overrides."""
 
 from collections.abc import Callable
 from datetime import date, datetime, time, timedelta
@@ -12,7 +12,7 @@ def _clock(value: datetime | time) -> tuple[Any, ...]:
 
 
 def _datetime(value: datetime) -> object:
-    if value != value:
+    if value != value:  # Such as pandas' NaT, which is no time at all.
         return None
     return datetime(value.year, value.month, value.day, *_clock(value), fold=value.fold)  # noqa: DTZ001
 

@@ -1,4 +1,4 @@
-"""Limit keys that name no limit. A job has one while it waits for its turn, or in its line.
+"""The special limit keys of jobs that wait for their turn or in their line, not for a limit.
 
 No handler's name has a comma, so a worker that knows only limits leaves these jobs alone.
 """
