@@ -16,8 +16,8 @@ from . import callbacks
 if TYPE_CHECKING:
     from django_leasejobs.models import Batch
 
-_MOST_BATCHES = 100
-_MOST_ROWS = 1000
+_BATCHES = 100
+_ROWS = 1000
 
 
 def counts(batches: "Iterable[Batch | int]") -> dict[int, BatchCounts]:
@@ -35,7 +35,7 @@ def settle() -> int:
     """
     if not store.anything_due():
         return 0
-    woken = watches.notice(_MOST_ROWS)
+    woken = watches.notice(_ROWS)
     with database().transaction():
         return woken + _settle_batches()
 
@@ -51,7 +51,7 @@ def _next_step(batch: BatchStatus) -> Step:
 
 
 def _settle_batches() -> int:
-    due = store.take_due(_MOST_BATCHES)
+    due = store.take_due(_BATCHES)
     ended = counts(batch.id for batch in due if batch.pending_id is None)
     steps: list[Step] = []
     cancelling = False
@@ -73,7 +73,7 @@ def _settle_batches() -> int:
 def _cancel_some(batch_id: int) -> int | None:
     """Return how many members were cancelled, or None if a lock was in the way."""
     with unless_locked():
-        return store.cancel_members(batch_id, _MOST_ROWS)
+        return store.cancel_members(batch_id, _ROWS)
     return None
 
 

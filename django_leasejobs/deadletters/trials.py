@@ -4,7 +4,7 @@ from django_leasejobs.db import database
 from django_leasejobs.db.time_limits import unless_locked
 from django_leasejobs.store import batches, trials
 
-_MOST_ROWS = 1000
+_ROWS = 1000
 
 
 def advance_trials() -> int:
@@ -31,7 +31,7 @@ def _advance_trial() -> int:
         return 0
     trial, state = due
     if state != "trying":
-        trials.release(trial, _MOST_ROWS, replay=state == "releasing")
+        trials.release(trial, _ROWS, replay=state == "releasing")
         return 1
     sample = trials.sample_of(trial)
     for job_id, job_state, new_error in sample:
