@@ -16,7 +16,8 @@ from django_leasejobs.celery import app as lookup
 def app(monkeypatch):
     app = Celery(broker="leasejobs://", backend="leasejobs://", set_as_current=False, fixups=[])
     app.conf.task_acks_late = True
-    monkeypatch.setattr(lookup, "get_app", lambda: app)
+    # Not `get_app`, which a module that is first imported in the test would keep for good.
+    monkeypatch.setattr(lookup, "_named", lambda path: app)
     return app
 
 
