@@ -27,7 +27,7 @@ from .task_spec import TaskSpec
 _found: dict[str, TaskSpec] = {}
 # Modules whose tasks were declared while Django loaded the apps, as it does in a worker too.
 _loaded_with_apps: set[str] = set()
-# Threads that import a cycle of modules from different ends can each see the other's half done.
+# Two threads that import a cycle of modules at once could each see a half-imported module.
 _importing = threading.RLock()
 
 
@@ -74,16 +74,16 @@ def note_declared(task: AnyTask) -> None:
 
 
 def worker_will_find(module: str) -> bool:
-    return module in _loaded_with_apps or may_import(module)
+    return module in _loaded_with_apps or _may_import(module)
 
 
-def may_import(module: str) -> bool:
+def _may_import(module: str) -> bool:
     roots = (*(app.name for app in apps.get_app_configs()), *conf.config().imports)
     return any(module == root or module.startswith(f"{root}.") for root in roots)
 
 
 def _module(name: str) -> ModuleType | None:
-    return _imported(name) if name in sys.modules or may_import(name) else None
+    return _imported(name) if name in sys.modules or _may_import(name) else None
 
 
 @lru_cache(maxsize=4096)

@@ -15,7 +15,7 @@ from django_leasejobs.core.handlers import spec_of
 from django_leasejobs.core.registry import require
 from django_leasejobs.exceptions import InvalidArguments, InvalidOption
 from django_leasejobs.values.durations import to_seconds
-from django_leasejobs.values.text import clean_name, clean_schedule_name, suggestion
+from django_leasejobs.values.text import clean_name, clean_schedule_name, shown, suggestion
 
 from .timing import Timing
 
@@ -89,13 +89,15 @@ def _overrides(handler: HandlerSpec) -> Values:
     registered = require(handler.name)
     given, usual = handler.settings, registered.settings
     # A copy made by `using` shares the original's options. A handler from before a module reload
-    # does not, so its key cannot be compared.
+    # does not, so its key and its expiry cannot be compared.
     is_copy = handler.options is registered.options
     new_key = is_copy and handler.key_function not in (None, registered.key_function)
-    if given.run_at or given.delay or new_key:
+    new_expiry = is_copy and given.expires != usual.expires
+    if given.run_at or given.delay or new_key or new_expiry:
         raise InvalidOption(
             "A schedule sets its jobs' times and gives them no key. "
             "Of using(), it takes only queue and priority."
+            + (" Give expires to the handler's declaration instead." if new_expiry else "")
         )
     changed = [f for f in ("queue", "priority") if getattr(given, f) != getattr(usual, f)]
     return {field: getattr(given, field) for field in changed}
@@ -103,14 +105,14 @@ def _overrides(handler: HandlerSpec) -> Values:
 
 def read_args(value: object, what: str = "args") -> list[Any]:
     if not isinstance(value, list | tuple | None):
-        raise InvalidArguments(f"{what} must be a list, such as [4], not {value!r:.60}.")
+        raise InvalidArguments(f"{what} must be a list, such as [4], not {shown(value)}.")
     return list(value or ())
 
 
 def read_kwargs(value: object, what: str = "kwargs") -> dict[str, Any]:
     if not isinstance(value, Mapping | None):
         raise InvalidArguments(
-            f'{what} must be a dict, such as {{"account": 4}}, not {value!r:.60}.'
+            f'{what} must be a dict, such as {{"account": 4}}, not {shown(value)}.'
         )
     return dict(value or {})
 
@@ -119,7 +121,7 @@ def one_of(words: tuple[str, ...], value: object, what: str) -> str:
     word = value.strip().lower() if isinstance(value, str) else None
     if word is None or word not in words:
         raise InvalidOption(
-            f"{what} must be {' or '.join(map(repr, words))}, not {value!r:.60}."
+            f"{what} must be {' or '.join(map(repr, words))}, not {shown(value)}."
             + suggestion(value, words)
         )
     return word

@@ -13,6 +13,7 @@ from django.core import checks
 from django_leasejobs import schedules
 from django_leasejobs.celery.beat.times import cron_of
 from django_leasejobs.models import Job, Schedule
+from django_leasejobs.schedules import actions
 from django_leasejobs.schedules.timing import Timing
 from django_leasejobs.testing import drain
 from tests.testapp.celery_app import app, calls, echo
@@ -112,6 +113,19 @@ def test_a_base_class_that_overrides_apply_async_is_asked(declare, monkeypatch):
     assert calls == ["HELLO"]
 
 
+@pytest.mark.parametrize("serializer", ["json", "pickle"])
+def test_another_backends_old_results_are_deleted_daily(configure, monkeypatch, serializer):
+    monkeypatch.setattr(app.backend, "supports_autoexpire", False)
+    monkeypatch.setattr(app.backend, "cleanup", lambda: calls.append("cleanup"))
+    monkeypatch.setattr(app.tasks["celery.backend_cleanup"], "serializer", serializer)
+    configure(result_backend="django-db", beat_schedule={})
+    schedules.sync("")
+    row = Schedule.objects.get(name="celery.backend_cleanup")
+    actions.run_now(row)
+    drain(schedules=False)
+    assert (row.cron, calls) == ("0 4 * * *", ["cleanup"])
+
+
 def test_a_change_of_an_option_alone_reaches_the_row(declare):
     declare(args=[1], options={"expires": 60})
     assert declare(args=[1], options={"expires": 90}).meta["expires"] == 90
@@ -129,7 +143,7 @@ class Irregular(schedule):
         ({"args": "hello"}, "args must be a list or a tuple"),
         ({"arg": [1]}, "Did you mean 'args'?"),
         ({"args": [1], "schedule": 0.5}, "every must be"),
-        ({"args": [1], "schedule": Irregular(60)}, "is a Irregular"),
+        ({"args": [1], "schedule": Irregular(60)}, "has the class Irregular"),
     ],
 )
 def test_an_entry_that_cannot_be_kept_is_reported_by_the_checks(declare, entry, cause):

@@ -6,8 +6,8 @@ from celery import Celery, bootsteps, signals
 from celery.utils.imports import symbol_by_name
 from celery.worker.control import Panel
 
-from django_leasejobs.celery import lifecycle
 from django_leasejobs.celery.control import Control
+from django_leasejobs.celery.project_bootsteps import declared_steps, is_celerys_own
 
 from .difference import Difference, about
 
@@ -15,7 +15,7 @@ _NEVER_SENT = """
     beat_embedded_init beat_init eventlet_pool_apply eventlet_pool_postshutdown
     eventlet_pool_preshutdown eventlet_pool_started task_internal_error task_rejected task_unknown
     user_preload_options worker_before_create_process""".split()  # noqa: SIM905
-_OTHERWISE = {
+_SENT_DIFFERENTLY = {
     **dict.fromkeys(
         ("celeryd_init", "celeryd_after_setup", "worker_init"),
         "It is sent in each of a worker's processes. Use worker_ready for what must happen once.",
@@ -32,11 +32,11 @@ def differences(app: Celery) -> Iterator[Difference]:
     for name in _NEVER_SENT:
         if getattr(signals, name).receivers:
             yield Difference("warning", f"signal {name}", "It has a receiver, but is never sent.")
-    for name, text in _OTHERWISE.items():
+    for name, text in _SENT_DIFFERENTLY.items():
         if getattr(signals, name).receivers:
             yield Difference("note", f"signal {name}", text)
     yield from _steps(app)
-    own = (name for name, func in Panel.data.items() if not lifecycle.is_celerys_own(func))
+    own = (name for name, func in Panel.data.items() if not is_celerys_own(func))
     yield from about(own, "warning", "control command", "No worker answers it.")
     if not isinstance(app.control, Control):
         text = f"revoke and inspect work only if it extends {Control.__module__}.Control."
@@ -46,10 +46,8 @@ def differences(app: Celery) -> Iterator[Difference]:
 
 
 def _steps(app: Celery) -> Iterator[Difference]:
-    for step in lifecycle.declared_steps(app):
-        needs = [
-            each for each in map(symbol_by_name, step.requires) if lifecycle.is_celerys_own(each)
-        ]
+    for step in declared_steps(app):
+        needs = [each for each in map(symbol_by_name, step.requires) if is_celerys_own(each)]
         if issubclass(step, bootsteps.ConsumerStep):
             text = "It is not run, since there is no broker to consume from."
             yield Difference("error", f"bootstep {step.name}", text)
