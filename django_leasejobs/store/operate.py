@@ -116,9 +116,10 @@ def cancel_unless_running(job_ids: list[int]) -> None:
     statement = f"""
         UPDATE leasejobs_job SET expires_at = {db.least}(coalesce(expires_at, {db.now}), {db.now})
         WHERE {locked(db, "leasejobs_job")} AND finished_at IS NULL
-        RETURNING id, leased_until IS NULL"""
+        RETURNING id, leased_until"""  # Not IS NULL, which SQLite 3.40 gets wrong in RETURNING.
     with db.transaction():
-        if waiting := [job_id for job_id, waits in db.write(statement, ids=job_ids) if waits]:
+        rows = db.write(statement, ids=job_ids)
+        if waiting := [job_id for job_id, leased_until in rows if leased_until is None]:
             cancel(waiting)
 
 

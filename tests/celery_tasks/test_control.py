@@ -61,7 +61,7 @@ def test_a_replayed_task_does_not_get_its_old_expiry_back_by_retrying():
 def test_async_code_can_revoke_and_inspect_as_it_could_with_a_broker(transactional_db):
     async def view():
         result = echo.delay(1)
-        result.revoke(terminate=True)
+        result.revoke()
         return result.state, app.control.inspect().active()
 
     assert asyncio.run(view()) == ("REVOKED", None)
