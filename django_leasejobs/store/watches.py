@@ -32,8 +32,9 @@ def notice(limit: int) -> int:
     """Pass on the ends of watched jobs. Return how many workflows that gave something to do."""
     db = database()
     pick = f"{ENDED} LIMIT %(limit)s {db.lock('FOR NO KEY UPDATE SKIP LOCKED')}"
+    planner = STOP_EARLY + NO_FULL_SCAN
     with db.transaction():
-        if not (ids := [job_id for (job_id,) in db.write(pick, planner=STOP_EARLY, limit=limit)]):
+        if not (ids := [job_id for (job_id,) in db.write(pick, planner=planner, limit=limit)]):
             return 0
         # A dead workflow stays a workflow: it is marked again when it is replayed.
         ended = f"""
