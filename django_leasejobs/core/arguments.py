@@ -10,7 +10,7 @@ from django_leasejobs.exceptions import InvalidArguments
 from django_leasejobs.values import payloads
 from django_leasejobs.values.text import shown, suggestion
 
-from .signatures import VARIADIC, Accepted, exactly, signature_of
+from .signatures import ANY_CALL, VARIADIC, Accepted, exactly
 
 
 class NamedCall(NamedTuple):
@@ -123,4 +123,4 @@ class Parameters:
 
 def unchecked(name: str) -> Parameters:
     """Parameters for a handler that this process does not know, which take any storable call."""
-    return Parameters(name, exactly(signature_of(lambda *args, **kwargs: None)))
+    return Parameters(name, exactly(ANY_CALL))

@@ -92,8 +92,8 @@ class Postgres(Database):
         if passenger := piggyback and piggyback.take():
             sql, params = (*passenger.statements, *sql), passenger.params | params
             planner, read_committed = tuple(dict.fromkeys(planner + passenger.planner)), True
-        before, sql, after = self._with_settings(sql, planner, lock_timeout)
-        results = self._commit((*before, *sql, *after), params, read_committed=read_committed)
+        before, main, after = self._with_settings(sql, planner, lock_timeout)
+        results = self._commit((*before, *main, *after), params, read_committed=read_committed)
         if passenger:
             passenger.results.extend(results[len(before) :][: len(passenger.statements)])
         rows: list[Row] = []

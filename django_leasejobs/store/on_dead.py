@@ -33,8 +33,8 @@ def enqueue(db: Database, deaths: Collection[Lease]) -> None:
         SELECT on_dead, id, meta, scope FROM leasejobs_job
         WHERE {db.in_ids()} AND on_dead IS NOT NULL ORDER BY id"""
     tokens, groups = dict(deaths), defaultdict(list)
-    for stored, *job in db.read(statement, ids=list(tokens)):
-        groups[stored].append(job)
+    for stored, job_id, meta, scope in db.read(statement, ids=list(tokens)):
+        groups[stored].append((job_id, meta, scope))
     for stored, jobs in groups.items():
         given = payloads.decode(stored)
         settings = JobSettings(**{k: given[k] for k in JobSettings._fields if k in given})
@@ -43,7 +43,8 @@ def enqueue(db: Database, deaths: Collection[Lease]) -> None:
         new_ids: list[int] = []
         insert.insert_many(settings, (job_data(limit_key, *job) for job in jobs), new_ids)
         pairs = zip(jobs, sorted(new_ids), strict=True)
-        rows = lease_table(db, [(j[0], tokens[j[0]], new) for j, new in pairs], new_id="bigint")
+        noted = [(job_id, tokens[job_id], new_id) for (job_id, _, _), new_id in pairs]
+        rows = lease_table(db, noted, new_id="bigint")
         statement = f"""
             UPDATE leasejobs_deadletter SET on_dead_job_id = noted.new_id
             FROM (SELECT job_id AS dead_id, job_token, new_id FROM {rows.sql}) AS noted
