@@ -1,4 +1,4 @@
-"""django-leasejobs beside pgqueuer, django-ox, Celery, and what PostgreSQL alone allows.
+"""django-leasejobs beside pgqueuer, django-ox, Celery, Absurd, DBOS, and PostgreSQL alone.
 
 Every handler appends its time to a file, so all are measured alike. A drain is one worker over a
 stored backlog, from the first handler to the last. Pickup is from the start of an enqueue to the
@@ -131,6 +131,15 @@ def awaiting(bench):
     bench.report("against pgqueuer", rates["leasejobs"] / rates["pgqueuer"], "at least 1.5", "x")
 
 
+def steps(bench):
+    contenders = [("leasejobs", 6000, 128), ("absurd", 1000, 2), ("absurd", 1000, 4)]
+    rates = best_rates(bench, [*contenders, ("dbos", 500, 8), ("dbos", 500, 32)], STEPS="5")
+    for name, rate in rates.items():
+        bench.report(f"workflows of five steps, {name}", rate, unit="/s")
+    ours = rates.pop("leasejobs")
+    bench.report("against the faster of them", ours / max(rates.values()), "at least 5", "x")
+
+
 def pickup(bench):
     waits = defaultdict(list)
     for name in ("leasejobs", "pgqueuer") * ROUNDS:
@@ -147,7 +156,7 @@ def pickup(bench):
 
 
 def main(bench):
-    bench.run_parts(no_op, pickup, write, celery, awaiting)
+    bench.run_parts(no_op, pickup, write, celery, awaiting, steps)
 
 
 if __name__ == "__main__":

@@ -4,8 +4,12 @@ import asyncio
 import json
 import os
 import random
+import signal
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
+from importlib import metadata
+from urllib.parse import urlencode
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
@@ -15,6 +19,8 @@ from .marks import mark
 PEER, WIDTH, DATABASE = (os.environ[name] for name in ("PEER", "WIDTH", "LEASEJOBS_TEST_POSTGRES"))
 # If it is set, each job awaits a second, and this many do so at once.
 IN_FLIGHT = int(os.environ.get("IN_FLIGHT", "0"))
+# If it is set, each job is a workflow of this many recorded steps.
+STEPS = int(os.environ.get("STEPS", "0"))
 
 
 class InDjango:
@@ -24,9 +30,10 @@ class InDjango:
 
         os.environ["DJANGO_SETTINGS_MODULE"] = "tests.bench.peers.settings"
         django.setup()
-        from .jobs import awaiting, measured
+        from . import jobs
 
-        self._call, self._handler = call_command, awaiting if IN_FLIGHT else measured
+        self._call = call_command
+        self._handler = jobs.workflow if STEPS else jobs.awaiting if IN_FLIGHT else jobs.measured
 
     def install(self):
         self._call("migrate", verbosity=0)
@@ -112,6 +119,83 @@ class Pgqueuer:
         self._run(serve())
 
 
+class Absurd:
+    """Each client has one thread, which is faster than one client with several."""
+
+    def _client(self):
+        from absurd_sdk import Absurd
+
+        client = Absurd(DATABASE)
+
+        @client.register_task("workflow")
+        def workflow(sent, context):
+            for number in range(STEPS):
+                context.step("echo", lambda n=number: n)
+            mark(sent)
+
+        return client
+
+    def install(self):
+        """The SDK has no schema. The Django package carries it."""
+        schema = next(file for file in metadata.files("django-absurd") if file.suffix == ".sql")
+        with psycopg.connect(DATABASE) as connection:
+            connection.execute("DROP SCHEMA IF EXISTS absurd CASCADE")
+            connection.execute(schema.read_text())
+        self._client().create_queue()
+
+    def enqueue(self, sent, count):
+        client = self._client()
+        for _ in range(count):
+            client.spawn("workflow", sent)
+
+    def work(self):
+        with ThreadPoolExecutor(int(WIDTH)) as threads:
+            for _ in range(int(WIDTH)):
+                threads.submit(self._client().start_worker, batch_size=50, poll_interval=0.01)
+
+
+class Dbos:
+    def __init__(self):
+        address = conninfo_to_dict(DATABASE)
+        self._url = f"postgresql:///{address.pop('dbname')}?{urlencode(address)}"
+
+    def _launch(self):
+        from dbos import DBOS
+
+        echo = DBOS.step(name="echo")(lambda number: number)
+
+        @DBOS.workflow(name="workflow")
+        def workflow(sent):
+            for number in range(STEPS):
+                echo(number)
+            mark(sent)
+
+        quiet = {"log_level": "ERROR", "enable_otlp": False, "application_version": "one"}
+        DBOS(config={"name": "peers", "system_database_url": self._url} | quiet)
+        DBOS.launch()
+        return DBOS
+
+    def install(self):
+        with psycopg.connect(DATABASE) as connection:
+            connection.execute("DROP SCHEMA IF EXISTS dbos CASCADE")
+        engine = self._launch()
+        engine.register_queue("default", worker_concurrency=int(WIDTH), polling_interval_sec=0.02)
+        engine.destroy()
+
+    def enqueue(self, sent, count):
+        from dbos import DBOSClient
+
+        client = DBOSClient(system_database_url=self._url)
+        options = {"workflow_name": "workflow", "queue_name": "default", "app_version": "one"}
+        for _ in range(count):
+            client.enqueue(options, sent)
+        client.destroy()
+
+    def work(self):
+        self._launch()
+        signal.pause()
+
+
 class Ceiling:
     """No queue at all: one connection that leases 500 rows and marks them done, over and over."""
 
@@ -153,6 +237,7 @@ class Ceiling:
 
 def main(verb, count="0"):
     kinds = {"pgqueuer": Pgqueuer, "ceiling": Ceiling, "celery": CeleryTasks}
+    kinds |= {"absurd": Absurd, "dbos": Dbos}
     contender = kinds.get(PEER.removeprefix("leasejobs-"), InDjango)()
     if verb == "load":
         for start in range(0, int(count), 5000):

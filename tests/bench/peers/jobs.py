@@ -31,6 +31,20 @@ def measured(sent):
     mark(sent)
 
 
+if os.environ.get("STEPS"):
+    from django_leasejobs.workflows import step
+
+    @step
+    def echo(number):
+        return number
+
+    @declare
+    def workflow(sent):
+        for number in range(int(os.environ["STEPS"])):
+            echo(number)
+        mark(sent)
+
+
 @declare
 async def awaiting(sent):
     await asyncio.sleep(1)
