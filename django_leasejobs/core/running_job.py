@@ -105,7 +105,8 @@ class RunningJob:
     after_logging: Callable[["RunningJob"], None] | None = None
     # A line to log once the outcome is safe.
     warning = ""
-    outcome_sent = False
+    # What the coordinator was told before the job's thread was free.
+    sent_outcome: Outcome | None = None
     # What `current_job()` returns, once it has been called.
     public: object = None
 

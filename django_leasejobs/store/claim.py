@@ -3,8 +3,9 @@
 It is one statement, because a worker frozen between two would hold a lock rather than a lease.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from django_leasejobs.db import Database, database, from_epoch
@@ -72,6 +73,10 @@ class Claim(NamedTuple):
     def must_not_overlap(self) -> bool:
         """Whether it must stop with its lease, since its successor may not run beside it."""
         return self.limit_key is not None or self.line is not None or self.debounce_count > 0
+
+
+# Tuning: `Claim.lease` without a call in Python.
+lease_of: Callable[[Claim], Lease] = attrgetter("id", "token")
 
 
 @dataclass

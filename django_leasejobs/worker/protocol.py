@@ -16,6 +16,8 @@ from django_leasejobs.store.outcomes import NO_RESULT, ErrorDetails, Outcome
 Message = tuple[Any, ...]
 PackedOutcome = tuple[str, dict[str, Any]] | None
 
+# In FINISHED, in place of the outcome that RETURNED gave.
+AS_RETURNED: PackedOutcome = ("", {})
 # A job that has waited this long for a thread is released, so that another worker can have it.
 START_WITHIN = 1.0
 

@@ -6,7 +6,7 @@ Nothing is forgotten before the database has answered, so an outage only delays 
 import logging
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 
 from django.db import Error
@@ -15,7 +15,7 @@ from django_leasejobs.core import logs
 from django_leasejobs.core.options import Options
 from django_leasejobs.core.running_job import StopReason
 from django_leasejobs.store import finish, leases, on_dead
-from django_leasejobs.store.claim import Claim, ClaimingWorker, Lease
+from django_leasejobs.store.claim import Claim, ClaimingWorker, Lease, lease_of
 from django_leasejobs.store.outcomes import (
     NO_RESULT,
     Dead,
@@ -87,7 +87,7 @@ class HeldLeases:
     # What comes in. None of it touches the database.
 
     def add(self, claims: list[Claim], valid_until: float = math.inf) -> None:
-        self.claims.update({claim.lease: claim for claim in claims})
+        self.claims.update(zip(map(lease_of, claims), claims, strict=True))
         self.safe_until.update({c.lease: valid_until for c in claims if c.must_not_overlap})
 
     def started(self, claim: Claim, options: Options) -> None:
@@ -103,10 +103,15 @@ class HeldLeases:
         self._updates.checkpoints.put(lease, text, size_of(text))
         self.due = 0.0
 
+    def succeeded(self, seconds: dict[Lease, float]) -> None:
+        """Tuning: `finished` for jobs without a result, given the seconds that each took."""
+        claims, self.due = self.claims, 0.0
+        self._outcomes.add_plain({k: (NO_RESULT, v) for k, v in seconds.items() if k in claims})
+
     def finished(self, claim: Claim, outcome: Outcome, seconds: float = 0.0) -> None:
         lease, self.due = claim.lease, 0.0
-        if outcome is NO_RESULT and lease in self.claims:  # Tuning: the usual case.
-            self._outcomes.add_without_result(lease, seconds)
+        if outcome is NO_RESULT and lease in self.claims:
+            self._outcomes.add_plain({lease: (NO_RESULT, seconds)})
             return
         if isinstance(outcome, Succeeded):
             if outcome.log_lines and lease in self.claims:
@@ -269,10 +274,9 @@ class HeldLeases:
         if state == "dead" and isinstance(outcome, Dead):
             self._dead_lettered(claim, outcome.error.message)
 
-    def _done(self, successes: list[tuple[Lease, float]]) -> None:
-        add_run, remove = self.totals.add_run, self._remove
-        for lease, seconds in successes:
-            add_run(remove(lease), "done", seconds)
+    def _done(self, done: Collection[Lease], seconds: list[float]) -> None:
+        needs_care = self.safe_until or self.refusals.any_reported
+        self.totals.add_runs(map(self._remove if needs_care else self.claims.pop, done), seconds)
 
     def _remove(self, lease: Lease) -> Claim:
         claim = self.claims.pop(lease)

@@ -13,7 +13,6 @@ from django_leasejobs.execution.fallbacks import fallbacks
 from django_leasejobs.store import finish, leases, notify
 from django_leasejobs.store.claim import Claim, Lease
 from django_leasejobs.store.outcomes import (
-    NO_RESULT,
     Dead,
     ErrorDetails,
     Outcome,
@@ -34,8 +33,8 @@ _Others = dict[Lease, tuple[Unsuccessful, float]]
 # Told of each outcome that no longer waits: the lease, the job's state, the outcome, its seconds.
 # The state is "lost" if the job has gone to another, and "refused" if nothing could be stored.
 OnEnded = Callable[[Lease, str, Outcome, float], None]
-# Told instead of a batch of successes that is stored whole: each lease, and its seconds.
-OnDone = Callable[[list[tuple[Lease, float]]], None]
+# Told instead of a batch of successes that is stored whole: the leases, and their seconds.
+OnDone = Callable[[Collection[Lease], list[float]], None]
 
 
 class OutcomeWriter:
@@ -69,8 +68,9 @@ class OutcomeWriter:
             texts = [outcome.declined or ""] if isinstance(outcome, Released) else outcome.error
             self._others.put(lease, (outcome, seconds), size_of(*texts))
 
-    def add_without_result(self, lease: Lease, seconds: float) -> None:
-        self._successes.put(lease, (NO_RESULT, seconds), 0)
+    def add_plain(self, successes: _Successes) -> None:
+        """Successes without a result."""
+        self._successes.put_empty(successes)
 
     def change_retry_delay(self, lease: Lease, delay: float) -> bool:
         """Return False if no retry waits here for that lease."""
@@ -120,7 +120,7 @@ class OutcomeWriter:
             self._settle(batch, dict.fromkeys(some, "done"))
         else:  # Tuning: the usual case.
             self._successes.remove_all(some)
-            self._on_done([(lease, batch[lease][1]) for lease in some])
+            self._on_done(some, [batch[lease][1] for lease in some])
 
     def _write_others(self, batch: _Others, some: Sequence[Lease]) -> None:
         stored = finish.record([(self._claims[lease], batch[lease][0]) for lease in some])

@@ -51,6 +51,12 @@ class Pending(Generic[T]):
             else:
                 self._in_memory += size
 
+    def put_empty(self, values: dict[Lease, T]) -> None:
+        """Tuning: `put` for values that have no size."""
+        for lease in self._sizes.keys() & values if self._sizes else ():
+            self.remove(lease)
+        self._values.update(values)
+
     def remove(self, lease: Lease) -> None:
         size = self._sizes.pop(lease, 0)
         if self._values.pop(lease) is not None:

@@ -32,6 +32,10 @@ class RefusalReports:
             logs.log_job(claim, logging.WARNING, f"goes on. {details.message}")
             reported.add(what)
 
+    @property
+    def any_reported(self) -> bool:
+        return bool(self._reported)
+
     def forget(self, lease: Lease) -> None:
         self._reported.pop(lease, None)
 

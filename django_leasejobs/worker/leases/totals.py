@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from django.db import Error
 
@@ -29,6 +29,11 @@ class Totals:
 
     def add_run(self, claim: Claim, measure: str, seconds: float) -> None:
         self._times[claim.queue, claim.name, measure] += seconds, claim.waited
+
+    def add_runs(self, done: Iterable[Claim], seconds: Iterable[float]) -> None:
+        times = self._times
+        for claim, took in zip(done, seconds, strict=True):
+            times[claim.queue, claim.name, "done"] += took, claim.waited
 
     def add_outcome(self, claim: Claim, state: str, outcome: Unsuccessful, seconds: float) -> None:
         """Count an outcome that has left the job in `state`."""

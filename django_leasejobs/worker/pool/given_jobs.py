@@ -22,6 +22,7 @@ from .unstarted import Unstarted
 
 # How long a job's log handlers and signal receivers may hold its outcome back.
 _REPORT_WITHIN = 0.25
+_STAGES = {protocol.STARTED, protocol.RETURNED, protocol.WITHDRAWN, protocol.FINISHED}
 
 
 class GivenJobs:
@@ -72,6 +73,26 @@ class GivenJobs:
         running = self.running.copy()
         ended |= {lease for lease, job in running.items() if job.outcome}
         return (started | running.keys()) - ended
+
+    def take_quick_successes(self, reports: list[protocol.Message]) -> list[protocol.Message]:
+        """Tuning: a job that both starts and succeeds in these reports needs no watching.
+
+        Pass all those on together, and return the other reports.
+        """
+        waiting, finished = self.for_threads.claims, protocol.FINISHED
+        plain = {r[1]: r[3] for r in reports if r[0] == finished and r[2] is None}
+        seconds = {
+            lease: took
+            for lease, took in plain.items()
+            if (claim := waiting.get(lease)) and not claim.limit_key  # A rate needs each start.
+        }
+        if not seconds:
+            return reports
+        for lease in seconds:
+            del waiting[lease]
+        self._leases.succeeded(seconds)
+        self._prefetch.observe(sum(seconds.values()), len(seconds))
+        return [r for r in reports if r[0] not in _STAGES or r[1] not in seconds]
 
     def read(self, message: protocol.Message) -> bool:
         """Take in a report. Return False if it is not about a job."""
@@ -127,8 +148,10 @@ class GivenJobs:
                 self.stop(lease, reason)
 
     def _finished(self, lease: Lease, packed: protocol.PackedOutcome, seconds: float) -> None:
-        outcome = protocol.unpack_outcome(packed)
-        if (job := self.running.pop(lease, None)) is None:
+        job = self.running.pop(lease, None)
+        returned = job.outcome if job and packed == protocol.AS_RETURNED else None
+        outcome = returned or protocol.unpack_outcome(packed)
+        if job is None:
             for unstarted in (self.for_threads, self.for_loop):
                 unstarted.missed.discard(lease)
                 if claim := unstarted.claims.pop(lease, None):

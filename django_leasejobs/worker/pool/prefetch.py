@@ -36,8 +36,8 @@ class Prefetch:
         self._threads = threads
         self._finished = self._seconds = self._at = self._paused_until = 0.0
 
-    def observe(self, seconds: float) -> None:
-        self._finished += 1
+    def observe(self, seconds: float, jobs: int = 1) -> None:
+        self._finished += jobs
         self._seconds += seconds
 
     def reset(self) -> None:

@@ -93,7 +93,7 @@ class Supervisor:
         """Read the runner's reports, and act on what is overdue. Return when to call again."""
         # In this order: whatever happened before `now`, or before the runner died, is in the pipe.
         now, status = time.monotonic(), self.process.status()
-        for message in self.process.receive():
+        for message in self.jobs.take_quick_successes(self.process.receive()):
             if not self.jobs.read(message):
                 self._read(message)
         if status is not None:

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Iterator
 
 from django_leasejobs.core.running_job import StopReason
-from django_leasejobs.store.claim import Claim, Lease
+from django_leasejobs.store.claim import Claim, Lease, lease_of
 
 
 class Unstarted:
@@ -17,7 +17,7 @@ class Unstarted:
         self._deadlines: deque[tuple[float, list[Lease]]] = deque()
 
     def add(self, claims: list[Claim], start_by: float | None) -> None:
-        leases = [claim.lease for claim in claims]
+        leases = list(map(lease_of, claims))
         self.claims.update(zip(leases, claims, strict=True))
         if start_by is not None:
             self._deadlines.append((start_by, leases))

@@ -4,13 +4,21 @@ import os
 import threading
 
 from django_leasejobs.core.running_job import RunningJob
-from django_leasejobs.store.outcomes import Outcome, Released
+from django_leasejobs.store.outcomes import NO_RESULT, Outcome, Released, Succeeded
 from django_leasejobs.worker import protocol
 from django_leasejobs.worker.protocol import Message
 
 from .crew import exit_if_forked
 
 NOT_STARTED = protocol.pack_outcome(Released(started=False))
+
+
+def pack_final(job: RunningJob, outcome: Outcome) -> protocol.PackedOutcome:
+    """The outcome for FINISHED. A failure's traceback is not sent a second time."""
+    if outcome is NO_RESULT:
+        return None
+    is_known = outcome is job.sent_outcome and not isinstance(outcome, Succeeded)
+    return protocol.AS_RETURNED if is_known else protocol.pack_outcome(outcome)
 
 
 class Reports:
@@ -41,7 +49,7 @@ class Reports:
     def returned(self, job: RunningJob, outcome: Outcome, error: BaseException | None) -> None:
         """Report an outcome before the job's thread is free."""
         exit_if_forked(self._pid, error)
-        job.outcome_sent = True
+        job.sent_outcome = outcome
         self.send((protocol.RETURNED, job.claim.lease, protocol.pack_outcome(outcome)))
 
     def withdraw(self, job: RunningJob) -> None:

@@ -19,7 +19,7 @@ from django_leasejobs.core.running_job import RunningJob
 from django_leasejobs.execution.lifespan import Lifespan
 from django_leasejobs.execution.loop_blocks import LOOK_EVERY
 from django_leasejobs.execution.run_job import run_job
-from django_leasejobs.store.claim import Claim, Lease
+from django_leasejobs.store.claim import Claim, Lease, lease_of
 from django_leasejobs.worker import protocol
 from django_leasejobs.worker.config import WorkerConfig
 from django_leasejobs.worker.protocol import Message
@@ -30,16 +30,14 @@ from .cleanup import ThreadCleaner
 from .crew import Crew, exit_if_forked
 from .log_sender import LogSender
 from .loop_jobs import LoopJobs
-from .reports import NOT_STARTED, Reports
+from .quick_jobs import PAUSE, QUICK, QUICK_FAILURE, QuickJobs
+from .reports import NOT_STARTED, Reports, pack_final
 from .shared_threads import SharedThreads
 from .shortages import Shortages
 from .start_gate import StartGate
 
 _PROGRESS_EVERY = 0.5
-_QUICK_JOB = 0.0001
-# Reporting a failure takes longer, and passes the GIL on twice more.
-_QUICK_FAILURE = 0.001
-_YIELD_FOR = 0.02
+
 # In place of a job: async jobs have work for a thread.
 _SERVE_THE_LOOP = ()
 
@@ -69,7 +67,7 @@ class Runner:
         self._handlers = {name: registry.require(name) for name in registry.names()}
         self._starts = itertools.count(1)
         self._accepting = True
-        self._quick_thread, self._quick_at = 0, 0.0
+        self._quick_jobs = QuickJobs(self.running)
 
     # The main thread.
 
@@ -81,7 +79,7 @@ class Runner:
         poll.register(commands, select.POLLIN)
         while True:
             if poll.poll(max(min(progress_due, look_due) - time.monotonic(), 0) * 1000):
-                if not (data := os.read(commands, 1 << 20)):
+                if not (data := os.read(commands, 1 << 16)):
                     os.killpg(0, signal.SIGKILL)  # The coordinator is gone, and so are the leases.
                 for message in reader.feed(data):
                     if message == (protocol.EXIT,):
@@ -193,12 +191,12 @@ class Runner:
                 if unsent:
                     self._send(unsent, number)
                 if waiting is None:
-                    time.sleep(_YIELD_FOR)  # Leave the other wake-ups to the other threads.
+                    time.sleep(PAUSE)  # Leave the other wake-ups to the other threads.
                 else:
                     self._shared_threads.serve(cleaner)
                 continue
             start_by, claim = waiting
-            lease, began = claim.lease, time.monotonic()
+            lease, began = lease_of(claim), time.monotonic()
             if began <= start_by and gate.is_open(lease, start_by) and self.may_start(unsent):
                 job = self.running[lease] = RunningJob(claim, self._checkpoints.store)
                 # One write carries the last outcome and this start. The clock is read again after
@@ -206,40 +204,46 @@ class Runner:
                 unsent.append((protocol.STARTED, lease, began, thread))
                 self._send(unsent, number)
                 if time.monotonic() <= start_by and gate.is_open(lease, start_by):
-                    self._run(job, cleaner, began, unsent)
+                    ended = self._run(job, lease, cleaner, began, unsent)
                     del self.running[lease]
-                    quick = _QUICK_FAILURE if job.error is not None else _QUICK_JOB
-                    self._yield_if_quick(number, began + quick, unsent)
+                    quick = QUICK if job.error is None else QUICK_FAILURE
+                    if ended - began < quick and self._quick_jobs.should_pause(number, ended):
+                        self._send(unsent, number)
+                        self._quick_jobs.pause(quick)
                     continue
                 del self.running[lease]
             unsent.append((protocol.FINISHED, lease, NOT_STARTED, 0.0))
         self._send(unsent, number)
 
     def _run(
-        self, job: RunningJob, cleaner: ThreadCleaner, began: float, unsent: list[Message]
-    ) -> None:
-        if (handler := self._handlers.get(job.claim.name) or self._find(job.claim.name)) is None:
-            unsent.append((protocol.FINISHED, job.claim.lease, NOT_STARTED, 0.0))
-            return
+        self, job: RunningJob, lease: Lease, cleaner: ThreadCleaner, began: float,
+        unsent: list[Message],
+    ) -> float:  # fmt: skip
+        """Run the job, and add its reports to `unsent`. Return when it ended."""
+        claim = job.claim
+        if (handler := self._handlers.get(claim.name) or self._find(claim.name)) is None:
+            unsent.append((protocol.FINISHED, lease, NOT_STARTED, 0.0))
+            return time.monotonic()
         context = cleaner.before_job(began)
         job.check_shortage = self._shortages.checker(cleaner, began)
         job.withdraw_outcome = self.reports.withdraw
         if self._blockers:
-            job.own_loop = job.claim.name in self._blockers
-        if job.claim.isolated:
+            job.own_loop = claim.name in self._blockers
+        if claim.isolated:
             job.after_logging = self._logs.send_at_once
         outcome = context.run(run_job, job, handler, self.reports.returned)
         exit_if_forked(self._pid)
-        if not job.outcome_sent and cleaner.must_reset_session():
+        if job.sent_outcome is None and cleaner.must_reset_session():
             self.reports.returned(job, outcome, None)
-        cleaner.after_job(job.claim)
-        seconds, lease = time.monotonic() - began, job.claim.lease
-        self.gate.job_took(seconds)
+        cleaner.after_job(claim)
+        ended = time.monotonic()
+        self.gate.job_took(ended - began)
         if job.progress:
             unsent.append((protocol.PROGRESS, lease, *job.progress))
-        unsent.append((protocol.FINISHED, lease, protocol.pack_outcome(outcome), seconds))
+        unsent.append((protocol.FINISHED, lease, pack_final(job, outcome), ended - began))
         if self._config.max_memory:
             self.check_memory(unsent)
+        return ended
 
     def check_memory(self, unsent: list[Message]) -> None:
         if (limit := self._config.max_memory) and self._accepting and _megabytes() > limit:
@@ -254,17 +258,6 @@ class Runner:
             self._handlers[name] = handler
             default_output.show_info(handler.func.__module__, self._config.verbosity)
         return handler
-
-    def _yield_if_quick(self, number: int, quick_until: float, unsent: list[Message]) -> None:
-        """Tuning: with very quick jobs, threads only pass the GIL around, so all but one pause."""
-        now = time.monotonic()
-        if now > quick_until:
-            return
-        if self._quick_thread == number or now - self._quick_at > 5 * _QUICK_JOB:
-            self._quick_thread, self._quick_at = number, now
-        else:
-            self._send(unsent, number)
-            time.sleep(_YIELD_FOR)
 
     def may_start(self, unsent: list[Message]) -> bool:
         if self._accepting and (limit := self._config.max_jobs):
