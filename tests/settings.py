@@ -68,6 +68,7 @@ TEMPLATES = [
 ]
 
 ALLOWED_HOSTS = ["127.0.0.1", "localhost"]
+MAILERS = {"default": {"BACKEND": "django.core.mail.backends.locmem.EmailBackend"}}
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 ROOT_URLCONF = "tests.urls"
 SECRET_KEY = "only for tests"

@@ -164,6 +164,7 @@ def test_a_worker_keeps_and_prints_each_jobs_own_lines_even_if_its_runner_dies(w
 def test_a_handlers_package_logs_at_info_unless_logging_has_decided(
     settings, monkeypatch, given, level
 ):
+    settings.LOGGING_CONFIG = None  # Django 6.1 would apply the setting to this process.
     settings.LOGGING = given
     monkeypatch.setattr(logging.root, "handlers", [])
     monkeypatch.setattr(logging.root.manager, "loggerDict", {})

@@ -80,6 +80,11 @@ def assert_runner_is_like_coordinator(worker, job, directory):
         ),
         pytest.param(CONFIGURE + MANAGE, ["-m", "manage", *BURST], id="settings.configure"),
         pytest.param(
+            "vars(os).pop('memfd_create', None)\n" + MANAGE,
+            ["manage.py", *BURST],
+            id="a Python built without memfd_create",
+        ),
+        pytest.param(
             "del os.environ['DJANGO_SETTINGS_MODULE']\n" + MANAGE,
             [
                 "manage.py",

@@ -131,6 +131,7 @@ def _holds_port_or_lock() -> bool:
 
 
 def _unnamed_file() -> IO[bytes]:
-    if sys.platform == "linux":  # Settings hold secrets, which should not reach a disk.
+    # Settings hold secrets, which should not reach a disk. macOS and conda's Python lack the call.
+    if hasattr(os, "memfd_create"):
         return os.fdopen(os.memfd_create("leasejobs"), "wb")
     return tempfile.TemporaryFile()
