@@ -91,8 +91,8 @@ def test_a_worker_says_when_row_security_hides_jobs_from_it(workers):
 
 
 def test_the_tasks_backend_without_the_app_fails_the_check(workers):
-    # From Django 6.0 the framework needs no app.
-    apps = ["django_tasks"] if django.VERSION < (6, 0) else []
+    # From Django 6.0 the framework needs no app, and has its check once it is imported.
+    apps = ["django_tasks"] if django.VERSION < (6, 0) else ["django.tasks"]
     settings = {"INSTALLED_APPS": apps, "TASKS": TASKS, "ROOT_URLCONF": None}
     check = workers.manage("check", settings=settings)
     assert (check.wait(), check.output.count("leasejobs.E031")) == (1, 1)

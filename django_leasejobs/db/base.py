@@ -40,6 +40,7 @@ class Database(ABC):
     greatest: str
     least: str
     same_job: str  # joins jobs to a RowTable by its `job_id`, and reads no other job
+    taken_key: str  # what follows ON CONFLICT in an insert of jobs, for a key that is held
     epoch: Phrase  # (instant): as seconds since 1970
     instant: Phrase  # (parameter): as a timestamp
     start_of: Phrase  # (span): the start of the current 'hour' or 'minute'

@@ -1,8 +1,10 @@
 """How statements are spelled and sent on SQLite, where one writer at a time replaces row locks."""
 
 import json
+import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any
 
 from django.db import OperationalError
@@ -15,6 +17,18 @@ from .parameters import positional
 from .planner import Planner
 
 _to_json = json.JSONEncoder(ensure_ascii=False, check_circular=False, default=sqlite_instant).encode
+_FLAG = re.compile(
+    r"\b(WHERE|AND) (NOT )?((?:\w+\.)?(?:apart|behind|delivered|key_held))\b(?! [=<>]| IS)"
+)
+
+
+@lru_cache(maxsize=256)
+def _with_flags_both_ways(statement: str) -> str:
+    """SQLite uses a partial index only for a condition in the index's own words.
+
+    Django 6.1 writes `apart = 1` where earlier ones write `apart`, and any may have made the index.
+    """
+    return _FLAG.sub(lambda at: f"{at[0]} AND {at[3]} = {0 if at[2] else 1}", statement)
 
 
 class SQLite(Database):
@@ -29,6 +43,8 @@ class SQLite(Database):
     among = "{} IN ({})".format
     listed = "SELECT value FROM json_each({})".format
     same_job = "id = job_id"
+    # A target would need the index's own words too. Ids cannot conflict, since SQLite gives them.
+    taken_key = ""
     json_length = "json_array_length({})".format
     json_keys = "(SELECT json_group_array(key) FROM json_each({}))".format
     json_member = "json_extract({}, '$.{}')".format
@@ -73,7 +89,7 @@ class SQLite(Database):
             return self._execute(sql, params)
 
     def _execute(self, statements: Sequence[str], params: dict[str, Any]) -> list[Row]:
-        parsed = [positional(statement) for statement in statements]
+        parsed = [positional(_with_flags_both_ways(statement)) for statement in statements]
         values = dict(params)
         if any("now" in names for _, names in parsed):
             values["now"] = self.current_time()

@@ -1,4 +1,4 @@
-"""Inserts that conflict. Only a taken key is a duplicate, so every ON CONFLICT names its target."""
+"""Inserts that conflict. Only a taken key is a duplicate, and never a taken id."""
 
 import logging
 from functools import cache

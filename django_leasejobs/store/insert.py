@@ -193,7 +193,7 @@ def _unless_taken(db: Database, settings: JobSettings, values: dict[str, str]) -
         WHERE holder.key = {key} AND holder.key_held
           AND holder.name IN ({db.listed("%(aliases)s", "text")}))"""
     return f""" WHERE NOT {under_former_name if settings.aliases else "false"}
-        ON CONFLICT (key, name) WHERE key_held {action}"""
+        ON CONFLICT {db.taken_key} {action}"""
 
 
 def _params(settings: JobSettings) -> dict[str, Any]:
