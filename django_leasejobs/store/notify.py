@@ -76,7 +76,7 @@ def _is_pending(db: Database, topic: str) -> bool:
 def _send_now(db: Database, topic: str) -> None:
     now = time.monotonic()
     until, held_back = _quiet.get(topic, (0.0, False))
-    if now < until:
+    if 0 < until - now < 2 * QUIET_WHEN_BUSY:  # A test's clock, such as freezegun's, can go back.
         _quiet[topic] = until, True
         return
     if len(_quiet) > 1000:

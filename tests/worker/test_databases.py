@@ -5,6 +5,7 @@ import shutil
 import subprocess
 from datetime import timedelta
 
+import freezegun
 import pytest
 from django.db import connection, transaction
 
@@ -58,17 +59,21 @@ def test_all_works_with_djangos_connection_options(workers, options):
 
 @pytest.mark.postgres
 def test_notify_wakes_a_worker_that_would_not_poll_for_an_hour(workers):
+    with freezegun.freeze_time("2100-01-01"):  # This must not keep the sender quiet until then.
+        basics.noop.enqueue()
     workers.start(settings={"LEASEJOBS": {"POLL": 3600}})
-    wait_for(lambda: sql("SELECT 1 FROM pg_stat_activity WHERE query = 'LISTEN leasejobs'"))
+    listens = "datname = current_database() AND query = 'LISTEN leasejobs'"
+    wait_for(lambda: sql(f"SELECT 1 FROM pg_stat_activity WHERE {listens}"))
+    sooner = 25  # than the worker looks anyway, which it does as it syncs the schedules
     for handler in (basics.noop, basics.noop.using(delay=0.2), basics.noop.using(queue="new")):
         with transaction.atomic():
             jobs = [handler.enqueue() for _ in range(3)]
         jobs += [handler.enqueue() for _ in range(3)]
-        wait_for(lambda jobs=jobs: all(fresh(job).state == "done" for job in jobs))
+        wait_for(lambda jobs=jobs: all(fresh(job).state == "done" for job in jobs), sooner)
     # Enough for the sender to fall quiet for longer, so that nothing announces the last of them.
     for _ in range(300):
         basics.noop.enqueue()
-    wait_for(lambda: not Job.objects.filter(finished_at=None).exists())
+    wait_for(lambda: not Job.objects.filter(finished_at=None).exists(), sooner)
 
 
 @both_databases
