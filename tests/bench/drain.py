@@ -5,6 +5,7 @@ import random
 import statistics
 import time
 
+import psutil
 import psycopg
 
 from tests.bench.harness import run
@@ -165,6 +166,14 @@ def snapshot(bench):
     bench.report("pickup after it, against the usual", pickup / plain_pickup, "at most 2", "x")
 
 
+def has_its_threads(worker):
+    """A runner has started them once it is ready."""
+    try:
+        return any(process.num_threads() > 16 for process in worker.processes())
+    except psutil.NoSuchProcess:  # An import can run a short program.
+        return False
+
+
 def many_workers(bench):
     from django_leasejobs import actions
     from django_leasejobs.models import Job, Worker
@@ -177,10 +186,7 @@ def many_workers(bench):
         bench.vacuum()
         started = [bench.workers.start("--concurrency=16", "-v0", wait=False) for _ in range(count)]
         wait_for(lambda: Worker.objects.count() == count, 300)
-        threads = 16  # A runner has started them once it is ready.
-        wait_for(
-            lambda: all(any(p.num_threads() > threads for p in w.processes()) for w in started), 300
-        )
+        wait_for(lambda: all(map(has_its_threads, started)), 300)
         actions.resume("default")
         left = Job.objects.filter(state="ready", apart=False)
         wait_for(lambda: time.sleep(1) or not left.exists(), 600)
