@@ -187,11 +187,13 @@ def many_workers(bench):
         started = [bench.workers.start("--concurrency=16", "-v0", wait=False) for _ in range(count)]
         wait_for(lambda: Worker.objects.count() == count, 300)
         wait_for(lambda: all(map(has_its_threads, started)), 300)
+        said = [len(worker.output) for worker in started]  # So many are slow to start, and say so.
         actions.resume("default")
         left = Job.objects.filter(state="ready", apart=False)
         wait_for(lambda: time.sleep(1) or not left.exists(), 600)
         wait_for(lambda: not Job.objects.filter(finished_at=None).exists())
-        assert not any(worker.output for worker in started), [w.output for w in started]
+        for worker, before in zip(started, said, strict=True):
+            assert not worker.output[before:], worker.output[before:]
         return bench.rate_of(Job.objects.all())
 
     rates = {count: total_rate(count) for count in (1, 2, 4, 32)}

@@ -51,7 +51,9 @@ def memory(bench):
     for count in (total // 10, total):
         reached = Job.objects.filter(pk=first + count - 1, state="done")
         wait_for(lambda reached=reached: time.sleep(0.5) or reached.exists(), 900)
-        for name, process in zip(("coordinator", "runner"), worker.processes(), strict=True):
+        roles = {worker.pid: "coordinator"} | dict.fromkeys(worker.runner_pids(), "runner")
+        for process in worker.processes():
+            name = roles.get(process.pid, "project process")
             used = process.memory_info()
             more = (used.rss - used.shared - bare) / 2**20
             bench.report(f"{name} after {count:,} jobs, over django.setup()", more, "25", "MB")
