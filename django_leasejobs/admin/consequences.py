@@ -10,6 +10,7 @@ from django.utils.translation import ngettext
 from django_leasejobs.batches.outlook import rules_out_success
 from django_leasejobs.db.time_limits import TooSlow, within
 from django_leasejobs.models import Batch, Job, State
+from django_leasejobs.models.jobs import IN_LINE
 from django_leasejobs.models.named_ids import named_ids
 
 from .canvas import HAS_SUCCESSORS
@@ -21,9 +22,11 @@ from .selection import ticked_ids
 
 def of_dropping(jobs: QuerySet[Job]) -> str:
     """The warning for cancelling or discarding `jobs`. It is empty if nothing else is affected."""
-    gathers = Batch.objects.filter(gathered=True, closed_at=None, pk__in=jobs.values("batch_id"))
-    members = jobs.exclude(batch_id__in=gathers.values("pk"))
-    sentences = [rules_out_success(members), _for_parents(gathers)]
+    # Each question repeats the condition of a partial index, so that none reads all jobs.
+    members = jobs.filter(batch__isnull=False).exclude(state=State.DONE)
+    gathers = Batch.objects.filter(gathered=True, closed_at=None, pk__in=members.values("batch_id"))
+    others = members.exclude(batch_id__in=gathers.values("pk"))
+    sentences = [rules_out_success(others), _for_parents(gathers)]
     dead = jobs.filter(state=State.DEAD)
     if dead.filter(workflow="undoable").exists():
         sentences.append(
@@ -33,7 +36,7 @@ def of_dropping(jobs: QuerySet[Job]) -> str:
         sentences.append(_("A workflow that died while undoing never runs its remaining undos."))
     if jobs.filter(HAS_SUCCESSORS).exists():
         sentences.append(_("What follows a Celery task in its chain or chord will never run."))
-    ids = jobs.filter(behind__isnull=False).values("pk")
+    ids = jobs.filter(IN_LINE).values("pk")
     if Job.objects.filter(in_lines_of(Q(pk__in=ids)), behind=True).exclude(pk__in=ids).exists():
         sentences.append(_("The rest of the line will run without the jobs that you drop here."))
     return " ".join(filter(None, sentences))
@@ -63,9 +66,10 @@ def of_dropping_chosen(
 ) -> str:
     """The warning for a bulk action on `rows`, whose column `job_id` names their jobs."""
     chosen = form.apply(rows) if "all" in request.GET else rows.filter(pk__in=ticked_ids(request))
+    jobs = chosen if job_id == "pk" else Job.objects.filter(pk__in=chosen.values(job_id))
     try:
         with within(QUERY_TIMEOUT):
-            return of_dropping(Job.objects.filter(pk__in=chosen.values(job_id)))
+            return of_dropping(jobs)
     except TooSlow:
         return _(
             "A batch that loses a member can no longer succeed. A line goes on without the jobs "
