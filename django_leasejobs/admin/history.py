@@ -5,7 +5,7 @@ from typing import Any
 
 from django.contrib.admin.options import get_content_type_for_model
 from django.core.paginator import Paginator
-from django.db.models import Model, Q
+from django.db.models import F, Model, Q
 from django.http import HttpRequest
 from django.utils.text import Truncator
 from django.utils.translation import gettext as _
@@ -55,7 +55,7 @@ def write_for_each(request: HttpRequest, model: Any, ids: Sequence[int], message
         rows = model.objects.filter(pk__in=ids[start : min(start + _BATCH, MOST_ROWS)])
         entry.objects.bulk_create(
             entry(object_id=str(pk), object_repr=f"{name} #{job}"[:200], **shared)
-            for pk, name, job in rows.values_list("pk", "name", job_id)
+            for pk, name, job in rows.values_list("pk", "name", F(job_id))
         )
 
 

@@ -153,7 +153,8 @@ def ticked_ids(request: HttpRequest) -> list[int]:
 
 def _ticked(request: HttpRequest, rows: QuerySet[Any], job_id: str) -> Selection:
     ids = ticked_ids(request)
-    jobs = dict(rows.filter(pk__in=ids).order_by("pk").values_list("pk", job_id))
+    # Django 5.2.0 drops a name that `values_list` is given twice, but not an expression.
+    jobs = dict(rows.filter(pk__in=ids).order_by("pk").values_list("pk", F(job_id)))
     others = rows.model.objects.filter(pk__in=set(ids) - set(jobs)).values_list(job_id, flat=True)
     description = "" if jobs else _("none of the ticked rows")
     return Selection(_gaps(jobs), description, job_ids=[*jobs.values()], left_out=[*others])

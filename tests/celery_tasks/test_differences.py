@@ -71,6 +71,9 @@ def test_each_changed_setting_that_does_nothing_is_listed_without_its_value(app)
 def test_settings_are_found_under_a_namespace_and_under_their_old_names(app, settings):
     settings.CELERY_WORKER_POOL, settings.CELERYD_MAX_TASKS_PER_CHILD = "gevent", 5
     app.config_from_object("django.conf:settings", namespace="CELERY")
+    assert "worker_pool" in listed()
+    if app.conf.worker_max_tasks_per_child is None:
+        pytest.skip("This Celery does not read old names under a namespace.")
     assert listed().keys() == {"worker_pool", "worker_max_tasks_per_child"}
 
 
