@@ -21,7 +21,7 @@ from tests.support.workers import ROOT
 # The fence itself, and the ending of a stale holder's transaction, which would mask its absence.
 FENCES = {
     "store/fence.py": ("CASE WHEN leased_until IS NOT NULL THEN token END = job_token", "true"),
-    "db/session.py": ("SELECT pg_terminate_backend(pid) FROM stale", "SELECT pid FROM stale"),
+    "db/stale_transactions.py": ("SELECT pg_terminate_backend(pid) FROM", "SELECT true FROM"),
 }
 SETTINGS = {"LEASEJOBS": {"CELERY_APP": "tests.testapp.celery_chaos.app"}}
 
