@@ -22,7 +22,7 @@ from .selection import ticked_ids
 
 def of_dropping(jobs: QuerySet[Job]) -> str:
     """The warning for cancelling or discarding `jobs`. It is empty if nothing else is affected."""
-    # Each question repeats the condition of a partial index, so that none reads all jobs.
+    # This and IN_LINE repeat the conditions of partial indexes, so that those can answer.
     members = jobs.filter(batch__isnull=False).exclude(state=State.DONE)
     gathers = Batch.objects.filter(gathered=True, closed_at=None, pk__in=members.values("batch_id"))
     others = members.exclude(batch_id__in=gathers.values("pk"))

@@ -46,8 +46,8 @@ class Postgres(Database):
     among = "{} = ANY(ARRAY({}))".format
     listed = "SELECT CAST(json_array_elements_text(CAST({} AS json)) AS {})".format
     # The second condition is redundant, but lets the primary key answer whatever statistics say.
-    taken_key = "(key, name) WHERE key_held"
     same_job = f"id = job_id AND {among('id', listed('%(job_id)s', 'bigint'))}"
+    taken_key = "(key, name) WHERE key_held"
     json_length = "json_array_length(CAST({} AS json))".format
     json_keys = "ARRAY(SELECT json_object_keys(CAST({} AS json)))".format
     json_member = "(CAST({} AS json) -> '{}')".format
