@@ -10,6 +10,8 @@ from tests.support.postgres import Server
 from tests.support.proxy import Proxy
 from tests.support.system import missing
 from tests.support.workers import Workers
+from tests.testapp import celery_app
+from tests.testapp.jobs import console, flows, lines
 
 # These start many processes, so the README's command leaves them out. `pytest` alone runs them.
 SLOW = (
@@ -38,6 +40,16 @@ def django_db_modify_db_settings(tmp_path_factory):
         if database.vendor == "sqlite":
             path = tmp_path_factory.mktemp("database") / f"{database.alias}.sqlite3"
             database.settings_dict["TEST"]["NAME"] = str(path)
+
+
+@pytest.fixture(autouse=True)
+def _fresh_handlers():
+    """Empty what handlers keep in this process, so that no test inherits a broken step."""
+    for module in (celery_app, flows):
+        module.calls.clear()
+        module.broken.clear()
+    console.CALLS.clear()
+    lines.ran.clear()
 
 
 @pytest.fixture

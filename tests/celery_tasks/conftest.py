@@ -13,8 +13,6 @@ def _celery(db, settings, monkeypatch):
     settings.LEASEJOBS = SETTINGS["LEASEJOBS"]
     source.install()
     monkeypatch.setattr(_state, "default_app", celery_app.app)
-    celery_app.calls.clear()
-    celery_app.broken.clear()
 
 
 @pytest.fixture

@@ -6,7 +6,6 @@ from tests.testapp.jobs import lines
 @pytest.fixture
 def ran(db):
     """The labels of the attempts that `drain` runs, in order."""
-    lines.ran.clear()
     return lines.ran
 
 

@@ -6,6 +6,4 @@ from tests.testapp.jobs import flows
 @pytest.fixture(autouse=True)
 def calls(db):
     """What the steps and undos of `flows` have done, in order."""
-    flows.calls.clear()
-    flows.broken.clear()
     return flows.calls
