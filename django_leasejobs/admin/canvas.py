@@ -7,7 +7,7 @@ from django.utils.translation import gettext as _
 
 from django_leasejobs.models import Job
 
-_MOST_NAMED = 10
+_MAX_NAMED = 10
 
 HAS_SUCCESSORS = Q(task_id__isnull=False) & (
     Q(meta__celery__embed__chain__isnull=False)
@@ -31,5 +31,5 @@ def canvas_facts(job: Job) -> list[tuple[str, object]]:
 
 
 def _names(signatures: list[Any]) -> str:
-    names = [str(signature.get("task")) for signature in signatures[:_MOST_NAMED]]
-    return ", ".join(names + ["…"] * (len(signatures) > _MOST_NAMED))
+    names = [str(signature.get("task")) for signature in signatures[:_MAX_NAMED]]
+    return ", ".join(names + ["…"] * (len(signatures) > _MAX_NAMED))

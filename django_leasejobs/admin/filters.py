@@ -15,7 +15,7 @@ from django_leasejobs.core import middleware, registry
 from django_leasejobs.db.time_limits import TooSlow, within
 from django_leasejobs.models import DeadLetter, Queue, State, Total
 from django_leasejobs.monitoring import queue_names
-from django_leasejobs.monitoring.health_checks import MOST_LETTERS
+from django_leasejobs.monitoring.health_checks import MAX_LETTERS
 from django_leasejobs.store import reports
 from django_leasejobs.values.typed_names import queue_meant
 
@@ -136,7 +136,7 @@ def describe_cause(cause: str) -> str:
 
 def known_queues() -> set[str]:
     paused = Queue.objects.values_list("name", flat=True)
-    return {*queue_names.in_use(), *paused, *reports.open_letters(MOST_LETTERS)}
+    return {*queue_names.in_use(), *paused, *reports.open_letters(MAX_LETTERS)}
 
 
 def suggestions() -> dict[str, list[str]]:

@@ -16,7 +16,7 @@ from .masking import subject_secrets
 
 CHANGED, ADDED, DELETED = 2, 1, 3  # The flags of LogEntry.
 # The log has no index on a row's id, and is never pruned, so a larger action would burden it.
-MOST_ROWS = 10_000
+MAX_ROWS = 10_000
 _BATCH = 1000
 _PAGE_SIZE = 100
 
@@ -51,8 +51,8 @@ def write_for_each(request: HttpRequest, model: Any, ids: Sequence[int], message
         "action_flag": CHANGED,
         "change_message": Truncator(message).chars(500),
     }
-    for start in range(0, min(len(ids), MOST_ROWS), _BATCH):
-        rows = model.objects.filter(pk__in=ids[start : min(start + _BATCH, MOST_ROWS)])
+    for start in range(0, min(len(ids), MAX_ROWS), _BATCH):
+        rows = model.objects.filter(pk__in=ids[start : min(start + _BATCH, MAX_ROWS)])
         entry.objects.bulk_create(
             entry(object_id=str(pk), object_repr=f"{name} #{job}"[:200], **shared)
             for pk, name, job in rows.values_list("pk", "name", F(job_id))
@@ -60,9 +60,9 @@ def write_for_each(request: HttpRequest, model: Any, ids: Sequence[int], message
 
 
 def note_on_limit(count: int) -> str:
-    if count <= MOST_ROWS:
+    if count <= MAX_ROWS:
         return ""
-    return _("Only the first %(n)s have an entry in their own history.") % {"n": f"{MOST_ROWS:,}"}
+    return _("Only the first %(n)s have an entry in their own history.") % {"n": f"{MAX_ROWS:,}"}
 
 
 def page_context(request: HttpRequest, row: Model) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from django_leasejobs import conf
 from django_leasejobs.core import registry
 from django_leasejobs.models import Job, Schedule
 from django_leasejobs.monitoring import queue_names
-from django_leasejobs.monitoring.health_checks import MOST_LETTERS
+from django_leasejobs.monitoring.health_checks import MAX_LETTERS
 from django_leasejobs.store import reports
 from django_leasejobs.values.durations import exactly
 from django_leasejobs.values.states import UNFINISHED
@@ -33,11 +33,11 @@ def about_jobs(chosen: dict[str, Any]) -> list[str]:
 
 def about_letters(chosen: dict[str, Any]) -> list[str]:
     notes = list(unknown_names(chosen))
-    if count := sum(reports.open_letters(MOST_LETTERS).values()):
+    if count := sum(reports.open_letters(MAX_LETTERS).values()):
         text = ngettext(
             "In all, %(n)s dead letter is open.", "In all, %(n)s dead letters are open.", count
         )
-        notes.append(text % {"n": f"{count:,}{'+' * (count >= MOST_LETTERS)}"})
+        notes.append(text % {"n": f"{count:,}{'+' * (count >= MAX_LETTERS)}"})
     return notes
 
 

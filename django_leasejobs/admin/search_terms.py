@@ -7,7 +7,7 @@ _NAME = r"[^\W\d]\w*"
 _QUOTED = r""""[^"]+"|'[^']+'|“[^”]+”"""
 _PAIR = re.compile(rf"({_NAME})(?:\s*[=:]\s*|\s+)({_QUOTED}|[^\s,;=]+)(?:[\s,;]+|\Z)")
 _HANDLER = re.compile(r"([^\W\d][\w.]*)(?:\s*\((.+)\)|\s+(.+))", re.DOTALL)
-_MOST_PAIRS = 8
+_MAX_PAIRS = 8
 
 
 class Term(NamedTuple):
@@ -43,7 +43,7 @@ def _pairs(text: str) -> tuple[Term, ...]:
     """Empty unless the text consists of pairs only."""
     terms: list[Term] = []
     position = 0
-    while len(terms) < _MOST_PAIRS and (pair := _PAIR.match(text, position)):
+    while len(terms) < _MAX_PAIRS and (pair := _PAIR.match(text, position)):
         terms.append(Term(pair[1].lower(), _unquoted(pair[2])))
         position = pair.end()
     return tuple(terms) if position == len(text) else ()

@@ -19,8 +19,8 @@ from .step_secrets import add_step_call, with_small_values
 STEPS_PER_PAGE = 100
 # The tree is bounded in each direction, however many children there are.
 CHILDREN_PER_GATHER = 10
-MOST_GATHERS = 20
-MOST_DEPTH = 3
+MAX_GATHERS = 20
+MAX_DEPTH = 3
 _SHORT_RESULT = 80
 # The colour of a record's state, as that of a job's state.
 _TONES = {"retrying": "failed", "failed": "dead", "timed_out": "failed", "rewound": "cancelled"}
@@ -77,8 +77,8 @@ def _add_details(step: Any, reveal: bool) -> None:
 
 def _load_tree(level: list[Branch], reveal: bool) -> None:
     """Load the tree level by level, so that one deep child cannot use up the whole page."""
-    room = MOST_GATHERS
-    for depth in range(1, MOST_DEPTH + 1):
+    room = MAX_GATHERS
+    for depth in range(1, MAX_DEPTH + 1):
         loading, level = level[:room], []
         room -= len(loading)
         for branch in loading:
@@ -88,7 +88,7 @@ def _load_tree(level: list[Branch], reveal: bool) -> None:
             except TooSlow:
                 return
             workflows = [child for child in branch.children if child.workflow]
-            for child in workflows if depth < MOST_DEPTH else ():
+            for child in workflows if depth < MAX_DEPTH else ():
                 gathers = child.steps.filter(kind="gather").defer("args", "kwargs", "result")
                 child.branches = [Branch(step=step) for step in gathers.order_by("-position")[:1]]
                 level += child.branches

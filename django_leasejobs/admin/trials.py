@@ -13,7 +13,7 @@ from django_leasejobs.models.batches import TrialLetter
 from .masking import secrets_of
 
 RECENT = 5
-_MOST_OPEN = 50
+_MAX_OPEN = 50
 _COUNT_TIMEOUT = 0.5
 
 
@@ -22,7 +22,7 @@ def newest_first() -> QuerySet[Trial]:
 
 
 def open_and_recent() -> list[Trial]:
-    trials = {*newest_first().filter(closed_at=None)[:_MOST_OPEN], *newest_first()[:RECENT]}
+    trials = {*newest_first().filter(closed_at=None)[:_MAX_OPEN], *newest_first()[:RECENT]}
     return sorted(trials, key=lambda trial: -trial.pk)
 
 

@@ -21,8 +21,8 @@ from .job_details import job_facts
 from .operations import Confirmation
 from .read_only_admin import GoBack
 
-_MOST_CHOICES = 200
-_MOST_WAITERS = 1000
+_MAX_CHOICES = 200
+_MAX_WAITERS = 1000
 _REPLAYABLE_KINDS = ("step", "sleep", "event", "gather")
 
 
@@ -130,8 +130,8 @@ def confirm_event(job: Job, reveal: bool) -> Confirmation:
     facts = job_facts(job, reveal)
     for name, scope in events.values():
         waits = Wait.objects.filter(event__stored=scoped(scope, name), arrived=False)
-        if others := waits.exclude(job=job)[: _MOST_WAITERS + 1].count():
-            count = f"{_MOST_WAITERS:,}+" if others > _MOST_WAITERS else f"{others:,}"
+        if others := waits.exclude(job=job)[: _MAX_WAITERS + 1].count():
+            count = f"{_MAX_WAITERS:,}+" if others > _MAX_WAITERS else f"{others:,}"
             text = _("%(count)s, for %(event)s") % {"count": count, "event": name}
             facts.append((_("Other jobs that wait"), text))
     return Confirmation(
@@ -152,7 +152,7 @@ def confirm_end_sleep(request: HttpRequest, job: Job, reveal: bool) -> Confirmat
     if not sleeps(job):
         raise GoBack(_("Job #%(id)s does not sleep, so nothing was changed.") % {"id": job.pk})
     current = list(
-        _current_sleeps(job).order_by("position").values_list("pk", "until")[:_MOST_CHOICES]
+        _current_sleeps(job).order_by("position").values_list("pk", "until")[:_MAX_CHOICES]
     )
     described = [[pk, str(until)] for pk, until in current]
     shown = Token.of(request).remember(lambda: described)
@@ -179,7 +179,7 @@ def confirm_replay_from(
     records = records.only("job_id", "kind", "name", "key", "number", "state", "position")
     wanted = request.GET.get("step", "")
     chosen = records.filter(pk=wanted) if wanted.isdecimal() and len(wanted) < 19 else []
-    offered = {*records.order_by("-position")[:_MOST_CHOICES], *chosen}
+    offered = {*records.order_by("-position")[:_MAX_CHOICES], *chosen}
     steps = {str(step.pk): step for step in sorted(offered, key=lambda step: step.position)}
 
     def act(data: dict[str, Any]) -> str | None:

@@ -11,8 +11,8 @@ from typing import NamedTuple
 from django_leasejobs.values.masking import Secrets
 from django_leasejobs.values.text import one_line, storable
 
-MOST_LINES = 200
-MOST_BYTES = 32_000
+MAX_LINES = 200
+MAX_BYTES = 32_000
 # In characters. A record with a traceback is one line here.
 LONGEST_LINE = 4000
 
@@ -51,7 +51,7 @@ class AttemptLog:
         self.count = 0
         self.secrets: KnownSecrets | None = None
         self._numbers = itertools.count(1)
-        self._lines: deque[_Line] = deque(maxlen=MOST_LINES)
+        self._lines: deque[_Line] = deque(maxlen=MAX_LINES)
 
     def add(self, record: logging.LogRecord) -> None:
         source, message = f"{record.levelname:7} {record.name}", _message(record)
@@ -60,7 +60,7 @@ class AttemptLog:
 
     def text(self, secrets: Secrets) -> str:
         """The latest lines that fit, after a note that says how many earlier ones did not."""
-        lines, room = self._lines.copy(), MOST_BYTES - _ROOM_FOR_NOTE
+        lines, room = self._lines.copy(), MAX_BYTES - _ROOM_FOR_NOTE
         kept = []
         for line in reversed(lines):
             text = _masked_text(line, secrets)

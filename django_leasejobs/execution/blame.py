@@ -17,7 +17,7 @@ from django_leasejobs.store.deaths import Loss
 from django_leasejobs.store.outcomes import Dead, ErrorDetails, Failed, Released, Retrying
 
 # From this many losses on, nothing clears a suspect, so a job cannot kill workers for ever.
-MOST_LOSSES = 10
+MAX_LOSSES = 10
 # More jobs than this on one loop are a crowd, which is too many to isolate one by one.
 FEW = 4
 
@@ -94,7 +94,7 @@ def killed_in_crowd(error: ErrorDetails) -> Retrying:
 
 def is_cleared(claim: Claim, worker: str, others: Collection[Loss]) -> bool:
     """Whether something other than this suspect may well have killed its `worker`."""
-    if claim.losses >= MOST_LOSSES:
+    if claim.losses >= MAX_LOSSES:
         return False
     # A job that died beside it may be the culprit. If it dies there again, that job was lost twice.
     strikes = claim.losses - SUSPECT_AFTER

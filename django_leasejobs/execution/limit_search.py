@@ -13,7 +13,7 @@ from .job_source import pause_after
 _TRUSTED_FOR = 0.05
 # A rate that allows its next start later than this is left to the sweep.
 _SOON = 60.0
-_MOST_EXPECTED = 2000
+_MAX_EXPECTED = 2000
 
 
 class LimitSearch:
@@ -94,7 +94,7 @@ class LimitSearch:
         return self._page
 
     def _expect(self, key: str, at: float) -> None:
-        if at < time.monotonic() + _SOON and len(self._expected) < _MOST_EXPECTED:
+        if at < time.monotonic() + _SOON and len(self._expected) < _MAX_EXPECTED:
             self._expected[key] = at
         else:
             self._next_sweep = min(self._next_sweep, at)

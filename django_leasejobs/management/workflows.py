@@ -18,7 +18,7 @@ from django_leasejobs.values.typed_text import read_word
 from .argument_types import job_id, job_ids, seconds
 from .output import counted, listed_ids, safe_line, table, write_json
 
-_MOST_SCOPES = 5
+_MAX_SCOPES = 5
 _FACTS = ("label", "kind", "state", "abandoned", "attempts", "error")
 _TIMES = ("started_at", "finished_at", "until")
 
@@ -60,7 +60,7 @@ def send(options: dict[str, Any], out: OutputWrapper) -> None:
 def _other_scopes(event: str, scope: str | None) -> str:
     """A hint for an operator who forgot --scope, or gave a wrong one."""
     names = Wait.objects.filter(event=event, arrived=False).values_list("event", flat=True)
-    scopes = {scope_of_event(name) for name in names[:_MOST_SCOPES]}
+    scopes = {scope_of_event(name) for name in names[:_MAX_SCOPES]}
     flags = sorted(f"use --scope {x}" if x else "leave out --scope" for x in scopes - {scope})
     return f" Jobs of other scopes do. To reach them, {', or '.join(flags)}." if flags else ""
 

@@ -10,9 +10,9 @@ from django_leasejobs.store.reports import Head
 from .limit_room import LimitRoom
 
 # The search for limits with room reads the oldest jobs, and then the limit keys, a page at a time.
-# It ends when it has found a page of keys with room, or has read MOST_KEYS.
+# It ends when it has found a page of keys with room, or has read MAX_KEYS.
 PAGE = 500
-MOST_KEYS = 10_000
+MAX_KEYS = 10_000
 _COUNTED_BY_KEY = 100
 
 
@@ -35,7 +35,7 @@ def waits_for_thread(oldest: Head, limits: LimitRoom) -> Iterator[tuple[Head, fl
     if any(since <= oldest.due_at for since in own.values()):
         yield oldest, 0.0  # No other job can have waited longer.
         return
-    cap = PAGE if oldest.state == "blocked" else MOST_KEYS
+    cap = PAGE if oldest.state == "blocked" else MAX_KEYS
     groups = due_jobs.by_limit(oldest.queue, oldest.state, cap)
     yield from ((job, 0.0) for job, _ in groups if job.limit_key is None)
     jobs = {job.limit_key: job for job, _ in groups if job.limit_key}
@@ -83,7 +83,7 @@ def _keys_with_room(queue: str, limits: LimitRoom) -> tuple[set[str], bool]:
     """Limit keys that have blocked jobs and room, and whether these are all of them."""
     found: set[str] = set()
     after = ""
-    for _ in range(MOST_KEYS // PAGE):
+    for _ in range(MAX_KEYS // PAGE):
         page = due_jobs.blocked_keys(queue, after, PAGE)
         found.update(limits.room(page))
         if len(page) < PAGE:

@@ -16,7 +16,7 @@ from .queue_ages import QueueAges, read_ages
 from .schedule_lateness import lateness
 from .snapshot_types import ScheduleStatus
 
-MOST_LETTERS = 200_000
+MAX_LETTERS = 200_000
 
 
 def limit_for(limits: Mapping[str, float | None], queue: str) -> float | None:
@@ -95,7 +95,7 @@ def _dying() -> Iterator[Problem]:
     limits = conf.config().max_dead_per_hour
     if not (set_limits := [int(limit) for limit in limits.values() if limit is not None]):
         return
-    for queue, deaths in sorted(reports.deaths_last_hour(MOST_LETTERS + max(set_limits)).items()):
+    for queue, deaths in sorted(reports.deaths_last_hour(MAX_LETTERS + max(set_limits)).items()):
         if (limit := limit_for(limits, queue)) is not None and deaths > limit:
             text = _("Dead letters in “%(queue)s” in the last hour: %(n)s. The limit is %(limit)s.")
             text %= {"n": f"{deaths:,}", "queue": queue, "limit": f"{limit:,}"}

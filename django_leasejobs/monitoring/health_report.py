@@ -12,8 +12,8 @@ from django_leasejobs.values.durations import describe, format_instant
 from django_leasejobs.values.text import read_queues, split_names, suggestion
 
 CHECKS = ("database", "age", "schedules", "depth", "dead_letters")
-MOST_DETAILS = 100
-MOST_BEHIND = 100
+MAX_DETAILS = 100
+MAX_BEHIND = 100
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +48,7 @@ class Problem:
 
 @dataclass(frozen=True, slots=True)
 class HeldLine:
-    """A line that a dead letter holds. `waiting` is counted to just over MOST_BEHIND."""
+    """A line that a dead letter holds. `waiting` is counted to just over MAX_BEHIND."""
 
     job_id: int
     letter_id: int
@@ -62,8 +62,8 @@ class HeldLine:
 
 
 def waiting_behind(count: int) -> str:
-    if count > MOST_BEHIND:
-        return _("More than %(n)s jobs wait behind it.") % {"n": MOST_BEHIND}
+    if count > MAX_BEHIND:
+        return _("More than %(n)s jobs wait behind it.") % {"n": MAX_BEHIND}
     text = ngettext("%(n)s job waits behind it.", "%(n)s jobs wait behind it.", count)
     return text % {"n": count}
 
@@ -112,10 +112,10 @@ class Health:
         }
         if not details:
             return public
-        public["problems"] = list(map(asdict, self.problems[:MOST_DETAILS]))
+        public["problems"] = list(map(asdict, self.problems[:MAX_DETAILS]))
         if self.held_lines:
             public["held_lines"] = list(map(asdict, self.held_lines))
-        warnings = [*warnings, *map(str, (*self.held_lines, *self.paused_queues[:MOST_DETAILS]))]
+        warnings = [*warnings, *map(str, (*self.held_lines, *self.paused_queues[:MAX_DETAILS]))]
         return public | ({"warnings": list(warnings)} if warnings else {})
 
     def narrowed(self, queues: Collection[str] = (), checks: Collection[str] = ()) -> "Health":

@@ -12,8 +12,8 @@ from django_leasejobs.core.options import Options, Rate
 from django_leasejobs.store import due_jobs
 from django_leasejobs.values.waits import LINE, TURN
 
-MOST_ENDED = 1000
-_MOST_STARTS = 20_000
+MAX_ENDED = 1000
+_MAX_STARTS = 20_000
 # If this process does not know a handler, its limit has room only while nothing counts against it.
 _STRICTEST = Options(max_running=1, rate=Rate(1, 366 * 86400.0))
 
@@ -58,7 +58,7 @@ class LimitRoom:
         """
         starts = defaultdict(list)
         rated = [key for key in keys if self._options_of(key).rate]
-        for key, start in due_jobs.starts(rated, _MOST_STARTS) if rated else ():
+        for key, start in due_jobs.starts(rated, _MAX_STARTS) if rated else ():
             starts[key].append(start)
         return {key: max(self._ends_of_full(key, starts[key]), default=0.0) for key in keys}
 
@@ -89,6 +89,6 @@ class LimitRoom:
     @cached_property
     def _ended(self) -> dict[str, list[Span]]:
         spans = defaultdict(list)
-        for key, start, end in due_jobs.ended_attempts(MOST_ENDED):
+        for key, start, end in due_jobs.ended_attempts(MAX_ENDED):
             spans[key].append((start, end))
         return spans

@@ -14,17 +14,17 @@ from django_leasejobs.store.claim import ClaimingWorker
 from django_leasejobs.store.reports import Head
 from django_leasejobs.values.waits import TURN
 
-from .health_report import MOST_BEHIND, HeldLine, Reason, waiting_behind
+from .health_report import MAX_BEHIND, HeldLine, Reason, waiting_behind
 
-MOST_HELD = 100
-MOST_LINES = 2000
-_MOST_AHEAD = 10_000
+MAX_HELD = 100
+MAX_LINES = 2000
+_MAX_AHEAD = 10_000
 _VERSION_WITHOUT_LINES = "0.1.0"
 
 
 def held_lines() -> tuple[HeldLine, ...]:
     """The lines that stand still until someone replays or discards a dead letter."""
-    holders = line_reports.dead_holders(MOST_HELD, MOST_BEHIND + 1)
+    holders = line_reports.dead_holders(MAX_HELD, MAX_BEHIND + 1)
     return tuple(HeldLine(**holder._asdict()) for holder in holders)
 
 
@@ -33,7 +33,7 @@ class NextInLines:
 
     @cached_property
     def jobs(self) -> list[Head]:
-        return line_reports.first_in_free_lines(MOST_LINES)
+        return line_reports.first_in_free_lines(MAX_LINES)
 
     @cached_property
     def served_until(self) -> float:
@@ -47,7 +47,7 @@ def holds_up(job: Job) -> str:
     """A sentence which says that this dead job holds its line. Empty if it holds none."""
     if job.line is None or line_reports.first_of(job.line) != job.pk:
         return ""
-    waiting = line_reports.count_behind(job.line, sys.maxsize, MOST_BEHIND + 1)
+    waiting = line_reports.count_behind(job.line, sys.maxsize, MAX_BEHIND + 1)
     text = _("It holds its line until it is replayed or discarded.")
     return f"{text} {waiting_behind(waiting)}" if waiting else text
 
@@ -73,7 +73,7 @@ def why_behind(job: Job) -> Iterator[Reason]:
     else:
         text = _("Its line is held by #%(id)s, which waits to start.")
     yield Reason("line_dead" if state == "dead" else "line", text % {"id": first_id}, (first_id,))
-    yield from _ahead(line_reports.count_behind(job.line, job.pk, _MOST_AHEAD + 2) + (not behind))
+    yield from _ahead(line_reports.count_behind(job.line, job.pk, _MAX_AHEAD + 2) + (not behind))
 
 
 def why_not_its_turn(job: Job) -> Iterator[Reason]:
@@ -89,11 +89,11 @@ def why_not_its_turn(job: Job) -> Iterator[Reason]:
 
 
 def ahead_in_turn(job: Job) -> Iterator[Reason]:
-    return _ahead(line_reports.ahead_in_turn(job.pk, _MOST_AHEAD + 1))
+    return _ahead(line_reports.ahead_in_turn(job.pk, _MAX_AHEAD + 1))
 
 
 def _ahead(ahead: int) -> Iterator[Reason]:
-    if ahead > _MOST_AHEAD:
+    if ahead > _MAX_AHEAD:
         text = _("More than %(n)s jobs with the same value are ahead of it.")
     else:
         text = ngettext(
@@ -102,4 +102,4 @@ def _ahead(ahead: int) -> Iterator[Reason]:
             ahead,
         )
     if ahead:
-        yield Reason("ahead", text % {"n": f"{min(ahead, _MOST_AHEAD):,}"})
+        yield Reason("ahead", text % {"n": f"{min(ahead, _MAX_AHEAD):,}"})

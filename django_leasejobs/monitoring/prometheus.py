@@ -19,9 +19,9 @@ if TYPE_CHECKING:
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
-MOST_QUEUES = 200
-MOST_SCHEDULES = 500
-MOST_HANDLERS = 500
+MAX_QUEUES = 200
+MAX_SCHEDULES = 500
+MAX_HANDLERS = 500
 # The label for handlers beyond the limit. It cannot clash: real names have no spaces.
 OTHERS = "all others"
 
@@ -93,7 +93,7 @@ def _of_system(state: Snapshot) -> Iterator["Metric"]:
 
 def _of_queues(state: Snapshot) -> Iterator["Metric"]:
     # The snapshot lists the oldest queue first, so the limit drops the least urgent queues.
-    queues = sorted(state.queues, key=lambda queue: queue.healthy)[:MOST_QUEUES]
+    queues = sorted(state.queues, key=lambda queue: queue.healthy)[:MAX_QUEUES]
     for name, text, read in _QUEUE_GAUGES:
         rows = [(queue.name, number) for queue in queues if (number := read(queue)) is not None]
         yield _gauge(f"queue_{name}", text, "queue", rows)
@@ -109,7 +109,7 @@ def _of_queues(state: Snapshot) -> Iterator["Metric"]:
 
 def _of_schedules(state: Snapshot) -> Iterator["Metric"]:
     latest = sorted(state.schedules, key=lambda s: (not s.overdue, -s.lateness, s.id))
-    latest = latest[:MOST_SCHEDULES]
+    latest = latest[:MAX_SCHEDULES]
     text = "How long ago an occurrence was due that is not fired, or since which jobs die."
     lateness = [(s.name, s.lateness) for s in latest]
     yield _gauge("schedule_lateness_seconds", text, "schedule", lateness)
@@ -122,7 +122,7 @@ def _totals() -> _Totals:
     totals: _Totals = {}
     rows = Total.objects.filter(span=Total.Span.EVER).order_by("id")
     for queue, name, measure, value in rows.values_list("queue", "name", "measure", "value"):
-        own = (queue, name) in totals or len(totals) < MOST_HANDLERS
+        own = (queue, name) in totals or len(totals) < MAX_HANDLERS
         labels = (queue, name) if own else (OTHERS, OTHERS)
         totals.setdefault(labels, defaultdict(float))[measure] += value
     return totals

@@ -12,7 +12,7 @@ from django_leasejobs.values.typed_names import queue_meant
 
 from .worker_coverage import WorkerCoverage
 
-_MOST_WARNINGS = 10
+_MAX_WARNINGS = 10
 
 
 def of_handlers() -> set[str]:
@@ -37,6 +37,6 @@ def meant(typed: str) -> str:
 
 
 def warnings(queues: Iterable[str], known: Collection[str]) -> tuple[str, ...]:
-    unknown = [queue for queue in queues if queue not in known][:_MOST_WARNINGS]
+    unknown = [queue for queue in queues if queue not in known][:_MAX_WARNINGS]
     text = _("No job, handler or worker uses the queue “%(queue)s”.")
     return tuple(text % {"queue": queue} + suggestion(queue, known) for queue in unknown)

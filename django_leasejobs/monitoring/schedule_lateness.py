@@ -15,7 +15,7 @@ from django_leasejobs.values.secret_names import MASK
 
 from .snapshot_types import ScheduleStatus
 
-MOST_SCHEDULES = 1000
+MAX_SCHEDULES = 1000
 # A probe does not load larger arguments. It masks the whole error instead.
 _LARGEST_ARGUMENTS = 10_000
 
@@ -30,12 +30,12 @@ class _Deaths(NamedTuple):
 def lateness(now: datetime, *, include_on_time: bool = False) -> tuple[ScheduleStatus, ...]:
     """The schedules that are overdue or whose jobs die, with the most overdue first.
 
-    `include_on_time` adds those that are due next. MOST_SCHEDULES limits each of the three groups.
+    `include_on_time` adds those that are due next. MAX_SCHEDULES limits each of the three groups.
     """
     active = Schedule.objects.active().defer("args", "kwargs", "declaration")
     by_due = active.order_by("next_run_at")
-    unfired = [*by_due.overdue(now)[:MOST_SCHEDULES]]
-    unfired += by_due[:MOST_SCHEDULES] if include_on_time else ()
+    unfired = [*by_due.overdue(now)[:MAX_SCHEDULES]]
+    unfired += by_due[:MAX_SCHEDULES] if include_on_time else ()
     found = [_status(row, now) for row in unfired]
     if deaths := _deaths():
         found += [_status(row, now, deaths[row.pk]) for row in active.filter(pk__in=deaths)]
@@ -65,7 +65,7 @@ def _deaths() -> dict[int, _Deaths]:
         for schedule, due, job_id in dying.values_list("schedule", "occurrence", "job"):
             since = deaths[schedule].since if schedule in deaths else due
             deaths[schedule] = _Deaths(since, job_id)
-        if len(deaths) >= MOST_SCHEDULES:
+        if len(deaths) >= MAX_SCHEDULES:
             break
     return deaths
 

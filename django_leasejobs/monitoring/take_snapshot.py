@@ -15,14 +15,14 @@ from django_leasejobs.store import reports, wait_reports
 
 from . import queue_names
 from .due import DueJobs, count_due
-from .health_checks import MOST_LETTERS, limit_for, run_checks
+from .health_checks import MAX_LETTERS, limit_for, run_checks
 from .health_report import Health
 from .queue_ages import QueueAges, read_ages
 from .schedule_lateness import lateness
 from .snapshot_types import Count, LeasedJob, OldTransaction, QueueStatus, Snapshot, WorkerStatus
 
-MOST_COUNTED = 10_000
-MOST_RUNNING = 100
+MAX_COUNTED = 10_000
+MAX_RUNNING = 100
 OLD_SECONDS = 60.0
 OLD_TRANSACTIONS = 10_000
 
@@ -79,21 +79,21 @@ def _count_workers(queue: str, serving: list[WorkerStatus]) -> int:
 def _queues(
     ages: QueueAges, leases: _Leases, serving: list[WorkerStatus], health: Health
 ) -> Iterator[QueueStatus]:
-    counts = {(q, state): _count(q, state, n) for q, state, n in reports.counts(MOST_COUNTED + 1)}
-    dead, deaths = reports.open_letters(MOST_LETTERS), reports.deaths_last_hour(MOST_LETTERS)
+    counts = {(q, state): _count(q, state, n) for q, state, n in reports.counts(MAX_COUNTED + 1)}
+    dead, deaths = reports.open_letters(MAX_LETTERS), reports.deaths_last_hour(MAX_LETTERS)
     running, expired = Counter[str](), Counter[str]()
     for queue, _, held, expired_count in leases:
         running[queue] += held
         expired[queue] += expired_count
     names = {*(queue for queue, _ in counts), *ages.waits, *ages.paused, *running}
-    waiting = wait_reports.count_waiting(MOST_COUNTED + 1)
+    waiting = wait_reports.count_waiting(MAX_COUNTED + 1)
     names |= {*waiting, *dead, *deaths, *reports.recent_queues()}
     names |= {queue for worker in serving for queue in worker.queues or ()}
     unhealthy = {problem.queue for problem in health.problems}
     for name in names:
         wait = ages.waits.get(name)
         has_jobs = (name, "ready") in counts
-        due = count_due(name, ages.limits, MOST_COUNTED + 1) if has_jobs else DueJobs()
+        due = count_due(name, ages.limits, MAX_COUNTED + 1) if has_jobs else DueJobs()
         ready = _plus(counts.get((name, "ready"), Count()), due.to_ready, due.exact_scheduled)
         blocked = _plus(_count(name, "blocked", due.blocked), due.to_blocked, due.exact_scheduled)
         not_ready = due.with_room + expired[name] + ages.next_in_lines[name]
@@ -122,11 +122,11 @@ def _queues(
 
 
 def _count(queue: str, state: str, counted: int) -> Count:
-    if counted <= MOST_COUNTED:
+    if counted <= MAX_COUNTED:
         return Count(counted)
-    if (estimate := reports.estimate(queue, state)) > MOST_COUNTED:
+    if (estimate := reports.estimate(queue, state)) > MAX_COUNTED:
         return Count(int(float(f"{estimate:.2g}")), "estimate")
-    return Count(MOST_COUNTED, "at_least")
+    return Count(MAX_COUNTED, "at_least")
 
 
 def _plus(count: Count, more: int, exact: bool) -> Count:
@@ -135,7 +135,7 @@ def _plus(count: Count, more: int, exact: bool) -> Count:
 
 
 def _letters(by_queue: dict[str, int], queue: str) -> Count:
-    capped = sum(by_queue.values()) >= MOST_LETTERS
+    capped = sum(by_queue.values()) >= MAX_LETTERS
     return Count(by_queue.get(queue, 0), "at_least" if capped else "exact")
 
 
@@ -176,6 +176,6 @@ def _running(now: datetime) -> Iterator[LeasedJob]:
         "id", "name", "queue", "leased_by", "attempts", "started_at",
         "progress_done", "progress_total",
     )  # fmt: skip
-    for job_id, name, queue, worker, attempt, started_at, done, total in rows[:MOST_RUNNING]:
+    for job_id, name, queue, worker, attempt, started_at, done, total in rows[:MAX_RUNNING]:
         seconds = max((now - (started_at or now)).total_seconds(), 0.0)
         yield LeasedJob(job_id, name, queue, worker, attempt, seconds, done, total)

@@ -28,7 +28,7 @@ _View = Callable[[HttpRequest], HttpResponse]
 # HAProxy sends OPTIONS by default.
 _METHODS = ("GET", "HEAD", "OPTIONS")
 _PERMISSION = "django_leasejobs.view_job"
-_MOST_LOGGED = 100
+_MAX_LOGGED = 100
 
 # Prometheus waits ten seconds by default.
 _metrics = probes.Probe(prometheus.render, deadline=8.0)
@@ -125,7 +125,7 @@ def _refuse_unless_authorized(request: HttpRequest) -> HttpResponse | None:
 
 def _log_once(warning: str) -> None:
     """Log the warning, since a monitor without the token must not be told which queues exist."""
-    if warning not in _logged and len(_logged) < _MOST_LOGGED:
+    if warning not in _logged and len(_logged) < _MAX_LOGGED:
         _logged.add(warning)
         logger.warning("A health probe asks about a queue that may be misspelled. %s", warning)
 

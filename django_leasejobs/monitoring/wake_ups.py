@@ -10,7 +10,7 @@ from django_leasejobs.store.reports import Head
 
 from .health_report import Reason
 
-MOST_READ = 1000
+MAX_READ = 1000
 
 
 class WakeUps(NamedTuple):
@@ -22,11 +22,11 @@ class WakeUps(NamedTuple):
 
 
 def read_wake_ups() -> WakeUps:
-    rows = wait_reports.due_wake_ups(MOST_READ)
+    rows = wait_reports.due_wake_ups(MAX_READ)
     jobs = {row.id: row for row in sorted(rows, key=lambda row: -row.due_at)}
     oldest = {job.queue: job for job in sorted(jobs.values(), key=lambda job: -job.due_at)}
     by_queue = Counter(job.queue for job in jobs.values())
-    return WakeUps(list(oldest.values()), by_queue, len(rows) < MOST_READ)
+    return WakeUps(list(oldest.values()), by_queue, len(rows) < MAX_READ)
 
 
 def not_woken(no_worker: Reason | None) -> Reason:

@@ -22,8 +22,8 @@ from . import lines, why_options, why_workflow
 from .health_report import Reason
 from .worker_coverage import WorkerCoverage, why_no_worker
 
-MOST_AHEAD = 10_000
-_MOST_HOLDERS = 20
+MAX_AHEAD = 10_000
+_MAX_HOLDERS = 20
 
 
 def why(job: Job | int) -> list[Reason]:
@@ -122,7 +122,7 @@ def _limits(job: Job, now: datetime) -> Iterator[Reason]:
             if most is None
             else _("The limit “%(key)s” lets %(most)s run at once, and is held by %(jobs)s.")
         )
-        shown = tuple(holders[:_MOST_HOLDERS])
+        shown = tuple(holders[:_MAX_HOLDERS])
         jobs = ", ".join(f"#{holder}" for holder in shown) + ", …" * (len(holders) > len(shown))
         yield Reason("limit", text % {"key": _limit_name(job), "most": most, "jobs": jobs}, shown)
     if rate is not None:
@@ -160,9 +160,9 @@ def _position_in_queue(job: Job) -> Iterator[Reason]:
         if job.turn_key is not None:
             yield from lines.ahead_in_turn(job)
             return
-    ahead = reports.ahead_of(job.pk, MOST_AHEAD + 1)
-    if ahead > MOST_AHEAD:
-        yield Reason("ahead", _("More than %(n)s jobs are ahead of it.") % {"n": f"{MOST_AHEAD:,}"})
+    ahead = reports.ahead_of(job.pk, MAX_AHEAD + 1)
+    if ahead > MAX_AHEAD:
+        yield Reason("ahead", _("More than %(n)s jobs are ahead of it.") % {"n": f"{MAX_AHEAD:,}"})
     elif ahead:
         text = ngettext("%(n)s job is ahead of it.", "%(n)s jobs are ahead of it.", ahead)
         yield Reason("ahead", text % {"n": f"{ahead:,}"})

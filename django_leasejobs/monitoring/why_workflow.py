@@ -16,8 +16,8 @@ from django_leasejobs.values.scopes import scoped, unscoped
 from .children import count_children, some_children
 from .health_report import Reason
 
-_MOST_WAITS = 20
-_MOST_CHILDREN = 5
+_MAX_WAITS = 20
+_MAX_CHILDREN = 5
 
 
 def with_weekday(instant: datetime) -> str:
@@ -41,7 +41,7 @@ def awaited_events(job: Job) -> dict[int, Awaited]:
     waits = Wait.objects.filter(job=job, event__isnull=False, arrived=False).order_by("pk")
     return {
         step_id: Awaited(str(event), scope_of_event(event))
-        for step_id, event in waits.values_list("step_id", "event")[:_MOST_WAITS]
+        for step_id, event in waits.values_list("step_id", "event")[:_MAX_WAITS]
     }
 
 
@@ -56,7 +56,7 @@ def waits(job: Job, now: datetime) -> list[Reason]:
     if job.workflow is None or not suspended:
         return []
     steps = job.steps.filter(state__in=("waiting", "retrying")).defer("args", "kwargs", "result")
-    found = [r for step in steps.order_by("position")[:_MOST_WAITS] for r in _of(job, step, now)]
+    found = [r for step in steps.order_by("position")[:_MAX_WAITS] for r in _of(job, step, now)]
     if job.state == "waiting" and not found:
         return [Reason("children", _("It waits for its children to end."))]
     return found
@@ -122,7 +122,7 @@ def _of_gather(step: Step) -> Reason:
     counts = count_children(step)
     if counts is None or not counts.pending:
         return Reason("wake_up", _("Its children have ended, and it has yet to be woken."))
-    ids = some_children(step, counts, _MOST_CHILDREN, pending=True)
+    ids = some_children(step, counts, _MAX_CHILDREN, pending=True)
     jobs = ", ".join(f"#{pk}" for pk in ids) + ", …" * (counts.pending > len(ids))
     text = ngettext(
         "It waits for its child %(jobs)s.",

@@ -17,7 +17,7 @@ from django_leasejobs.store import schedules as store
 from django_leasejobs.store.schedules import Locked
 
 from . import create_jobs, history
-from .catch_up import MOST_AT_ONCE, Span, skipped, spans_without_jobs
+from .catch_up import MAX_AT_ONCE, Span, skipped, spans_without_jobs
 from .fire import describe_error
 from .timing import Timing
 
@@ -112,7 +112,7 @@ def plan_backfill(schedule: Schedule, start: datetime, end: datetime) -> Backfil
     row, end = rows[0], min(end, clock())
     with _as_invalid_option(row):
         template, timing = create_jobs.template_for(db, row), Timing.of(row)
-        moments = list(islice(timing.between(start, end), MOST_AT_ONCE + 1))
+        moments = list(islice(timing.between(start, end), MAX_AT_ONCE + 1))
     with_jobs = history.spans_with_jobs(db, [(row.id, start)])[row.id]
     _check_range(moments, with_jobs, timing)
     spans = spans_without_jobs("backfilled", timing, moments, with_jobs)
@@ -123,9 +123,9 @@ def _check_range(moments: list[datetime], with_jobs: list[Span], timing: Timing)
     def local(moment: datetime) -> str:
         return moment.astimezone(get_zone(timing.timezone)).isoformat(" ")
 
-    if len(moments) > MOST_AT_ONCE:
+    if len(moments) > MAX_AT_ONCE:
         raise InvalidOption(
-            f"One backfill covers at most {MOST_AT_ONCE:,} occurrences. "
+            f"One backfill covers at most {MAX_AT_ONCE:,} occurrences. "
             f"End this one at {local(moments[-2])}, and go on from there."
         )
     for span in with_jobs:
@@ -141,7 +141,7 @@ def upcoming(schedule: Schedule, count: int = 5) -> list[datetime]:
 
     The list is empty if the schedule's cron expression, interval or time zone is invalid.
     """
-    options.whole_number(count, "count", 0, MOST_AT_ONCE)
+    options.whole_number(count, "count", 0, MAX_AT_ONCE)
     moments = [clock()]
     try:
         timing = Timing.of(schedule)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from .timing import TICK, Timing
 
 #: The maximum number of occurrences in one catch-up or one backfill.
-MOST_AT_ONCE = 10_000
+MAX_AT_ONCE = 10_000
 
 
 class Span(NamedTuple):
@@ -58,7 +58,7 @@ def decide(
     *,
     busy: bool = False,
     with_jobs: Sequence[Span] = (),
-    max_jobs: int = MOST_AT_ONCE,
+    max_jobs: int = MAX_AT_ONCE,
 ) -> Decision:
     """Decide the outcome of the occurrences from `since` to `now`, firing at most `max_jobs`.
 
@@ -73,7 +73,7 @@ def decide(
     if policy.catch_up == "none" and (now - last).total_seconds() > policy.late_after:
         return Decision(skipped("missed", timing, first, last), timing.after(last))
 
-    start = timing.start_of_last(MOST_AT_ONCE, first, last) if policy.catch_up == "all" else last
+    start = timing.start_of_last(MAX_AT_ONCE, first, last) if policy.catch_up == "all" else last
     chosen = list(islice(timing.between(start, last), 1 if policy.overlap == "skip" else max_jobs))
     spans = skipped("missed", timing, first, start - TICK) if start > first else []
     spans += spans_without_jobs("fired", timing, chosen, with_jobs)

@@ -15,7 +15,7 @@ from .catch_up import Span
 from .timing import Timing
 
 #: A schedule with more records than this keeps the newer half.
-MOST_RECORDS = 2000
+MAX_RECORDS = 2000
 
 
 class Entry(NamedTuple):
@@ -51,7 +51,7 @@ def write(db: Database, entries: Sequence[Entry]) -> None:
     if added:
         store.add_records(db, added)
         grown = list({record.schedule_id for record in added})
-        for schedule_id in store.with_more_records(db, grown, MOST_RECORDS):
+        for schedule_id in store.with_more_records(db, grown, MAX_RECORDS):
             _forget_oldest(db, schedule_id)
 
 
@@ -78,7 +78,7 @@ def _forget_oldest(db: Database, schedule_id: int) -> None:
     from django_leasejobs.models import Occurrence
 
     records = Occurrence.objects.using(db.connection.alias).filter(schedule_id=schedule_id)
-    boundary = records.order_by("-id").values_list("id", flat=True)[MOST_RECORDS // 2]
+    boundary = records.order_by("-id").values_list("id", flat=True)[MAX_RECORDS // 2]
     old = records.filter(id__lte=boundary)
     bounds = old.filter(outcome__in=("fired", "backfilled", "forgotten")).aggregate(
         first_at=Min("first_at"), last_at=Max("last_at")

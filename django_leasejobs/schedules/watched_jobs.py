@@ -7,7 +7,7 @@ from datetime import datetime
 from django_leasejobs.db import Database
 from django_leasejobs.store import schedules as store
 
-MOST_UNFINISHED = 20
+MAX_UNFINISHED = 20
 
 
 def watch(db: Database, latest: Sequence[tuple[int, datetime, int]]) -> None:
@@ -32,4 +32,4 @@ def _rows_to_keep(outcomes: dict[int, str]) -> set[int]:
     since = sorted(row for row in outcomes if row > settled)
     dead = [row for row in since if outcomes[row] == "dead"]
     unfinished = [row for row in since if outcomes[row] == "unfinished"]
-    return {*dead[:1], *dead[-1:], *unfinished[:MOST_UNFINISHED]}
+    return {*dead[:1], *dead[-1:], *unfinished[:MAX_UNFINISHED]}

@@ -12,7 +12,7 @@ from django_leasejobs.db.planner import STOP_EARLY
 from django_leasejobs.values.states import UNFINISHED
 
 from . import dead_children, members, notify, operate, trials, undo, watches
-from .conflicts import MOST_TRIES, not_stored
+from .conflicts import MAX_TRIES, not_stored
 
 
 class BatchStatus(NamedTuple):
@@ -67,7 +67,7 @@ def create(
         VALUES (%(key)s, %(parent)s, %(on_success)s, %(on_finish)s, {db.now})
         ON CONFLICT (key) WHERE key IS NOT NULL DO NOTHING RETURNING id"""
     params: dict[str, Any] = {"parent": parent_id, "on_success": on_success, "on_finish": on_finish}
-    for _ in range(MOST_TRIES):  # The key's holder may be pruned between the two statements.
+    for _ in range(MAX_TRIES):  # The key's holder may be pruned between the two statements.
         for (batch_id,) in db.write(statement, key=key, **params):
             return batch_id, False
         for (batch_id,) in db.read("SELECT id FROM leasejobs_batch WHERE key = %(key)s", key=key):

@@ -11,7 +11,7 @@ from django_leasejobs.db.base import Row
 from django_leasejobs.db.errors import table_with_taken_id
 
 # An insert is repeated when a key's holder has gone before it could be read. That is rare.
-MOST_TRIES = 100
+MAX_TRIES = 100
 _ID_LOCKS = 0x6C6A6964  # "ljid": separates our advisory locks from the project's
 
 logger = logging.getLogger("django_leasejobs")
@@ -44,7 +44,7 @@ def write_records(db: Database, *statements: str | Record, **params: Any) -> lis
     That needs no privilege on the sequence, and leaves its repair to the operator.
     """
     behind: set[str] = set()
-    for _ in range(MOST_TRIES):  # Another worker's sequence may give the id that we choose.
+    for _ in range(MAX_TRIES):  # Another worker's sequence may give the id that we choose.
         sql = [s if isinstance(s, str) else s.sql(own_ids=s.table in behind) for s in statements]
         if behind:  # Two workers must not count from the same highest id.
             sql, params = db.advisory_lock(_ID_LOCKS, "0") + sql, params | {"read_committed": True}

@@ -12,7 +12,7 @@ from django_leasejobs.values import payloads
 from django_leasejobs.values.waits import LINE, TURN, kind_of_wait
 
 from . import debounce, notify
-from .conflicts import MOST_TRIES, not_stored
+from .conflicts import MAX_TRIES, not_stored
 from .fragments import limit_or_turn
 from .insert_order import Chunk, in_locking_order
 
@@ -87,7 +87,7 @@ def insert(settings: JobSettings, data: JobData) -> Inserted | int:
     if settings.debounce:
         statement += ", coalesce(debounce_count, 1) > 1"
     params = _params(settings) | data._asdict()
-    for _ in range(MOST_TRIES):
+    for _ in range(MAX_TRIES):
         for row in db.write(statement, **params):
             job = Inserted(*row)
             notify.send(db, f"{kind_of_wait(job.state, _limit_key(data))} {settings.queue}")
@@ -237,7 +237,7 @@ def _insert_chunk(db: Database, settings: JobSettings, rows: Chunk, ids: list[in
         # With no ids reserved, a row that waited for its key to be freed would lose its place.
         _holders(db, settings, [row.key for row in rows if row.key])
     created = 0
-    for _ in range(MOST_TRIES):
+    for _ in range(MAX_TRIES):
         table = db.table(rows, **columns)
         params = _params(settings) | table.params
         keys = {row.key for row in rows} - {None}

@@ -12,7 +12,7 @@ from .reports import Head, head_columns
 # With a limit that it cannot see, the planner walks the index and stops there.
 _CAP = "LIMIT (SELECT CAST(%(cap)s AS bigint))"
 _PLANNER = STOP_EARLY + NO_JIT
-_MOST_DEAD = 10_000
+_MAX_DEAD = 10_000
 
 
 class DeadHolder(NamedTuple):
@@ -43,7 +43,7 @@ def dead_holders(most: int, cap: int) -> list[DeadHolder]:
                 SELECT id FROM leasejobs_deadletter
                 WHERE job_id = job.id AND token = job.token AND resolution || '' = '') AS letter
             FROM leasejobs_job AS job WHERE state = 'dead' AND NOT behind
-            ORDER BY finished_at LIMIT {_MOST_DEAD})
+            ORDER BY finished_at LIMIT {_MAX_DEAD})
         SELECT dead_id, letter, name, queue, {_behind("own_line")} FROM dead
         WHERE letter IS NOT NULL AND (
             SELECT behind FROM leasejobs_job WHERE {IN_LINE} AND line = own_line

@@ -15,7 +15,7 @@ from .refusals import RefusedJobs, not_skipped, write_picked
 
 _DAY = 86400.0
 # The most steps that one round deletes. A job may have thousands.
-_MOST_STEPS = 20_000
+_MAX_STEPS = 20_000
 _OF_WORKFLOWS = ("leasejobs_wait", "leasejobs_sharedchild", "leasejobs_step")
 # No gather has taken the job for a child. As a subquery, so that the planner makes no join of it.
 _NOT_SHARED = "(SELECT 1 FROM leasejobs_sharedchild WHERE child_id = job.id LIMIT 1) IS NULL"
@@ -88,7 +88,7 @@ def _prune_next(
         params |= {"until": until, "free": free}
         if any(workflows for *_, workflows in groups):
             trim = partial(_delete_steps, db)
-            if len(write_picked(picked, trim, refused, "deletion", **params)) >= _MOST_STEPS:
+            if len(write_picked(picked, trim, refused, "deletion", **params)) >= _MAX_STEPS:
                 bookmark.has_more = True
                 return 0
         delete = partial(_delete_jobs, db)
@@ -103,7 +103,7 @@ def _delete_steps(db: Database, picked: str, **params: Any) -> list[Row]:
     """Delete some steps ahead of their jobs. Gathers stay, since they lead to the children."""
     some = f"""
         SELECT id FROM leasejobs_step WHERE {db.among("job_id", picked)} AND batch_id IS NULL
-        LIMIT {_MOST_STEPS}"""
+        LIMIT {_MAX_STEPS}"""
     statement = f"DELETE FROM leasejobs_step WHERE {db.among('id', some)} RETURNING 1"
     return db.write(statement, planner=STOP_EARLY + NO_FULL_SCAN + NO_JIT, **params)
 

@@ -17,7 +17,7 @@ from django_leasejobs.db.errors import is_refusal
 T = TypeVar("T")
 
 # With more jobs to pass over than this, the fault is the table's and not a row's.
-_MOST_SKIPPED = 10_000
+_MAX_SKIPPED = 10_000
 
 
 def write_accepted(items: Sequence[T], write: Callable[[Sequence[T]], object]) -> dict[T, Error]:
@@ -56,7 +56,7 @@ class RefusedJobs:
         return [*self._skip_until, *self.new]
 
     def add(self, job_id: int, what: str, error: Error) -> None:
-        if len(self._skip_until) >= _MOST_SKIPPED:
+        if len(self._skip_until) >= _MAX_SKIPPED:
             raise error
         self.new[job_id] = what, error
 

@@ -10,7 +10,7 @@ from .fragments import IS_WAITING, ORDER, distinct
 
 # The states as values that the planner cannot see, so that only IS_WAITING selects an index.
 _STATES = f"states (of_state) AS MATERIALIZED (VALUES {', '.join(f'({s!r})' for s in QUEUED)})"
-_MOST_LIMITS = 100
+_MAX_LIMITS = 100
 
 
 class Head(NamedTuple):
@@ -63,7 +63,7 @@ def limit_heads(queue: str) -> list[Head]:
             SELECT (SELECT id {blocked} {first}), 1
             UNION ALL
             SELECT (SELECT id {blocked} AND limit_key > {beyond} {first}), probes + 1
-            FROM found WHERE job_id IS NOT NULL AND probes < {_MOST_LIMITS})
+            FROM found WHERE job_id IS NOT NULL AND probes < {_MAX_LIMITS})
         SELECT {head_columns(db)} FROM leasejobs_job
         WHERE {db.among("id", "SELECT job_id FROM found")}"""
     rows = db.read(statement, queue=queue, planner=STOP_EARLY)

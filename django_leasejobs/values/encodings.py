@@ -12,7 +12,7 @@ from typing import NamedTuple
 Span = tuple[int, int]
 
 # Escapes are undone this many times, as for a URL in JSON in a repr.
-_MOST_LAYERS = 3
+_MAX_LAYERS = 3
 _ESCAPE = re.compile(
     r"""%[0-7][0-9a-f] | %[c-f][0-9a-f] (?:%[89ab][0-9a-f]){1,3}
     | \\x[c-f][0-9a-f] (?:\\x[89ab][0-9a-f]){1,3} | \\x[0-9a-f]{2}
@@ -48,7 +48,7 @@ def readings(text: str) -> Iterator[Reading]:
     """Yield the text, and then the text without each layer of URL, JSON, repr or HTML escapes."""
     reading = Reading(text)
     yield reading
-    for _ in range(_MOST_LAYERS):
+    for _ in range(_MAX_LAYERS):
         if not any(start in reading.text for start in "%\\&"):
             return
         reading = _unescaped(reading)

@@ -16,7 +16,7 @@ _SHORTEST = 4
 # A match needs _PART characters from anywhere in a secret, or _END from its start or its end.
 _PART, _END = 8, 6
 # Beyond this many characters of secrets, parts do not overlap, which saves time and memory.
-_MOST_OVERLAPPING = 50_000
+_MAX_OVERLAPPING = 50_000
 # Where a secret such as "user:password", a cookie or a file divides into smaller ones.
 _SEPARATOR = re.compile(r"""[\0\r\n:;,=&@"']|bearer |basic |token """)
 _CUT_MARK = re.compile(r" ?(?:…|\.{3,}|\*{3,}) ?")
@@ -83,7 +83,7 @@ class _Index:
         self._margin = 0
         # A secret may hold escapes itself, and be shown with those undone.
         joined = _folded("\0".join(reading.text for reading in readings("\0".join(secrets))))
-        room = _MOST_OVERLAPPING
+        room = _MAX_OVERLAPPING
         for secret in sorted(set(joined.split("\0")), key=len):
             if len(secret) >= _SHORTEST:
                 room -= len(secret)

@@ -9,7 +9,7 @@ from types import TracebackType
 from typing import Any
 
 _HEADING = "Traceback (most recent call last):\n"
-_MOST_KEPT = 200
+_MAX_KEPT = 200
 _stacks: dict[tuple[object, ...], "_FormattedStack"] = {}
 
 
@@ -45,7 +45,7 @@ def _stack(first: TracebackType | None) -> StackSummary:
         places += code.co_filename, code.co_name, entry.tb_lineno, entry.tb_lasti
         entry = entry.tb_next
     if (stack := _stacks.get(key := tuple(places))) is None:
-        if len(_stacks) >= _MOST_KEPT:
+        if len(_stacks) >= _MAX_KEPT:
             _stacks.clear()
         stack = _stacks[key] = _FormattedStack(extract_tb(first))
     return stack

@@ -26,7 +26,7 @@ from .places import Caller, Places, caller
 from .turns import Turns
 from .unawaited import Unawaited
 
-MOST_RECORDS = 10_000
+MAX_RECORDS = 10_000
 
 T = TypeVar("T")
 
@@ -100,9 +100,9 @@ class Journal:
                 f"{record.identity.label} was called inside a transaction, so its record could be "
                 "rolled back. Take the transaction off the handler, and give steps atomic=True."
             )
-        if record.state == "new" and record.kind != "undo" and len(self.records) >= MOST_RECORDS:
+        if record.state == "new" and record.kind != "undo" and len(self.records) >= MAX_RECORDS:
             self.refuse(
-                f"it has {MOST_RECORDS:,} records, which is the limit. Call start_over() to go on "
+                f"it has {MAX_RECORDS:,} records, which is the limit. Call start_over() to go on "
                 "with none, or hand the work to children with gather()."
             )
         # The handler goes on after these failures. What it does now may make up for them.

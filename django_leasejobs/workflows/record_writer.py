@@ -21,7 +21,7 @@ from django_leasejobs.store.steps import Entry
 
 # The thread ends, and closes its connection, after so many seconds without a record.
 _IDLE = 5.0
-_MOST_ROWS, _LARGEST = 500, 20_000
+_MAX_ROWS, _LARGEST = 500, 20_000
 
 
 class _Request:
@@ -72,7 +72,7 @@ class _Writer:
         while True:
             with suppress(Empty):
                 requests = [self._requests.get(timeout=_IDLE)]
-                more = min(self._requests.qsize(), _MOST_ROWS - 1)
+                more = min(self._requests.qsize(), _MAX_ROWS - 1)
                 return requests + [self._requests.get() for _ in range(more)]
             with self._lock:
                 if self._requests.empty():

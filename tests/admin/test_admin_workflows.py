@@ -206,7 +206,7 @@ def test_the_tree_puts_the_children_that_need_a_look_first(client):
 
 def test_the_tree_is_bounded_however_many_descendants_there_are(client, monkeypatch):
     monkeypatch.setattr(timeline, "CHILDREN_PER_GATHER", 2)
-    monkeypatch.setattr(timeline, "MOST_GATHERS", 2)
+    monkeypatch.setattr(timeline, "MAX_GATHERS", 2)
 
     def look(size):
         job = run(operated.family, size, depth=2, delay=timedelta(days=1).total_seconds())

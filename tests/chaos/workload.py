@@ -19,7 +19,7 @@ WATCH_THE_LIMIT = f"""
     CREATE FUNCTION note_overshoot() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
         INSERT INTO overshoot SELECT NEW.id FROM leasejobs_job
         WHERE state = 'leased' AND limit_key = NEW.limit_key
-        HAVING count(*) > {chaos.MOST_RUNNING};
+        HAVING count(*) > {chaos.MAX_RUNNING};
         RETURN NULL;
     END $$;
     CREATE TRIGGER overshoot AFTER UPDATE ON leasejobs_job FOR EACH ROW

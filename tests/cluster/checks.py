@@ -66,7 +66,7 @@ def do_each_harm(loaded, enqueued):
 
 
 def _pass_the_limit():
-    for _ in range(chaos.MOST_RUNNING + 1):
+    for _ in range(chaos.MAX_RUNNING + 1):
         lease = """UPDATE leasejobs_job SET state = 'leased', leased_until = now(), token = 1,
             leased_by = 'nobody' WHERE id = %s"""
         sql(lease, [chaos.limited_credit.enqueue("too many").id])

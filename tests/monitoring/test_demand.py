@@ -59,7 +59,7 @@ def test_work_that_no_further_worker_could_start_is_no_demand(db, client):
     schedule_row()
     assert figures(client) == {}
     chaos.limited_credit.enqueue_many([{"label": "a"}] * 10)
-    assert figures(client)["demand"] == chaos.MOST_RUNNING
+    assert figures(client)["demand"] == chaos.MAX_RUNNING
 
 
 def test_a_workflow_that_waits_is_demand_only_once_its_event_is_sent(db, client):

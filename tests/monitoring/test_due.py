@@ -96,7 +96,7 @@ def test_jobs_that_end_without_filling_the_limit_do_not_hide_a_backlog():
 @STATES
 def test_a_job_is_found_behind_pages_of_full_limits(state, monkeypatch):
     monkeypatch.setattr(due, "PAGE", 10)
-    monkeypatch.setattr(take_snapshot, "MOST_COUNTED", 10 if state == "blocked" else 100)
+    monkeypatch.setattr(take_snapshot, "MAX_COUNTED", 10 if state == "blocked" else 100)
     worker_row()
     for account in range(35):
         leased(watched.one_at_a_time.enqueue(account))
@@ -151,8 +151,8 @@ def test_what_is_read_does_not_grow_with_held_or_finished_jobs(analyzed, monkeyp
         return sql(returned)[0][0] - before
 
     connection.cursor().execute("TRUNCATE leasejobs_job")
-    monkeypatch.setattr(take_snapshot, "MOST_COUNTED", 1000)
-    monkeypatch.setattr(due, "MOST_KEYS", 1000)
+    monkeypatch.setattr(take_snapshot, "MAX_COUNTED", 1000)
+    monkeypatch.setattr(due, "MAX_KEYS", 1000)
     worker_row()
     holder = leased(watched.one_at_a_time.enqueue("full"))
     for state in ("blocked", "scheduled", "done"):

@@ -120,7 +120,7 @@ def test_a_backfilled_job_does_not_speak_for_the_present(every_minute):
 
 
 def test_few_jobs_are_watched_and_a_repair_is_seen_behind_a_long_backlog(every_minute, monkeypatch):
-    monkeypatch.setattr(watched_jobs, "MOST_UNFINISHED", 3)
+    monkeypatch.setattr(watched_jobs, "MAX_UNFINISHED", 3)
     fire = every_minute(60)
     jobs = [fire() for _ in range(10)]
     seen = []

@@ -8,7 +8,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from django_leasejobs.core import default_output
-from django_leasejobs.core.attempt_log import MOST_BYTES, MOST_LINES
+from django_leasejobs.core.attempt_log import MAX_BYTES, MAX_LINES
 from django_leasejobs.models import DeadLetter, Failure, Job
 from django_leasejobs.store.prune import prune_jobs
 from django_leasejobs.testing import drain
@@ -47,9 +47,9 @@ def test_each_failure_has_the_lines_of_its_own_attempt():
 
 
 def test_the_latest_lines_are_kept_with_a_count_of_the_others():
-    assert messages(first_log(["line {n}"], times=MOST_LINES + 1000)) == [
+    assert messages(first_log(["line {n}"], times=MAX_LINES + 1000)) == [
         "[1,000 earlier lines were dropped]",
-        *(f"line {n}" for n in range(1000, MOST_LINES + 1000)),
+        *(f"line {n}" for n in range(1000, MAX_LINES + 1000)),
     ]
 
 
@@ -57,7 +57,7 @@ def test_the_latest_lines_are_kept_with_a_count_of_the_others():
 def test_long_lines_are_bounded_in_bytes(letter):
     log = first_log([letter * 20_000 + " end {n}"], times=30)
     note, *kept = messages(log)
-    assert len(log.encode()) <= MOST_BYTES
+    assert len(log.encode()) <= MAX_BYTES
     assert note == f"[{30 - len(kept)} earlier lines were dropped]"
     assert kept[-1].endswith(" end 29")
     assert "characters left out" in kept[-1]

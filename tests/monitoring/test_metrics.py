@@ -84,8 +84,8 @@ def test_gauges_follow_the_snapshot_and_satisfy_promtool(db, client):
 
 
 def test_labels_stay_bounded_and_no_counter_drops(db, client, monkeypatch):
-    monkeypatch.setattr(prometheus, "MOST_HANDLERS", 2)
-    monkeypatch.setattr(prometheus, "MOST_QUEUES", 2)
+    monkeypatch.setattr(prometheus, "MAX_HANDLERS", 2)
+    monkeypatch.setattr(prometheus, "MAX_QUEUES", 2)
     for number, name in enumerate("mzab"):
         workers.add_totals("w", number, [("ever", "q", name, "done", 10**number)])
         waited(basics.noop.using(queue=name).enqueue(), 10 * number)

@@ -52,7 +52,7 @@ def test_each_queue_has_its_figures_and_the_oldest_comes_first():
 
 
 def test_a_count_above_the_cap_says_that_it_is_not_exact(monkeypatch):
-    monkeypatch.setattr(take_snapshot, "MOST_COUNTED", 100)
+    monkeypatch.setattr(take_snapshot, "MAX_COUNTED", 100)
     basics.noop.enqueue_many([{}] * 100)
     assert str(snapshot().queues[0].ready) == "100"
     basics.noop.enqueue_many([{}] * 1130)
@@ -81,7 +81,7 @@ def test_only_a_few_jobs_are_read_however_many_there_are(configure, analyzed, mo
     before = rows_read()
     assert health().failing == ("depth",)
     assert 0 < rows_read() - before < 100
-    monkeypatch.setattr(take_snapshot, "MOST_COUNTED", 1000)
+    monkeypatch.setattr(take_snapshot, "MAX_COUNTED", 1000)
     before = rows_read()
     snapshot()
     assert 3000 < rows_read() - before < 3200

@@ -44,7 +44,7 @@ def test_jobs_ahead_follow_the_claims_order_and_are_capped(db, monkeypatch):
     assert str(why(job)[0]) == "1 job is ahead of it."
     basics.noop.using(priority=1).enqueue_many([{}, {}])
     assert str(why(job.pk)[0]) == "3 jobs are ahead of it."
-    monkeypatch.setattr(why_waiting, "MOST_AHEAD", 2)
+    monkeypatch.setattr(why_waiting, "MAX_AHEAD", 2)
     assert str(why(job)[0]) == "More than 2 jobs are ahead of it."
 
 

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from django_leasejobs.schedules.catch_up import MOST_AT_ONCE, Policy, decide
+from django_leasejobs.schedules.catch_up import MAX_AT_ONCE, Policy, decide
 from django_leasejobs.schedules.timing import Timing
 from tests.schedules.helpers import DAY, HOUR, MINUTE, SECOND, T0
 
@@ -47,14 +47,14 @@ def test_an_interval_counts_from_the_epoch_without_drift():
 @pytest.mark.parametrize(
     ("timing", "step", "skipped"),
     [
-        (Timing("", 1, "UTC"), SECOND, 365 * 86400 + 1 - MOST_AT_ONCE),
+        (Timing("", 1, "UTC"), SECOND, 365 * 86400 + 1 - MAX_AT_ONCE),
         (Timing("* * * * *", None, "Europe/Berlin"), MINUTE, None),
     ],
 )
 def test_a_year_off_catches_up_on_a_bounded_number_in_bounded_steps(timing, step, skipped):
     now = T0 + 365 * DAY
     decision = decide(timing, Policy("all", "allow", 300), T0, now, max_jobs=10)
-    start = now - (MOST_AT_ONCE - 1) * step
+    start = now - (MAX_AT_ONCE - 1) * step
     assert outline(decision) == [
         ("missed", T0, start - step, skipped),
         ("fired", start, start + 9 * step, 10),

@@ -133,7 +133,7 @@ def test_large_arguments_make_batches_smaller():
 
 
 def test_records_stay_bounded_and_backfill_refuses_what_they_forgot(monkeypatch):
-    monkeypatch.setattr(records, "MOST_RECORDS", 8)
+    monkeypatch.setattr(records, "MAX_RECORDS", 8)
     row = make(since=T0)
     for step in range(20):
         fire(T0 + 2 * step * HOUR)

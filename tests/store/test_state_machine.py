@@ -20,7 +20,7 @@ from django_leasejobs.store.claim import ClaimingWorker
 from django_leasejobs.store.outcomes import Released, Retrying
 from tests.store.helpers import DEAD, ERROR, backdate, record, succeed, take
 from tests.testapp.jobs.basics import echo, noop
-from tests.testapp.jobs.chaos import MOST_RUNNING, limited_credit, ordered_credit
+from tests.testapp.jobs.chaos import MAX_RUNNING, limited_credit, ordered_credit
 
 WAITING = {"scheduled", "blocked", "ready"}
 pick = st.integers(0, 50)
@@ -140,8 +140,8 @@ class Protocol(RuleBasedStateMachine):
     @rule()
     def claim_limited(self):
         blocked = [id for id in self.ids("blocked") if self.jobs[id].limited]
-        room = MOST_RUNNING - sum(self.jobs[id].limited for id in self.ids("leased"))
-        ask = limits.LimitRequest(limited_credit.name, 9, False, MOST_RUNNING, None, None)
+        room = MAX_RUNNING - sum(self.jobs[id].limited for id in self.ids("leased"))
+        ask = limits.LimitRequest(limited_credit.name, 9, False, MAX_RUNNING, None, None)
         claims = limits.claim_limited(ClaimingWorker("w", 30), "default", [ask], 9)
         assert len(claims) == min(room, len(blocked))
         assert {claim.id for claim in claims} <= set(blocked)

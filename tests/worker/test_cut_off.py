@@ -65,7 +65,7 @@ def test_values_that_wait_come_back_whole_in_batches_of_bounded_size():
     waiting, seen = pending.Pending(), {}
     for lease, value in values.items():
         waiting.put(lease, value, pending.size_of(value))
-    assert pending.size_of(*values.values()) > pending.MOST_IN_MEMORY
+    assert pending.size_of(*values.values()) > pending.MAX_IN_MEMORY
     for batch in waiting.batches():
         assert len("".join(batch.values()).encode()) <= pending.BATCH_BYTES
         seen |= batch

@@ -47,7 +47,7 @@ def test_results_too_large_for_the_record_are_read_again_on_a_replay():
 
 
 def test_pruning_deletes_a_long_history_a_part_at_a_time(monkeypatch):
-    monkeypatch.setattr(prune, "_MOST_STEPS", 2)
+    monkeypatch.setattr(prune, "_MAX_STEPS", 2)
     run(lambda: [note(n) for n in range(5)])
     bookmarks, left = {}, []
     for _ in range(3):

@@ -285,7 +285,7 @@ def test_a_replay_reads_the_records_once_however_many_there_are():
 
 
 def test_beyond_the_limit_a_job_is_dead_and_start_over_stays_within_it(calls, monkeypatch):
-    monkeypatch.setattr(journal, "MOST_RECORDS", 4)
+    monkeypatch.setattr(journal, "MAX_RECORDS", 4)
     assert "Call start_over()" in error_of(run(lambda: [note(n) for n in range(5)]))
     assert calls == [0, 1, 2, 3]
     keys = set()

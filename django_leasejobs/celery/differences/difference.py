@@ -6,7 +6,7 @@ from typing import Literal
 
 Level = Literal["error", "warning", "note"]
 
-_MOST_NAMED = 5
+_MAX_NAMED = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,5 +27,5 @@ def about(names: Iterable[str], level: Level, what: str, text: str) -> list[Diff
     """One difference for all of these tasks or entries, or none if there are none."""
     if not (ordered := tuple(sorted(names))):
         return []
-    more = f" and {len(ordered) - _MOST_NAMED} more" if len(ordered) > _MOST_NAMED else ""
-    return [Difference(level, f"{what} {', '.join(ordered[:_MOST_NAMED])}{more}", text, ordered)]
+    more = f" and {len(ordered) - _MAX_NAMED} more" if len(ordered) > _MAX_NAMED else ""
+    return [Difference(level, f"{what} {', '.join(ordered[:_MAX_NAMED])}{more}", text, ordered)]

@@ -72,7 +72,7 @@ def run(context: ChoreContext) -> ChoreResult:
 
 def _may_be_grouped(claim: Claim) -> bool:
     """Groups tell nothing if a job kills its whole worker, so in the end each is isolated."""
-    return not claim.isolated and claim.losses < blame.MOST_LOSSES // 2
+    return not claim.isolated and claim.losses < blame.MAX_LOSSES // 2
 
 
 def _is_cleared(claim: Claim, holder: str) -> bool:

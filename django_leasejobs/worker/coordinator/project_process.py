@@ -17,7 +17,7 @@ from django_leasejobs.worker.pool.slow_start import READY_WITHIN
 
 _MAIN = "django_leasejobs.worker.project.main.main"
 # While the process does not read, this many bytes may wait for it. Further reports are dropped.
-_MOST_UNSENT = 16 * 2**20
+_MAX_UNSENT = 16 * 2**20
 _EXIT_WITHIN = 3.0
 # A process that owes an answer, and gives none for this long, is stuck in the project's code.
 _ANSWER_WITHIN = 300.0
@@ -57,7 +57,7 @@ class ProjectProcess:
     def report(self, *message: object) -> None:
         """Send a log line or a signal, unless too many wait already."""
         if len(self._unconfirmed) > 10_000 or (
-            self._process and len(self._process.unsent) > _MOST_UNSENT
+            self._process and len(self._process.unsent) > _MAX_UNSENT
         ):
             self._dropped += 1
         else:

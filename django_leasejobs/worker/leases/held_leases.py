@@ -36,7 +36,7 @@ from .totals import Totals
 
 # How soon to try again on a row that someone has locked.
 RETRY_LOCKED = 0.1
-_MOST_HANDED_OVER = 16
+_MAX_HANDED_OVER = 16
 
 
 @dataclass
@@ -223,7 +223,7 @@ class HeldLeases:
         updates = self._updates
         if not self.safe_until or updates.progress or updates.checkpoints or updates.logs:
             return []
-        results = self._outcomes.few_successes(_MOST_HANDED_OVER)
+        results = self._outcomes.few_successes(_MAX_HANDED_OVER)
         frees = (_freed_by(self.claims[job_id, token]) for job_id, token, _ in results)
         return results if any(frees) else []
 

@@ -10,7 +10,7 @@ from django_leasejobs.store.claim import Lease
 
 T = TypeVar("T")
 
-MOST_IN_MEMORY = 8 << 20
+MAX_IN_MEMORY = 8 << 20
 # A single value that is larger than this goes in a statement of its own.
 BATCH_BYTES = 2 << 20
 BATCH_ROWS = 2000
@@ -46,7 +46,7 @@ class Pending(Generic[T]):
         self._values[lease] = value
         if size:
             self._sizes[lease] = size
-            if self._in_memory + size > MOST_IN_MEMORY and self._spill(lease, value):
+            if self._in_memory + size > MAX_IN_MEMORY and self._spill(lease, value):
                 self._values[lease] = None
             else:
                 self._in_memory += size

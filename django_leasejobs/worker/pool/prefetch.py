@@ -2,7 +2,7 @@
 
 # Prefetch enough to keep the threads busy for this long, which covers a trip to the database.
 HORIZON = 0.1
-MOST_PREFETCHED = 1000
+MAX_PREFETCHED = 1000
 LARGEST_CLAIM = 500
 # A run time that was measured longer ago says nothing about the next job.
 _MEMORY = 1.0
@@ -14,7 +14,7 @@ def prefetch_size(threads: int, finished: float, seconds: float) -> int:
         return 0
     could_run = threads * HORIZON * finished / max(seconds, 1e-9)
     # No more than have finished, so that one quick job does not lead to a claim of a thousand.
-    return int(min(could_run, finished, MOST_PREFETCHED))
+    return int(min(could_run, finished, MAX_PREFETCHED))
 
 
 def claim_size(threads: int, prefetch: int, load: int) -> int:
@@ -26,7 +26,7 @@ def claim_size(threads: int, prefetch: int, load: int) -> int:
 
 def write_delay(prefetch: int) -> float:
     """How long outcomes may gather while the runners have a backlog, before that runs out."""
-    return HORIZON / (7 if prefetch < MOST_PREFETCHED else 25)
+    return HORIZON / (7 if prefetch < MAX_PREFETCHED else 25)
 
 
 class Prefetch:

@@ -2,7 +2,7 @@
 
 import time
 
-_MOST_FAILED_STARTS = 5
+_MAX_FAILED_STARTS = 5
 # A process that dies after this long did not die of a fault in its start-up.
 _STABLE_AFTER = 10.0
 
@@ -25,7 +25,7 @@ class Restarts:
     def died(self, *, was_ready: bool, lived: float) -> float:
         """Return the seconds until the next may start."""
         self._failed_starts += not was_ready
-        self.broken = self.broken or self._failed_starts >= _MOST_FAILED_STARTS
+        self.broken = self.broken or self._failed_starts >= _MAX_FAILED_STARTS
         self._early_deaths = 1 if was_ready and lived > _STABLE_AFTER else self._early_deaths + 1
         delay = restart_delay(self._early_deaths)
         self.start_at = time.monotonic() + delay

@@ -23,10 +23,10 @@ from .supervisor import Role, Supervisor
 from .throttle import Throttle
 
 # Runners for isolated jobs and for groups come on top of --processes, and only while needed.
-_MOST_ISOLATED = _MOST_GROUPS = 4
+_MAX_ISOLATED = _MAX_GROUPS = 4
 _ISOLATED_IDLE_LIMIT = 10.0
 # How many of a runner's async jobs may wait to start, or for a thread.
-_MOST_BEHIND = 1000
+_MAX_BEHIND = 1000
 
 
 def _spread(
@@ -108,7 +108,7 @@ class RunnerPool:
         while self._halves.has_group(now) and not self.closing:
             theirs = [runner for runner in self.runners if runner.role == "group"]
             runner = next((r for r in theirs if r.accepting_on_loop and not r.jobs.load), None)
-            if runner is None and len(theirs) < _MOST_GROUPS and now >= self._restarts.start_at:
+            if runner is None and len(theirs) < _MAX_GROUPS and now >= self._restarts.start_at:
                 runner = self._spawn("group")
             if runner is None:
                 return
@@ -143,7 +143,7 @@ class RunnerPool:
         load = sum(r.jobs.thread_load + r.threads_held for r in shared if r.accepting or r.retired)
         isolated = [c for r in self.runners if r.role == "isolated" for c in r.jobs.claims()]
         may_spawn = not paused and now >= self._restarts.start_at
-        may_isolate = may_spawn and len(isolated) < min(_MOST_ISOLATED, concurrency)
+        may_isolate = may_spawn and len(isolated) < min(_MAX_ISOLATED, concurrency)
         return Capacity(
             jobs=claim_size(threads, prefetch, load),
             prefetch=prefetch,
@@ -168,7 +168,7 @@ class RunnerPool:
         free = self.throttle.scaled(slots) * len(taking) - load
         # A runner that is behind gets no more: the jobs would only wait, while their timeouts run.
         behind = (len(r.jobs.for_loop.claims) + r.waiting_for_threads for r in taking)
-        can_start = sum(max(_MOST_BEHIND - count, 0) for count in behind)
+        can_start = sum(max(_MAX_BEHIND - count, 0) for count in behind)
         return max(min(free, can_start, LARGEST_CLAIM), 0)
 
     def distribute(self, claims: list[Claim], valid_until: float) -> list[Claim]:

@@ -8,13 +8,13 @@ from queue import Full, Queue
 
 from django_leasejobs.core import logs
 
-_MOST_WAITING = 10_000
+_MAX_WAITING = 10_000
 
 
 class WorkQueue:
     def __init__(self, name: str) -> None:
         self._name, self._dropped = name, 0
-        self._waiting: Queue[Callable[[], object]] = Queue(_MOST_WAITING)
+        self._waiting: Queue[Callable[[], object]] = Queue(_MAX_WAITING)
         threading.Thread(target=self._run, name=name, daemon=True).start()
 
     def put(self, call: Callable[[], object]) -> None:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable
 
-from django_leasejobs.core.attempt_log import MOST_LINES
+from django_leasejobs.core.attempt_log import MAX_LINES
 from django_leasejobs.core.running_job import RunningJob
 from django_leasejobs.execution.kept_logs import log_text
 from django_leasejobs.store.claim import Lease
@@ -28,5 +28,5 @@ class LogSender:
 
     def send_at_once(self, job: RunningJob) -> None:
         """For a job that has killed a runner before: its next step may crash, or hold the GIL."""
-        if job.log and job.log.count <= MOST_LINES and os.getpid() == self._pid:
+        if job.log and job.log.count <= MAX_LINES and os.getpid() == self._pid:
             self._send((protocol.LOG_LINES, job.claim.lease, log_text(job)))

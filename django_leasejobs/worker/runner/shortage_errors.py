@@ -16,7 +16,7 @@ Resource = Literal["database connections", "file descriptors", "threads"]
 _NO_DESCRIPTOR = (errno.EMFILE, errno.ENFILE)
 # The standard library's functions that fork. There, EAGAIN means that no task can be started.
 _FORKING = {"_execute_child", "_launch", "spawnv_passfds"}
-_MOST_CAUSES = 10_000
+_MAX_CAUSES = 10_000
 
 
 def lacking(error: BaseException) -> Resource | None:
@@ -47,7 +47,7 @@ def _causes(error: BaseException) -> Iterator[BaseException]:
     """The error, and those that it was raised from, wraps as an argument, or groups."""
     waiting: list[object] = [error]
     seen: set[int] = set()
-    while waiting and len(seen) < _MOST_CAUSES:
+    while waiting and len(seen) < _MAX_CAUSES:
         if isinstance(found := waiting.pop(), BaseException) and id(found) not in seen:
             seen.add(id(found))
             yield found

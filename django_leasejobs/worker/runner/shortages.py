@@ -29,7 +29,7 @@ _AT_ONCE, _TRIES_IN_A_ROW, _WAIT = 0.001, 8, 10.0
 _PATIENCE = 100
 # Libraries keep a few threads in the background, which is no leak.
 _BACKGROUND_THREADS = 4
-_MOST_REMEMBERED = 10_000
+_MAX_REMEMBERED = 10_000
 
 
 class Usage(NamedTuple):
@@ -82,7 +82,7 @@ class Shortages:
             return None
         if cause == "leak":
             self._send((protocol.FULL, f"has run out of {lacks}"))
-        if len(self._met) > _MOST_REMEMBERED:
+        if len(self._met) > _MAX_REMEMBERED:
             self._met.clear()
             self._took_part.clear()
         self._met[job_id] += 1

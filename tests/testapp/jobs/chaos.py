@@ -6,7 +6,7 @@ from django_leasejobs import current_job, job, once
 from tests.testapp.jobs.options import mourn
 from tests.testapp.models import Effect
 
-MOST_RUNNING = 3
+MAX_RUNNING = 3
 
 
 def soon(failures):
@@ -23,7 +23,7 @@ def credit(label, seconds=0.0):
     leave_effect(label, seconds)
 
 
-@job(atomic=True, backoff=soon, max_running=MOST_RUNNING)
+@job(atomic=True, backoff=soon, max_running=MAX_RUNNING)
 def limited_credit(label, seconds=0.0):
     leave_effect(label, seconds)
 
