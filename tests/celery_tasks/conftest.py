@@ -24,9 +24,12 @@ def celery_settings():
 @pytest.fixture
 def configure(monkeypatch):
     """Change Celery's settings for one test."""
+    # Celery builds these once, from the settings of that moment, and later tests inherit them.
+    app = celery_app.app
+    _ = app.amqp.create_task_message, app.backend, app.producer_pool
 
     def configure(**values):
         for name, value in values.items():
-            monkeypatch.setitem(celery_app.app.conf.changes, name, value)
+            monkeypatch.setitem(app.conf.changes, name, value)
 
     return configure
