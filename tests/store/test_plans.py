@@ -312,6 +312,7 @@ def test_a_plan_that_was_kept_from_an_empty_table_suits_a_full_one(no_autovacuum
         fill_waiting()
         fill("blocked", limit_key=LINE, line="long", behind=True)
         fill("blocked", limit_key=TURN, turn_key="flood", turn_subkey="")
+        use_every_index()  # Autovacuum, on any table that it names, has a statement planned again.
         read = {name: buffers(statement) for name, statement in statements.items()}
         uses = dict(sql("SELECT name, generic_plans FROM pg_prepared_statements"))
         assert len(kept) >= len(statements)
